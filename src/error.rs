@@ -1,0 +1,49 @@
+//! Why a command gave up, and the exit codes.
+
+use std::io;
+use std::path::Path;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The exit codes, which scripts rely on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    BadInput = 2,
+    FailedCases = 3,
+    CannotRun = 4,
+    Interrupted = 130,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Arguments or a file are wrong; nothing was started.
+    #[error("{0}")]
+    Input(String),
+    /// Every mistake of a file, already laid out beside its lines.
+    #[error("{0}")]
+    Mistakes(String),
+    /// The request is sound but this machine cannot carry it out.
+    #[error("{0}")]
+    Machine(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub fn reading(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self::Input(format!("cannot read {}: {cause}", path.display()))
+    }
+
+    pub fn writing(path: &Path, cause: impl Into<io::Error>) -> Self {
+        Self::Machine(format!("cannot write {}: {}", path.display(), cause.into()))
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Input(_) | Self::Mistakes(_) => Exit::BadInput,
+            Self::Machine(_) => Exit::CannotRun,
+            Self::Interrupted => Exit::Interrupted,
+        }
+    }
+}

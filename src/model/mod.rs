@@ -1,0 +1,24 @@
+//! The plain data that every other module speaks in. Imports nothing of ours.
+
+mod case;
+mod effort;
+mod offer;
+mod outcome;
+mod stack;
+pub mod text;
+pub mod units;
+mod words;
+
+pub use case::{CaseId, CaseKey, Collective};
+pub use effort::{Effort, Samples};
+pub use offer::{Gap, Offer, Seating};
+pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
+pub use stack::{DeviceInfo, Facts, Stack};
+pub use words::{BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, SizeBasis, Status, Word};
+
+use sha2::{Digest, Sha256};
+
+/// The first eight hex digits of SHA-256, as both halves of a run ID are made.
+pub fn short_hash(canonical: &str) -> String {
+    hex::encode(&Sha256::digest(canonical)[..4])
+}

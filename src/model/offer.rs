@@ -1,0 +1,43 @@
+//! What a back end can run on this machine, as the planner needs to know it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BenchMode, CaseKey, Dtype, Op};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Offer {
+    /// The back end's numbers of the devices to use, in rank order. Never empty.
+    pub devices: Vec<u32>,
+    pub seating: Seating,
+    pub gaps: Vec<Gap>,
+}
+
+/// How ranks relate to devices and to memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Seating {
+    /// A rank has a device and that device's memory, listed here in the order of the devices.
+    Accelerators { memory_bytes: Vec<u64> },
+    /// Ranks take turns on the CPUs and draw on one memory.
+    Processes { max_ranks: u32, memory_bytes: u64 },
+}
+
+/// Cases that the back end cannot run: those that match every field that is set.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Gap {
+    pub op: Option<Op>,
+    pub dtype: Option<Dtype>,
+    pub in_place: Option<bool>,
+    pub bench_mode: Option<BenchMode>,
+    pub num_devices: Option<u32>,
+    pub reason: String,
+}
+
+impl Gap {
+    pub fn covers(&self, key: &CaseKey) -> bool {
+        self.op.is_none_or(|op| op == key.op)
+            && self.dtype.is_none_or(|dtype| dtype == key.dtype)
+            && self.in_place.is_none_or(|in_place| in_place == key.in_place)
+            && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)
+            && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)
+    }
+}

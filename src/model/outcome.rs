@@ -1,0 +1,98 @@
+//! The rows of a run's measurement files. Field names are column names.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CaseId, CaseKey, Status};
+
+/// A row of `cases.csv`, less the columns that only describe how it was scheduled.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CaseRow {
+    pub id: CaseId,
+    pub key: CaseKey,
+    /// Set where the planner left the case out; such a case has no replicates.
+    pub skip_reason: Option<String>,
+}
+
+/// A row of `raw_measurements.csv`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SampleRow {
+    pub case_id: CaseId,
+    pub replicate: u32,
+    pub session: u32,
+    pub sample: u32,
+    pub duration_us: f64,
+    pub total_us: Option<f64>,
+    pub host_us: Option<f64>,
+    pub slowest_rank: Option<u32>,
+}
+
+/// A row of `replicates.csv`. Only an `ok` replicate has figures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReplicateRow {
+    pub case_id: CaseId,
+    pub replicate: u32,
+    pub status: Status,
+    pub reason: String,
+    pub verified: bool,
+    pub samples: u32,
+    pub median_us: Option<f64>,
+    pub median_total_us: Option<f64>,
+    pub median_host_us: Option<f64>,
+    pub first_call_us: Option<f64>,
+    /// The calls in one sample.
+    pub calls: Option<u32>,
+    pub warmup: Option<u32>,
+    /// Whether the stream was held until each sample was queued.
+    pub gated: Option<bool>,
+    /// Counts up through the run, so it records the order.
+    pub launch: Option<u32>,
+}
+
+impl ReplicateRow {
+    pub fn without_figures(
+        case_id: CaseId,
+        replicate: u32,
+        status: Status,
+        reason: String,
+    ) -> Self {
+        Self {
+            case_id,
+            replicate,
+            status,
+            reason,
+            verified: false,
+            samples: 0,
+            median_us: None,
+            median_total_us: None,
+            median_host_us: None,
+            first_call_us: None,
+            calls: None,
+            warmup: None,
+            gated: None,
+            launch: None,
+        }
+    }
+}
+
+/// A row of `ranks.csv`: one rank's own view of a replicate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RankRow {
+    pub case_id: CaseId,
+    pub replicate: u32,
+    pub rank: u32,
+    pub host: String,
+    pub device: u32,
+    pub status: Status,
+    pub samples: u32,
+    pub median_us: Option<f64>,
+    pub min_us: Option<f64>,
+    pub max_us: Option<f64>,
+}
+
+/// All that one replicate of one case gave.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub replicate: ReplicateRow,
+    pub samples: Vec<SampleRow>,
+    pub ranks: Vec<RankRow>,
+}

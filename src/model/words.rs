@@ -1,0 +1,211 @@
+//! The closed vocabularies of plans and run files, with the spellings that the field uses.
+
+use super::text;
+
+/// An enum whose values have one stored name each and are read from many spellings.
+pub trait Word: Copy + 'static {
+    /// What a value is called in a message.
+    const KIND: &'static str;
+    const ALL: &'static [Self];
+
+    fn name(self) -> &'static str;
+
+    /// Other spellings, in lower case and without separators.
+    fn aliases(self) -> &'static [&'static str];
+
+    fn read(spelling: &str) -> Option<Self> {
+        if let Some(word) = Self::ALL.iter().find(|word| word.name() == spelling) {
+            return Some(*word);
+        }
+        let folded = fold(spelling);
+        let bare = ["torch", "nccl", "hccl", "hcom", "mpi", "osu", "dt"]
+            .iter()
+            .find_map(|vendor| folded.strip_prefix(vendor))
+            .unwrap_or(&folded);
+        [&folded, bare.trim_end_matches("perf")].into_iter().find_map(|spelling| {
+            let matches =
+                |word: &&Self| fold(word.name()) == spelling || word.aliases().contains(&spelling);
+            Self::ALL.iter().find(matches).copied()
+        })
+    }
+
+    /// Like [`Word::read`], with a message that offers the nearest valid word.
+    fn parse(spelling: &str) -> Result<Self, String> {
+        Self::read(spelling).ok_or_else(|| {
+            let spellings = Self::ALL.iter().flat_map(|word| {
+                let all = std::iter::once(word.name()).chain(word.aliases().iter().copied());
+                all.map(|spelling| (spelling, word.name()))
+            });
+            let nearest = text::nearest_by(spelling, spellings).unwrap_or_default();
+            let names: Vec<_> = Self::ALL.iter().map(|word| word.name()).collect();
+            format!(
+                "unknown {} `{spelling}`; did you mean `{nearest}`? (valid: {})",
+                Self::KIND,
+                names.join(", ")
+            )
+        })
+    }
+}
+
+fn fold(spelling: &str) -> String {
+    let kept = spelling.chars().filter(|c| !matches!(c, '_' | '-' | '.' | ' '));
+    kept.flat_map(char::to_lowercase).collect()
+}
+
+macro_rules! words {
+    ($(
+        $(#[$doc:meta])*
+        $type:ident as $kind:literal { $($value:ident = $name:literal $(| $alias:literal)*,)+ }
+    )+) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        pub enum $type {
+            $(#[serde(rename = $name)] $value,)+
+        }
+
+        impl Word for $type {
+            const KIND: &'static str = $kind;
+            const ALL: &'static [Self] = &[$(Self::$value),+];
+
+            fn name(self) -> &'static str {
+                match self { $(Self::$value => $name,)+ }
+            }
+
+            fn aliases(self) -> &'static [&'static str] {
+                match self { $(Self::$value => &[$($alias),*],)+ }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+    )+};
+}
+
+words! {
+    Op as "op" {
+        AllReduce = "all_reduce",
+        AllGather = "all_gather" | "allgatherintotensor",
+        ReduceScatter = "reduce_scatter" | "reducescattertensor" | "reducescatterblock",
+        AllToAll = "all_to_all" | "alltoallv" | "alltoallsingle" | "all2all" | "a2a",
+        Broadcast = "broadcast" | "bcast",
+        Reduce = "reduce",
+        SendRecv = "send_recv" | "batchsendrecv",
+    }
+
+    Dtype as "dtype" {
+        Bf16 = "bf16" | "bfloat16" | "bfp16",
+        F16 = "f16" | "fp16" | "float16" | "half",
+        F32 = "f32" | "fp32" | "float32" | "float",
+        F64 = "f64" | "fp64" | "float64" | "double",
+        I8 = "i8" | "int8" | "char",
+        I32 = "i32" | "int32" | "int",
+    }
+
+    Redop as "redop" {
+        Sum = "sum",
+        Min = "min" | "minimum",
+        Max = "max" | "maximum",
+    }
+
+    BenchMode as "bench_mode" {
+        Event = "event",
+        Batch = "batch",
+        Kernel = "kernel",
+    }
+
+    /// Which of a case's two sizes `bytes_grid` lists.
+    SizeBasis as "size_basis" {
+        Message = "message",
+        Total = "total",
+    }
+
+    Buffers as "buffers" {
+        Plain = "plain",
+    }
+
+    Placement as "placement" {
+        First = "first",
+    }
+
+    Submit as "submit" {
+        Sequential = "sequential",
+    }
+
+    /// In the order in which `auto` tries them.
+    BackendKind as "backend" {
+        Auto = "auto",
+        Nccl = "nccl",
+        Host = "host" | "cpu",
+    }
+
+    /// Worst first: a case has the least status of its replicates.
+    Status as "status" {
+        Wrong = "wrong",
+        Timeout = "timeout",
+        Failed = "failed",
+        Pending = "pending",
+        Skipped = "skipped",
+        Ok = "ok",
+    }
+
+    RunStatus as "run status" {
+        Running = "running",
+        Complete = "complete",
+        Partial = "partial",
+        Interrupted = "interrupted",
+    }
+}
+
+impl Op {
+    pub fn reduces(self) -> bool {
+        matches!(self, Self::AllReduce | Self::ReduceScatter | Self::Reduce)
+    }
+}
+
+impl Dtype {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::I8 => 1,
+            Self::Bf16 | Self::F16 => 2,
+            Self::F32 | Self::I32 => 4,
+            Self::F64 => 8,
+        }
+    }
+}
+
+impl Status {
+    pub fn is_failure(self) -> bool {
+        self <= Self::Failed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fields_spellings_are_read() {
+        for spelling in ["allreduce", "AllReduce", "ALL-REDUCE", "ncclAllReduce", "all_reduce_perf"]
+        {
+            assert_eq!(Op::read(spelling), Some(Op::AllReduce), "{spelling}");
+        }
+        assert_eq!(Op::read("MPI_Bcast"), Some(Op::Broadcast));
+        assert_eq!(Op::read("sendrecv"), Some(Op::SendRecv));
+        for spelling in ["bfloat16", "torch.bfloat16", "BF16", "DT_BF16", "bfp16"] {
+            assert_eq!(Dtype::read(spelling), Some(Dtype::Bf16), "{spelling}");
+        }
+        assert_eq!(Dtype::read("float"), Some(Dtype::F32));
+        assert_eq!(BackendKind::read("NCCL"), Some(BackendKind::Nccl));
+    }
+
+    #[test]
+    fn a_near_miss_is_refused_and_offered_the_nearest_name() {
+        assert_eq!(Dtype::read("uint8"), None);
+        assert!(Op::parse("all_reduse").unwrap_err().contains("did you mean `all_reduce`"));
+        assert!(Dtype::parse("flaot32").unwrap_err().contains("did you mean `f32`"));
+    }
+}

@@ -1,0 +1,112 @@
+//! Where a collective's buffers lie in a rank's arena, and what they should hold.
+
+use super::ROOT;
+use super::pattern::{Content, Piece};
+use crate::model::{Collective, Op};
+
+/// Separate buffers start on a page, as they would if each were allocated alone.
+const ALIGNMENT: u64 = 4096;
+
+/// A range of bytes in a rank's arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+impl Region {
+    pub fn end(self) -> u64 {
+        self.offset + self.bytes
+    }
+
+    /// Consecutive parts of at most `most` bytes.
+    pub fn chunks(self, most: u64) -> impl Iterator<Item = Self> {
+        let offsets = (self.offset..self.end()).step_by(most as usize);
+        offsets.map(move |offset| Self { offset, bytes: most.min(self.end() - offset) })
+    }
+}
+
+/// One rank's share of a collective.
+#[derive(Clone, Copy, Debug)]
+pub struct Work {
+    pub collective: Collective,
+    /// Counted within the group.
+    pub rank: u32,
+    pub input: Region,
+    pub output: Region,
+}
+
+impl Collective {
+    /// The memory that each rank needs.
+    pub fn arena_bytes(&self) -> u64 {
+        let work = Work::new(*self, 0);
+        work.input.end().max(work.output.end())
+    }
+}
+
+impl Work {
+    pub fn new(collective: Collective, rank: u32) -> Self {
+        let (message, total) = (collective.message_bytes, collective.total_bytes());
+        let (input_bytes, output_bytes) = match collective.op {
+            Op::AllGather => (message, total),
+            Op::ReduceScatter => (total, message),
+            _ => (message, message),
+        };
+        let own_slot = message * u64::from(rank);
+        let (input_offset, output_offset) = match (collective.in_place, collective.op) {
+            (false, _) => (0, input_bytes.next_multiple_of(ALIGNMENT)),
+            (true, Op::AllGather) => (own_slot, 0),
+            (true, Op::ReduceScatter) => (0, own_slot),
+            (true, _) => (0, 0),
+        };
+        Self {
+            collective,
+            rank,
+            input: Region { offset: input_offset, bytes: input_bytes },
+            output: Region { offset: output_offset, bytes: output_bytes },
+        }
+    }
+
+    /// The ranks before and after this one in the ring of `send_recv`.
+    pub fn ring_neighbours(&self) -> (u32, u32) {
+        let ranks = self.collective.ranks;
+        ((self.rank + ranks - 1) % ranks, (self.rank + 1) % ranks)
+    }
+
+    /// What to write before a verified call: the input, and poison in the rest of the output.
+    pub fn before(&self) -> Vec<Piece> {
+        let (input, output) = (self.input, self.output);
+        let poison = |offset: u64, end: u64| {
+            Piece::new(Region { offset, bytes: end.saturating_sub(offset) }, Content::Poison, 0)
+        };
+        if self.collective.op == Op::Broadcast && self.rank != ROOT {
+            return vec![poison(output.offset, output.end())];
+        }
+        vec![
+            Piece::new(input, Content::InputOf(self.rank), 0),
+            poison(output.offset, input.offset.min(output.end())),
+            poison(input.end().max(output.offset), output.end()),
+        ]
+    }
+
+    /// What the output must hold after it.
+    pub fn after(&self) -> Vec<Piece> {
+        let Collective { op, ranks, dtype, .. } = self.collective;
+        let count = self.collective.count();
+        let own_part = count * u64::from(self.rank);
+        let whole = |content, first| vec![Piece::new(self.output, content, first)];
+        let from_each_rank = |first| {
+            let parts = (0..ranks).zip(self.output.chunks(count * dtype.bytes()));
+            parts.map(|(source, part)| Piece::new(part, Content::InputOf(source), first)).collect()
+        };
+        match op {
+            Op::Reduce if self.rank != ROOT => Vec::new(),
+            Op::AllReduce | Op::Reduce => whole(Content::Reduced, 0),
+            Op::ReduceScatter => whole(Content::Reduced, own_part),
+            Op::AllGather => from_each_rank(0),
+            Op::AllToAll => from_each_rank(own_part),
+            Op::Broadcast => whole(Content::InputOf(ROOT), 0),
+            Op::SendRecv => whole(Content::InputOf(self.ring_neighbours().0), 0),
+        }
+    }
+}

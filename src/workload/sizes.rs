@@ -1,0 +1,98 @@
+//! The two sizes of a collective, and its bandwidths.
+
+use crate::model::{Collective, Op, SizeBasis};
+
+impl Collective {
+    /// How many messages the larger buffer holds.
+    fn messages(&self) -> u64 {
+        match self.op {
+            Op::AllGather | Op::ReduceScatter => self.ranks.into(),
+            _ => 1,
+        }
+    }
+
+    /// The size that nccl-tests prints.
+    pub fn total_bytes(&self) -> u64 {
+        self.message_bytes.saturating_mul(self.messages())
+    }
+
+    /// The smallest message: one element, or one for each peer.
+    pub fn granule_bytes(&self) -> u64 {
+        let parts = if self.op == Op::AllToAll { self.ranks.into() } else { 1 };
+        self.dtype.bytes() * parts
+    }
+
+    /// This collective with the largest message that a size from `bytes_grid` allows.
+    pub fn sized(self, bytes: u64, basis: SizeBasis) -> Self {
+        let message = match basis {
+            SizeBasis::Message => bytes,
+            SizeBasis::Total => bytes / self.messages(),
+        };
+        Self { message_bytes: message - message % self.granule_bytes(), ..self }
+    }
+
+    /// The elements that go to or come from one peer, which is the count that libraries take.
+    pub fn count(&self) -> u64 {
+        self.message_bytes / self.granule_bytes()
+    }
+
+    /// `None` for a time of zero, which a call that does nothing can have.
+    pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
+        (us > 0.0).then(|| self.total_bytes() as f64 / us / 1e3)
+    }
+
+    pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
+        let n = f64::from(self.ranks);
+        let factor = match self.op {
+            Op::AllReduce => 2.0 * (n - 1.0) / n,
+            Op::AllGather | Op::ReduceScatter | Op::AllToAll => (n - 1.0) / n,
+            Op::Broadcast | Op::Reduce | Op::SendRecv => 1.0,
+        };
+        self.algbw_gb_per_s(us).map(|algbw| algbw * factor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Dtype;
+
+    fn of(op: Op, ranks: u32) -> Collective {
+        Collective { op, dtype: Dtype::F32, redop: None, in_place: false, ranks, message_bytes: 0 }
+    }
+
+    #[test]
+    fn sizes_round_down_to_what_can_be_sent() {
+        for (op, basis, message, total) in [
+            (Op::AllReduce, SizeBasis::Message, 1000, 1000),
+            (Op::AllGather, SizeBasis::Message, 1000, 3000),
+            (Op::AllGather, SizeBasis::Total, 332, 996),
+            (Op::ReduceScatter, SizeBasis::Total, 332, 996),
+            (Op::AllToAll, SizeBasis::Message, 996, 996),
+            (Op::SendRecv, SizeBasis::Total, 1000, 1000),
+        ] {
+            let sized = of(op, 3).sized(1003, basis);
+            assert_eq!(
+                (sized.message_bytes, sized.total_bytes()),
+                (message, total),
+                "{op} {basis}"
+            );
+        }
+    }
+
+    #[test]
+    fn bus_bandwidth_follows_nccl_tests() {
+        for (op, busbw) in [
+            (Op::AllReduce, 6.0),
+            (Op::AllGather, 3.0),
+            (Op::ReduceScatter, 3.0),
+            (Op::AllToAll, 3.0),
+            (Op::Broadcast, 4.0),
+        ] {
+            let sized = of(op, 4).sized(40_000, SizeBasis::Total);
+            assert_eq!(sized.algbw_gb_per_s(10.0), Some(4.0));
+            assert_eq!(sized.busbw_gb_per_s(10.0), Some(busbw), "{op}");
+            assert_eq!(sized.busbw_gb_per_s(0.0), None);
+        }
+    }
+}
