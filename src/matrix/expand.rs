@@ -1,0 +1,95 @@
+//! Expands sweeps into cases: rounded, deduplicated, and skipped where they cannot run.
+
+use std::collections::BTreeMap;
+
+use super::grid::Grid;
+use super::{Case, Machine, Ranks, Skip};
+use crate::model::{CaseKey, Collective, Effort, Op, units};
+use crate::plan::{Plan, Sweep};
+
+/// What the sweeps that name one case ask of it.
+#[derive(Clone, Copy)]
+struct Demand {
+    effort: Effort,
+    /// The largest `max_total_bytes`, if the case is over that of every such sweep.
+    over: Option<u64>,
+}
+
+impl Demand {
+    fn new(collective: &Collective, sweep: &Sweep) -> Self {
+        Self {
+            effort: sweep.effort,
+            over: sweep.max_total_bytes.filter(|&most| collective.total_bytes() > most),
+        }
+    }
+
+    fn merge(self, other: Self) -> Self {
+        match (self.over, other.over) {
+            (None, Some(_)) => self,
+            (Some(_), None) => other,
+            _ => Self { effort: self.effort.larger(other.effort), over: self.over.max(other.over) },
+        }
+    }
+}
+
+/// A series' group with the memory of each of its ranks, and its sizes.
+struct Series {
+    group: Result<(Ranks, u64), Skip>,
+    sizes: BTreeMap<u64, Demand>,
+}
+
+pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
+    let mut all = BTreeMap::<CaseKey, Series>::new();
+    for sweep in &plan.sweeps {
+        for point in sweep.points() {
+            let blank = Collective {
+                op: point.op,
+                dtype: point.dtype,
+                redop: point.op.reduces().then_some(point.redop),
+                in_place: point.in_place,
+                ranks: point.num_devices,
+                message_bytes: 0,
+            };
+            let (tier, ranks) = grid.place(point.num_devices, point.topology_tier);
+            let series = all
+                .entry(CaseKey::new(blank, Some(tier), point.bench_mode))
+                .or_insert_with(|| Series {
+                    group: ranks.and_then(|ranks| Ok((ranks, machine.room(ranks)?))),
+                    sizes: BTreeMap::new(),
+                });
+            for &bytes in &sweep.bytes_grid {
+                let collective = blank.sized(bytes, sweep.size_basis);
+                let demand = Demand::new(&collective, sweep);
+                let size = series.sizes.entry(collective.message_bytes);
+                size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
+            }
+        }
+    }
+    let mut cases = Vec::with_capacity(all.values().map(|series| series.sizes.len()).sum());
+    for (key, series) in all {
+        for (message_bytes, demand) in series.sizes {
+            let key = CaseKey { message_bytes, ..key.clone() };
+            let seat = meaningful(&key.collective(), demand).and_then(|()| {
+                let (ranks, room) = series.group.clone()?;
+                machine.admit(&key, room).map(|()| ranks)
+            });
+            cases.push(Case { id: key.id(), key, effort: demand.effort, seat });
+        }
+    }
+    cases
+}
+
+/// Whether any machine would run it.
+fn meaningful(collective: &Collective, demand: Demand) -> Result<(), Skip> {
+    let reason = if collective.in_place && matches!(collective.op, Op::AllToAll | Op::SendRecv) {
+        format!("{} cannot run in place", collective.op)
+    } else if collective.message_bytes == 0 {
+        let smallest = units::exact_size(collective.granule_bytes());
+        format!("the size rounds down to nothing; the smallest message is {smallest}")
+    } else if let Some(most) = demand.over {
+        format!("over max_total_bytes ({})", units::exact_size(most))
+    } else {
+        return Ok(());
+    };
+    Err(Skip::by_plan(reason))
+}

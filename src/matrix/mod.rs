@@ -1,0 +1,87 @@
+//! The planner: a plan and a machine give groups, cases, sessions, their order and the skips. Pure.
+
+mod expand;
+mod grid;
+mod machine;
+mod schedule;
+
+pub use grid::Ranks;
+pub use machine::Machine;
+pub use schedule::{Group, Profiled, Session};
+
+use crate::error::Result;
+use crate::model::{CaseId, CaseKey, CaseRow, Effort};
+use crate::plan::Plan;
+
+pub struct Matrix {
+    /// Sorted by key, so each series is a stretch of rising sizes. Skipped cases are here too.
+    pub cases: Vec<Case>,
+    pub groups: Vec<Group>,
+    /// The stated grid, or that of the machine.
+    pub grid_shape: Vec<u32>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Case {
+    pub id: CaseId,
+    pub key: CaseKey,
+    pub effort: Effort,
+    pub seat: std::result::Result<Ranks, Skip>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Skip {
+    pub cause: Cause,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The case is skipped on every machine.
+    Plan,
+    /// A larger machine, or another back end, could run it.
+    Machine,
+}
+
+impl Matrix {
+    /// Fails only if the plan's grid cannot describe the machine's nodes.
+    pub fn new(plan: &Plan, machine: &Machine) -> Result<Self> {
+        let grid = grid::Grid::new(plan, machine)?;
+        let cases = expand::cases(plan, &grid, machine);
+        let groups = schedule::groups(&cases, plan.sessions);
+        let widest = groups.iter().map(|group| group.ranks.last() + 1).max().unwrap_or(1);
+        Ok(Self { grid_shape: grid.shape(widest), cases, groups })
+    }
+
+    pub fn runnable(&self) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(|case| case.seat.is_ok())
+    }
+
+    pub fn skipped(&self) -> impl Iterator<Item = (&Case, &Skip)> {
+        self.cases.iter().filter_map(|case| Some((case, case.seat.as_ref().err()?)))
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.groups.iter().flat_map(|group| &group.sessions)
+    }
+}
+
+impl Case {
+    pub fn row(&self) -> CaseRow {
+        let skip_reason = self.seat.as_ref().err().map(|skip| skip.reason.clone());
+        CaseRow { id: self.id, key: self.key.clone(), skip_reason }
+    }
+}
+
+impl Skip {
+    fn by_plan(reason: String) -> Self {
+        Self { cause: Cause::Plan, reason }
+    }
+
+    fn by_machine(reason: String) -> Self {
+        Self { cause: Cause::Machine, reason }
+    }
+}
+
+#[cfg(test)]
+mod tests;

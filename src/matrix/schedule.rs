@@ -1,0 +1,82 @@
+//! Gathers cases into groups and sessions, and orders the rounds.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::{Case, Matrix, Ranks};
+use crate::model::BenchMode;
+use crate::plan::Sessions;
+
+/// Ranks with one communicator, and all that runs on them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Group {
+    pub ranks: Ranks,
+    pub sessions: Vec<Session>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Session {
+    /// Counts from 1 across the groups, and is the same in every round.
+    pub number: u32,
+    /// Places in [`Matrix::cases`].
+    pub cases: Vec<usize>,
+    /// In kernel mode, where `[sessions]` alone sets the counts.
+    pub profiled: Option<Profiled>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Profiled {
+    /// How often the session runs in a launch. Each time has a number of its own.
+    pub repeats: u32,
+    /// For each case, each time.
+    pub samples: u32,
+}
+
+impl Session {
+    pub fn numbers(&self) -> Range<u32> {
+        self.number..self.number + self.profiled.map_or(1, |profiled| profiled.repeats)
+    }
+}
+
+pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
+    let mut sessions_of = BTreeMap::<Ranks, Vec<Session>>::new();
+    for (index, case) in cases.iter().enumerate() {
+        let Ok(ranks) = case.seat else { continue };
+        let sessions = sessions_of.entry(ranks).or_default();
+        // Sizes rise within a series, so a small case can only follow small ones.
+        let is_small = case.key.message_bytes < settings.large_threshold;
+        let profiled = (case.key.bench_mode == BenchMode::Kernel).then_some(if is_small {
+            Profiled { repeats: 1, samples: settings.small_samples }
+        } else {
+            Profiled { repeats: settings.large_sessions, samples: settings.large_samples }
+        });
+        match sessions.last_mut() {
+            Some(last) if is_small && cases[last.cases[0]].key.series() == case.key.series() => {
+                last.cases.push(index)
+            }
+            _ => sessions.push(Session { number: 0, cases: vec![index], profiled }),
+        }
+    }
+    let mut next = 1;
+    for session in sessions_of.values_mut().flatten() {
+        session.number = next;
+        next = session.numbers().end;
+    }
+    sessions_of.into_iter().map(|(ranks, sessions)| Group { ranks, sessions }).collect()
+}
+
+impl Matrix {
+    /// The launches of a replicate, counted from 1. Even rounds run everything in reverse, so
+    /// that drift during a round favours nothing.
+    pub fn round(&self, replicate: u32) -> Vec<Group> {
+        let mut groups = self.groups.clone();
+        if replicate.is_multiple_of(2) {
+            groups.reverse();
+            for group in &mut groups {
+                group.sessions.reverse();
+                group.sessions.iter_mut().for_each(|session| session.cases.reverse());
+            }
+        }
+        groups
+    }
+}

@@ -1,0 +1,227 @@
+use proptest::prelude::*;
+use proptest::sample::subsequence;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::model::{Dtype, Gap, Offer, Op, Samples, Seating, text};
+
+fn matrix(plan: &str) -> Matrix {
+    Matrix::new(&Plan::of(plan), &Machine::default()).unwrap()
+}
+
+fn reasons(matrix: &Matrix) -> Vec<&str> {
+    matrix.skipped().map(|(_, skip)| skip.reason.as_str()).collect()
+}
+
+const ONE_CASE: &str = "ops = 'all_reduce'\nbytes_grid = '1K'\n";
+
+#[test]
+fn case_ids_never_change() {
+    let id = |plan| matrix(plan).cases[0].id.to_string();
+    assert_eq!(id("ops = 'all_reduce'\nbytes_grid = '1K'\nnum_devices = 2"), "959bca326f8cef9a");
+    let other = "ops = 'all_gather'\nbytes_grid = '1M'\nnum_devices = 32\ngrid_shape = [48, 8, 2]\n\
+                 dtype = 'f32'\nin_place = true\nbench_mode = 'batch'";
+    assert_eq!(id(other), "bb9711676d6b7bf7");
+}
+
+#[test]
+fn a_wanted_tier_moves_the_ranks_or_skips_the_case() {
+    for (count, tier, expected) in [
+        (2, 2, Ok("0-1")),
+        (2, 1, Ok("0,2")),
+        (2, 0, Ok("0,16")),
+        (4, 0, Ok("0-1,16-17")),
+        (16, 1, Ok("0-15")),
+        (32, 0, Ok("0-31")),
+        (1, 2, Ok("0")),
+        (3, 0, Err("cannot be split evenly")),
+        (4, 2, Err("do not fit inside tier 2")),
+        (769, 0, Err("has 768")),
+    ] {
+        let plan = format!(
+            "{ONE_CASE}grid_shape = [48, 8, 2]\nnum_devices = {count}\ntopology_tier = {tier}"
+        );
+        match (&matrix(&plan).cases[0].seat, expected) {
+            (Ok(ranks), Ok(expected)) => assert_eq!(ranks.to_string(), expected),
+            (Err(skip), Err(expected)) => assert!(skip.reason.contains(expected), "{skip:?}"),
+            other => panic!("{count} ranks at tier {tier}: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn duplicates_are_measured_once_with_the_larger_effort() {
+    let matrix = matrix(
+        "num_devices = 2\nops = 'all_gather'\nredop = ['sum', 'max']\n\
+         [[sweep]]\nbytes_grid = [1024, 1025]\nsamples = 50\nwarmup = 1\n\
+         [[sweep]]\nbytes_grid = 2048\nsize_basis = 'total'\ntopology_tier = 1\n\
+         [[sweep]]\nbytes_grid = 1024\nmax_total_bytes = 100\ncalls = 999",
+    );
+    let [case] = &matrix.cases[..] else { panic!("{:?}", matrix.cases) };
+    assert!(case.seat.is_ok());
+    assert_eq!(
+        case.effort,
+        Effort { samples: Samples { least: 50, most: 100 }, ..Effort::DEFAULT }
+    );
+}
+
+#[test]
+fn small_cases_share_a_session_and_even_rounds_run_backwards() {
+    let matrix = matrix(
+        "num_devices = [2, 4]\nops = ['reduce', 'broadcast']\nbytes_grid = [8, 16, '512K', '1M']",
+    );
+    let sizes = |group: &Group| -> Vec<Vec<u64>> {
+        let size = |&case: &usize| matrix.cases[case].key.message_bytes;
+        group.sessions.iter().map(|session| session.cases.iter().map(size).collect()).collect()
+    };
+    let (first, second) = (matrix.round(1), matrix.round(2));
+    assert_eq!(first.iter().map(|group| group.ranks.count()).collect::<Vec<_>>(), [2, 4]);
+    assert_eq!(second[0].ranks.count(), 4);
+    let (forwards, backwards) =
+        ([vec![8, 16], vec![1 << 19], vec![1 << 20]], [vec![1 << 20], vec![1 << 19], vec![16, 8]]);
+    assert_eq!(sizes(&first[0]), [forwards.clone(), forwards].concat());
+    assert_eq!(sizes(&second[1]), [backwards.clone(), backwards].concat());
+    assert_eq!(
+        matrix.sessions().map(|session| session.number).collect::<Vec<_>>(),
+        Vec::from_iter(1..=12)
+    );
+    assert_eq!(matrix.round(3), first);
+}
+
+#[test]
+fn what_no_machine_could_run_is_skipped_by_the_plan() {
+    let matrix = matrix(
+        "num_devices = 4\nops = 'all_to_all'\n[[sweep]]\nbytes_grid = [2, 7, '2M']\nmax_total_bytes = '1M'\n\
+         [[sweep]]\nbytes_grid = 64\nin_place = true",
+    );
+    let expected = [
+        "the size rounds down to nothing; the smallest message is 8 B",
+        "over max_total_bytes (1 MiB)",
+        "all_to_all cannot run in place",
+    ];
+    assert_eq!(reasons(&matrix), expected);
+    assert!(matrix.skipped().all(|(_, skip)| skip.cause == Cause::Plan));
+}
+
+#[test]
+fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
+    let gap = Gap {
+        op: Some(Op::Reduce),
+        dtype: Some(Dtype::F64),
+        reason: "no f64".into(),
+        ..Gap::default()
+    };
+    let seating = Seating::Accelerators { memory_bytes: vec![8 << 20, 4 << 20] };
+    let offer = Offer { devices: vec![5, 3], seating, gaps: vec![gap] };
+    let plan = Plan::of(
+        "ops = 'reduce'\nnum_devices = 2\nbytes_grid = '2M'\n[[sweep]]\nbytes_grid = ['2M', '4M']\n\
+         [[sweep]]\nnum_devices = 3\n[[sweep]]\ndtype = 'f64'",
+    );
+    let alone = Matrix::new(&plan, &Machine::offered(offer.clone(), false)).unwrap();
+    let no_memory = "needs 8 MiB of memory on each rank, and 4 MiB is free for each";
+    assert_eq!(
+        reasons(&alone),
+        [no_memory, "needs 3 ranks (0-2), and the machine has 2", "no f64"]
+    );
+    assert!(alone.skipped().all(|(_, skip)| skip.cause == Cause::Machine));
+
+    let machine = Machine::offered(offer, true);
+    let sharing = Matrix::new(&plan, &machine).unwrap();
+    assert_eq!(reasons(&sharing), [no_memory, "no f64"]);
+    assert_eq!(machine.devices(sharing.groups[1].ranks), [5, 3, 5]);
+    assert!(alone.cases.iter().zip(&sharing.cases).all(|(few, many)| few.id == many.id));
+}
+
+#[test]
+fn a_grid_must_fit_the_nodes() {
+    let plan = Plan::of("num_devices = 2\ngrid_shape = [48, 8, 2]");
+    let fits = |world, per_node| {
+        Matrix::new(&plan, &Machine::assumed(Some(world), Some(per_node))).is_ok()
+    };
+    assert!(fits(32, 16) && fits(32, 2) && fits(8, 8));
+    assert!(!fits(32, 8));
+}
+
+/// The values of one sweep's axes, each with two spellings.
+type Axes = Vec<(&'static str, Vec<[&'static str; 2]>)>;
+
+fn sweeps() -> impl Strategy<Value = Vec<Axes>> {
+    let axis = |key, values: &[[&'static str; 2]]| {
+        subsequence(values.to_vec(), 1..=values.len()).prop_map(move |values| (key, values))
+    };
+    let sweep = vec![
+        axis(
+            "ops",
+            &[
+                ["'all_reduce'", "'AllReduce'"],
+                ["'all_gather'", "'allgather'"],
+                ["'all_to_all'", "'AlltoAll'"],
+            ],
+        ),
+        axis("num_devices", &[["2", "'2'"], ["3", "3.0"], ["8", "0x8"]]),
+        axis(
+            "bytes_grid",
+            &[["1", "'1B'"], ["1024", "'1 kb'"], ["1025", "1_025"], ["'1536K'", "'1.5MiB'"]],
+        ),
+        axis("dtype", &[["'bf16'", "'torch.bfloat16'"], ["'f32'", "'float'"]]),
+        axis("redop", &[["'sum'", "'SUM'"], ["'max'", "'Max'"]]),
+        axis("topology_tier", &[["0", "'0'"], ["1", "'Inner'"]]),
+    ];
+    prop::collection::vec(sweep, 1..4)
+}
+
+/// `order` stirs the sweeps, their keys and the lists, and picks each spelling.
+fn write(sweeps: &[Axes], mut order: impl FnMut() -> usize) -> String {
+    fn stir<T>(mut items: Vec<T>, order: &mut impl FnMut() -> usize) -> Vec<T> {
+        (0..items.len()).rev().map(|last| items.remove(order() % (last + 1))).collect()
+    }
+    let mut plan = "grid_shape = [2, 4]\ntier_names = ['outer', 'inner']\n".to_owned();
+    plan +=
+        ["", "replicates = 5 # the default\nsamples = 'AUTO'\nin_place = [false]\n"][order() % 2];
+    for (number, axes) in stir(sweeps.iter().enumerate().collect(), &mut order) {
+        plan += &format!("[[sweep]]\nwarmup = {number}\n");
+        for (key, values) in stir(axes.clone(), &mut order) {
+            let values: Vec<_> =
+                stir(values, &mut order).iter().map(|value| value[order() % 2]).collect();
+            plan += &format!("{key} = [{}]\n", text::join(values, ", "));
+        }
+    }
+    plan
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn order_and_spelling_change_neither_matrix_nor_hash(sweeps in sweeps(), order in prop::collection::vec(0..60usize, 128)) {
+        let mut order = order.into_iter().cycle();
+        let (plain, stirred) = (write(&sweeps, || 0), write(&sweeps, || order.next().unwrap()));
+        prop_assert_eq!(Plan::of(&plain).hash(), Plan::of(&stirred).hash());
+        let (plain, stirred) = (matrix(&plain), matrix(&stirred));
+        prop_assert_eq!(plain.cases, stirred.cases);
+        prop_assert_eq!(plain.groups, stirred.groups);
+    }
+
+    #[test]
+    fn every_tier_is_the_one_that_its_ranks_span(shape in prop::collection::vec(1..5u32, 1..5)) {
+        let coordinates = |mut rank: u32| {
+            let mut inner_first: Vec<_> = shape.iter().rev().map(|axis| (rank % axis, rank /= axis).0).collect();
+            inner_first.reverse();
+            inner_first
+        };
+        let tiers = Vec::from_iter(0..shape.len());
+        let matrix = matrix(&format!(
+            "{ONE_CASE}grid_shape = {shape:?}\nnum_devices = {{ from = 1, to = 40, step = 1 }}\n\
+             [[sweep]]\n[[sweep]]\ntopology_tier = {tiers:?}"
+        ));
+        prop_assert!(matrix.runnable().count() > 0);
+        for case in matrix.runnable() {
+            let ranks: Vec<_> = case.seat.clone().unwrap().iter().collect();
+            prop_assert_eq!(ranks.len() as u32, case.key.num_devices);
+            prop_assert!(ranks.is_sorted_by(|a, b| a < b) && ranks[ranks.len() - 1] < shape.iter().product());
+            let differs = |&axis: &usize| ranks.iter().any(|&rank| coordinates(rank)[axis] != coordinates(ranks[0])[axis]);
+            let spanned = (0..shape.len()).find(differs).unwrap_or(shape.len() - 1);
+            prop_assert_eq!(case.key.topology_tier, Some(spanned as u32));
+        }
+    }
+}

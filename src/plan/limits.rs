@@ -1,0 +1,17 @@
+//! Bounds on what a plan may ask for, all far above real use. `docs/plans.md` lists them.
+
+use std::time::Duration;
+
+pub const PLAN_BYTES: u64 = 1 << 20;
+pub const CASES: u64 = 1_000_000;
+pub const RANKS: u32 = 65_536;
+pub const REPLICATES: u32 = 10_000;
+pub const SAMPLES: u32 = 100_000;
+/// For `warmup` and `calls`.
+pub const CALLS: u32 = 1_000_000;
+/// For each count in `[sessions]`.
+pub const SESSION_COUNT: u32 = 1_000;
+/// With [`RANKS`] this keeps every buffer's size far inside 64 bits.
+pub const SIZE_BYTES: u64 = 1 << 40;
+pub const GRID_AXES: usize = 8;
+pub const TIME: Duration = Duration::from_secs(7 * 24 * 3600);

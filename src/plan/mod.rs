@@ -1,0 +1,123 @@
+//! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
+
+mod hash;
+pub mod limits;
+mod mistakes;
+mod overrides;
+mod reader;
+mod resolved;
+mod settings;
+mod sweep;
+mod tree;
+mod values;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use overrides::Overrides;
+pub use sweep::{Point, Sweep};
+
+use crate::error::Result;
+use crate::model::BackendKind;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub name: String,
+    pub description: Option<String>,
+    pub backend: BackendKind,
+    pub library: Option<String>,
+    pub devices: Option<Vec<u32>>,
+    pub grid_shape: Option<Vec<u32>>,
+    /// Empty, or one for each axis of the grid.
+    pub tier_names: Vec<String>,
+    pub replicates: u32,
+    pub timeout: Duration,
+    pub init_timeout: Duration,
+    pub share_device: bool,
+    pub env: BTreeMap<String, String>,
+    pub clean_env: bool,
+    pub keep_profiles: bool,
+    pub sessions: Sessions,
+    pub sweeps: Vec<Sweep>,
+}
+
+/// All but the threshold apply to kernel mode only.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sessions {
+    pub large_threshold: u64,
+    pub small_samples: u32,
+    pub large_samples: u32,
+    pub large_sessions: u32,
+    pub lead_in: u32,
+    pub retries: u32,
+}
+
+impl Sessions {
+    /// The keys that are counts, with their values.
+    fn counts(self) -> [(&'static str, u32); 5] {
+        [
+            ("small_samples", self.small_samples),
+            ("large_samples", self.large_samples),
+            ("large_sessions", self.large_sessions),
+            ("lead_in", self.lead_in),
+            ("retries", self.retries),
+        ]
+    }
+}
+
+/// A plan's text and the path that messages call it by.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub path: &'a std::path::Path,
+    pub text: &'a str,
+}
+
+impl Plan {
+    /// The defaults of schema 1. They are frozen, because the plan hash leaves them out.
+    const DEFAULT: Self = Self {
+        name: String::new(),
+        description: None,
+        backend: BackendKind::Auto,
+        library: None,
+        devices: None,
+        grid_shape: None,
+        tier_names: Vec::new(),
+        replicates: 5,
+        timeout: Duration::from_secs(60),
+        init_timeout: Duration::from_secs(180),
+        share_device: false,
+        env: BTreeMap::new(),
+        clean_env: false,
+        keep_profiles: false,
+        sessions: Sessions {
+            large_threshold: 512 << 10,
+            small_samples: 10,
+            large_samples: 1,
+            large_sessions: 2,
+            lead_in: 5,
+            retries: 2,
+        },
+        sweeps: Vec::new(),
+    };
+
+    /// Reads a plan, or lists every mistake in it and in the overrides.
+    pub fn parse(source: Source, overrides: &Overrides) -> Result<Self> {
+        let mut mistakes = mistakes::Mistakes::default();
+        let mut root = tree::parse(source.text, &mut mistakes);
+        overrides.edit(&mut root, &mut mistakes);
+        let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
+        let mut plan = settings::read(&root, &stem, &mut mistakes);
+        mistakes.into_result(source)?;
+        overrides.thin(&mut plan);
+        Ok(plan)
+    }
+
+    #[cfg(test)]
+    pub fn of(text: &str) -> Self {
+        let source = Source { path: "plan.toml".as_ref(), text };
+        Self::parse(source, &Overrides::default()).unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,154 @@
+//! What the command line changes in a plan.
+
+use super::Plan;
+use super::mistakes::{Mistake, Mistakes};
+use super::tree::{self, Entry, Node, Origin, Value};
+
+const QUICK_SIZES: usize = 5;
+const QUICK_REPLICATES: u32 = 2;
+/// As in `sweep.0.bytes_grid.from`, with room to spare.
+const LONGEST_KEY: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub backend: Option<String>,
+    /// Each is `KEY=VALUE`.
+    pub set: Vec<String>,
+    pub quick: bool,
+}
+
+impl Overrides {
+    /// Applies `--set` and `--backend`, so that their values are checked like any others.
+    pub(super) fn edit(&self, root: &mut Node, mistakes: &mut Mistakes) {
+        for setting in &self.set {
+            let origin = Origin::Flag(format!("--set {setting}"));
+            let done = match setting.split_once('=') {
+                Some((key, value)) => set(root, key, value_of(value.trim(), &origin)),
+                None => Err(origin.mistake("expected KEY=VALUE, such as `--set replicates=3`")),
+            };
+            mistakes.keep(done);
+        }
+        if let Some(backend) = &self.backend {
+            let origin = Origin::Flag(format!("--backend {backend}"));
+            mistakes.keep(set(
+                root,
+                "backend",
+                Node { origin, value: Value::Scalar(backend.clone()) },
+            ));
+        }
+    }
+
+    /// Applies `--quick`. It never adds replicates, and yields to `--set replicates`.
+    pub(super) fn thin(&self, plan: &mut Plan) {
+        if !self.quick {
+            return;
+        }
+        let mut keys = self.set.iter().filter_map(|setting| setting.split('=').next());
+        if !keys.any(|key| key.trim().eq_ignore_ascii_case("replicates")) {
+            plan.replicates = plan.replicates.min(QUICK_REPLICATES);
+        }
+        for sizes in plan.sweeps.iter_mut().map(|sweep| &mut sweep.bytes_grid) {
+            let (last, gaps) = (sizes.len() - 1, QUICK_SIZES - 1);
+            *sizes = (0..=gaps).map(|index| sizes[(index * last + gaps / 2) / gaps]).collect();
+            sizes.dedup();
+        }
+    }
+}
+
+/// A TOML value, in which a bare word is a string, as in `f32` or `[1K, 1M]`.
+fn value_of(text: &str, origin: &Origin) -> Node {
+    tree::parse_value(text, origin).unwrap_or_else(|| {
+        let inside = |open, close| {
+            let inner = text.strip_prefix(open)?.strip_suffix(close)?;
+            (!inner.contains(['[', '{'])).then(|| inner.split(',').map(str::trim))
+        };
+        let entry = |pair: &str| {
+            let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+            Entry {
+                key: key.trim().into(),
+                origin: origin.clone(),
+                node: value_of(value.trim(), origin),
+            }
+        };
+        let value = match (inside('[', ']'), inside('{', '}')) {
+            (Some(items), _) => Value::List(items.map(|item| value_of(item, origin)).collect()),
+            (_, Some(pairs)) => Value::Table(pairs.map(entry).collect()),
+            _ => Value::Scalar(text.into()),
+        };
+        Node { origin: origin.clone(), value }
+    })
+}
+
+/// A top-level key also replaces the sweeps' own values, or `--set` would pass over them silently.
+fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Mistake> {
+    let path: Vec<_> = key.split('.').map(str::trim).collect();
+    if path.len() > LONGEST_KEY {
+        return Err(value.origin.mistake("no key has that many parts"));
+    }
+    let mut reached_every_sweep = false;
+    if let Some(sweeps) = child(root, "sweep") {
+        let sweeps = match &mut sweeps.value {
+            Value::List(sweeps) => sweeps.as_mut_slice(),
+            _ => std::slice::from_mut(sweeps),
+        };
+        reached_every_sweep = !sweeps.is_empty();
+        for sweep in sweeps {
+            match child(sweep, path[0]) {
+                Some(own) => assign(own, &path[1..], value.clone(), Keys::IgnoreCase)?,
+                None => reached_every_sweep = false,
+            }
+        }
+    }
+    if reached_every_sweep {
+        return Ok(());
+    }
+    assign(root, &path, value, Keys::IgnoreCase)
+}
+
+fn child<'a>(node: &'a mut Node, key: &str) -> Option<&'a mut Node> {
+    let Value::Table(entries) = &mut node.value else { return None };
+    entries.iter_mut().find(|entry| entry.is(key)).map(|entry| &mut entry.node)
+}
+
+#[derive(Clone, Copy)]
+enum Keys {
+    IgnoreCase,
+    /// The names of environment variables.
+    Exact,
+}
+
+fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(), Mistake> {
+    let Some((&key, rest)) = path.split_first() else {
+        *node = value;
+        return Ok(());
+    };
+    let origin = value.origin.clone();
+    let next = match &mut node.value {
+        Value::Table(entries) => {
+            let found = entries.iter().position(|entry| match keys {
+                Keys::IgnoreCase => entry.is(key),
+                Keys::Exact => entry.key == key,
+            });
+            let index = found.unwrap_or_else(|| {
+                let node = Node { origin: origin.clone(), value: Value::Table(Vec::new()) };
+                entries.push(Entry { key: key.into(), origin, node });
+                entries.len() - 1
+            });
+            &mut entries[index].node
+        }
+        Value::List(items) => {
+            let count = items.len();
+            let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
+            item.ok_or_else(|| {
+                origin.mistake(format!("`{key}` is no place in a list of {count}, counted from 0"))
+            })?
+        }
+        _ => return Err(origin.mistake(format!("what comes before `.{key}` is not a table"))),
+    };
+    assign(
+        next,
+        rest,
+        value,
+        if key.eq_ignore_ascii_case("env") { Keys::Exact } else { Keys::IgnoreCase },
+    )
+}

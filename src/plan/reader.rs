@@ -1,0 +1,103 @@
+//! Takes the keys of one table, and reports those that nobody asked for.
+
+use super::mistakes::{Mistake, Mistakes};
+use super::tree::{Entry, Node, Origin, Value};
+use crate::model::text;
+
+pub struct Reader<'a, 'm> {
+    pub origin: &'a Origin,
+    pub mistakes: &'m mut Mistakes,
+    entries: &'a [Entry],
+    known: Vec<&'static str>,
+}
+
+impl<'a, 'm> Reader<'a, 'm> {
+    /// A node that is no table is a mistake, and reads as an empty one.
+    pub fn new(node: &'a Node, mistakes: &'m mut Mistakes) -> Self {
+        let entries = mistakes.keep(entries(node)).unwrap_or_default();
+        Self { origin: &node.origin, mistakes, entries, known: Vec::new() }
+    }
+
+    pub fn node(&mut self, key: &'static str) -> Option<&'a Node> {
+        self.known.push(key);
+        let mut found = self.entries.iter().filter(|entry| entry.is(key));
+        let first = found.next();
+        for again in found {
+            self.mistakes.add(again.origin.mistake(format!("`{key}` is given twice")));
+        }
+        first.map(|entry| &entry.node)
+    }
+
+    /// `None` if the key is absent or its value is a mistake.
+    pub fn value<T>(
+        &mut self,
+        key: &'static str,
+        read: impl Fn(&Node) -> Result<T, Mistake>,
+    ) -> Option<T> {
+        let node = self.node(key)?;
+        self.mistakes.keep(read(node).map_err(|mistake| about(key, mistake)))
+    }
+
+    /// One value or a list of them, as written. The items that are mistakes are left out.
+    pub fn list<T>(
+        &mut self,
+        key: &'static str,
+        mut read: impl FnMut(&Node, &mut Mistakes) -> Result<T, Mistake>,
+    ) -> Option<Vec<T>> {
+        let node = self.node(key)?;
+        let items = items(node);
+        if items.is_empty() {
+            self.mistakes
+                .add(node.origin.mistake(format!("`{key}` is an empty list; give it a value")));
+        }
+        let values = items.iter().filter_map(|item| {
+            let value = read(item, self.mistakes);
+            self.mistakes.keep(value.map_err(|mistake| about(key, mistake)))
+        });
+        Some(values.collect())
+    }
+
+    /// Where the key's value stands, for a mistake that only shows beside another key.
+    pub fn origin_of(&self, key: &str) -> &'a Origin {
+        self.entries
+            .iter()
+            .find(|entry| entry.is(key))
+            .map_or(self.origin, |entry| &entry.node.origin)
+    }
+
+    /// Reports unknown keys and returns the known ones. `outer` are the keys of the top level,
+    /// which end up in a table when they are written below its header.
+    pub fn finish(self, outer: &[&'static str]) -> Vec<&'static str> {
+        for entry in self.entries.iter().filter(|entry| !self.known.iter().any(|key| entry.is(key)))
+        {
+            let key = &entry.key;
+            let message = if outer.iter().any(|outer| entry.is(outer)) {
+                format!("`{key}` belongs at the top of the plan, above the first [table]")
+            } else {
+                let nearest = text::nearest(key, self.known.iter().chain(outer).copied());
+                format!("unknown key `{key}`; did you mean `{}`?", nearest.unwrap_or_default())
+            };
+            self.mistakes.add(entry.origin.mistake(message));
+        }
+        self.known
+    }
+}
+
+pub fn entries(node: &Node) -> Result<&[Entry], Mistake> {
+    match &node.value {
+        Value::Table(entries) => Ok(entries),
+        _ => Err(node.origin.mistake("expected a table of keys and values")),
+    }
+}
+
+/// The items of a list; any other value is a list of one.
+pub fn items(node: &Node) -> &[Node] {
+    match &node.value {
+        Value::List(items) => items,
+        _ => std::slice::from_ref(node),
+    }
+}
+
+fn about(key: &str, mistake: Mistake) -> Mistake {
+    Mistake { message: format!("{key}: {}", mistake.message), ..mistake }
+}

@@ -1,0 +1,126 @@
+//! Writes a plan out in full, as `resolved.toml`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Plan, Sweep};
+use crate::model::{BackendKind, BenchMode, Dtype, Op, Redop, Samples, SizeBasis, units};
+
+#[derive(Serialize)]
+struct PlanFile<'a> {
+    schema: u32,
+    name: &'a str,
+    description: Option<&'a str>,
+    backend: BackendKind,
+    library: Option<&'a str>,
+    devices: Option<&'a [u32]>,
+    grid_shape: Option<&'a [u32]>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    tier_names: &'a [String],
+    replicates: u32,
+    timeout: String,
+    init_timeout: String,
+    share_device: bool,
+    clean_env: bool,
+    keep_profiles: bool,
+    env: &'a BTreeMap<String, String>,
+    sessions: BTreeMap<&'static str, toml::Value>,
+    sweep: Vec<SweepTable<'a>>,
+}
+
+#[derive(Serialize)]
+struct SweepTable<'a> {
+    ops: &'a [Op],
+    num_devices: &'a [u32],
+    topology_tier: Option<Vec<u32>>,
+    bytes_grid: Vec<toml::Value>,
+    size_basis: SizeBasis,
+    max_total_bytes: Option<String>,
+    dtype: &'a [Dtype],
+    redop: &'a [Redop],
+    in_place: &'a [bool],
+    bench_mode: &'a [BenchMode],
+    warmup: u32,
+    samples: toml::Value,
+    max_time: String,
+    calls: u32,
+}
+
+impl Plan {
+    /// A plan with the same hash, in which every override and default is written out.
+    pub fn resolved(&self) -> String {
+        let counts = self.sessions.counts().map(|(key, count)| (key, count.into()));
+        let threshold = ("large_threshold", size(self.sessions.large_threshold).into());
+        let file = PlanFile {
+            schema: 1,
+            name: &self.name,
+            description: self.description.as_deref(),
+            backend: self.backend,
+            library: self.library.as_deref(),
+            devices: self.devices.as_deref(),
+            grid_shape: self.grid_shape.as_deref(),
+            tier_names: &self.tier_names,
+            replicates: self.replicates,
+            timeout: time(self.timeout),
+            init_timeout: time(self.init_timeout),
+            share_device: self.share_device,
+            clean_env: self.clean_env,
+            keep_profiles: self.keep_profiles,
+            env: &self.env,
+            sessions: counts.into_iter().chain([threshold]).collect(),
+            sweep: self.sweeps.iter().map(sweep_table).collect(),
+        };
+        toml::to_string(&file).expect("a plan holds only what TOML can")
+    }
+}
+
+fn sweep_table(sweep: &Sweep) -> SweepTable<'_> {
+    SweepTable {
+        ops: &sweep.ops,
+        num_devices: &sweep.num_devices,
+        topology_tier: sweep.topology_tier.iter().copied().collect(),
+        bytes_grid: sizes(&sweep.bytes_grid),
+        size_basis: sweep.size_basis,
+        max_total_bytes: sweep.max_total_bytes.map(size),
+        dtype: &sweep.dtype,
+        redop: &sweep.redop,
+        in_place: &sweep.in_place,
+        bench_mode: &sweep.bench_mode,
+        warmup: sweep.effort.warmup,
+        samples: match sweep.effort.samples {
+            Samples::AUTO => "auto".into(),
+            fixed => fixed.least.into(),
+        },
+        max_time: time(sweep.effort.max_time),
+        calls: sweep.effort.calls,
+    }
+}
+
+/// Long even stretches stay ranges, which keeps the file under the limit on a plan's size.
+fn sizes(mut rest: &[u64]) -> Vec<toml::Value> {
+    const SHORTEST_RANGE: usize = 5;
+    let mut items = Vec::new();
+    while let Some(&from) = rest.first() {
+        let step = rest.get(1).map_or(0, |next| next - from);
+        let even = 1 + rest.windows(2).take_while(|pair| pair[1] - pair[0] == step).count();
+        if even < SHORTEST_RANGE {
+            items.push(size(from).into());
+            rest = &rest[1..];
+        } else {
+            let range = [("from", from), ("to", rest[even - 1]), ("step", step)];
+            items.push(BTreeMap::from(range.map(|(key, bytes)| (key, size(bytes)))).into());
+            rest = &rest[even..];
+        }
+    }
+    items
+}
+
+fn size(bytes: u64) -> String {
+    units::exact_size(bytes).replace(' ', "")
+}
+
+fn time(duration: Duration) -> String {
+    humantime::format_duration(duration).to_string()
+}

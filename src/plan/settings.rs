@@ -1,0 +1,186 @@
+//! The keys of a plan's top level and of its tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::mistakes::{Mistake, Mistakes};
+use super::reader::{self, Reader};
+use super::sweep::Context;
+use super::tree::Node;
+use super::{Plan, Sessions, Sweep, limits, values};
+use crate::model::text;
+
+/// Nodes, and the devices of a node.
+const DEFAULT_GRID_AXES: usize = 2;
+
+/// The plan that `root` describes. It is only whole if no mistake was added.
+pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
+    let mut top = Reader::new(root, mistakes);
+    let default = Plan::DEFAULT;
+    top.value("schema", schema);
+    let mut plan = Plan {
+        name: top
+            .value("name", |node| values::parsed(node, text::check_name))
+            .unwrap_or_else(|| text::mend_name(file_stem)),
+        description: top.value("description", values::text).map(|text| text.replace("\r\n", "\n")),
+        backend: top.value("backend", values::word).unwrap_or(default.backend),
+        library: top.value("library", filled_text),
+        devices: devices(&mut top),
+        grid_shape: grid_shape(&mut top),
+        tier_names: top.list("tier_names", |node, _| filled_text(node)).unwrap_or_default(),
+        replicates: top
+            .value("replicates", |node| values::whole(node, 1..=limits::REPLICATES))
+            .unwrap_or(default.replicates),
+        timeout: top.value("timeout", values::duration).unwrap_or(default.timeout),
+        init_timeout: top.value("init_timeout", values::duration).unwrap_or(default.init_timeout),
+        share_device: top.value("share_device", values::flag).unwrap_or(default.share_device),
+        clean_env: top.value("clean_env", values::flag).unwrap_or(default.clean_env),
+        keep_profiles: top.value("keep_profiles", values::flag).unwrap_or(default.keep_profiles),
+        ..default
+    };
+    let tiers = tiers(&plan, &mut top);
+    let mut context = Context { tier_names: &plan.tier_names, tiers, room: 2 * limits::CASES };
+    let mut defaults = Sweep::defaults();
+    let has_ranks = defaults.update(&mut top, &mut context);
+    let [env_table, sessions_table, sweep_tables] =
+        ["env", "sessions", "sweep"].map(|key| top.node(key));
+    let top_keys = top.finish(&[]);
+
+    if let Some(table) = env_table {
+        plan.env = env(table, &top_keys, mistakes);
+    }
+    if let Some(table) = sessions_table {
+        plan.sessions = sessions(table, &top_keys, mistakes);
+    }
+    let no_ranks =
+        "`num_devices` is missing: say how many ranks take part, such as `num_devices = 2`";
+    let tables = sweep_tables.map_or(&[][..], reader::items);
+    let mut cases = 0u64;
+    for table in tables {
+        // Beyond the limit the sweeps are still checked, but from defaults that are cheap to copy.
+        let mut sweep = if cases > limits::CASES { Sweep::defaults() } else { defaults.clone() };
+        let mut keys = Reader::new(table, mistakes);
+        if !sweep.update(&mut keys, &mut context) && !has_ranks {
+            keys.mistakes.add_missing(table.origin.mistake(no_ranks));
+        }
+        keys.finish(&top_keys);
+        cases = cases.saturating_add(
+            sweep.size().max(sweep.bytes_grid.len().max(sweep.num_devices.len()) as u64),
+        );
+        plan.sweeps.push(sweep);
+    }
+    if tables.is_empty() {
+        if !has_ranks {
+            mistakes.add_missing(root.origin.mistake(no_ranks));
+        }
+        cases = defaults.size();
+        plan.sweeps.push(defaults);
+    }
+    if cases > limits::CASES {
+        mistakes.add(root.origin.mistake(format!(
+            "the axes multiply to {cases} or more cases, over the limit of {}; \
+             shorten `bytes_grid`, `num_devices` or another axis",
+            limits::CASES
+        )));
+    }
+    plan
+}
+
+fn schema(node: &Node) -> Result<(), Mistake> {
+    match values::whole(node, 1..=u32::MAX) {
+        Ok(1) => Ok(()),
+        Ok(newer) => Err(node
+            .origin
+            .mistake(format!("this collplan reads schema 1; {newer} needs a newer one"))),
+        Err(_) => Err(node.origin.mistake("the only schema is 1")),
+    }
+}
+
+fn filled_text(node: &Node) -> Result<String, Mistake> {
+    values::parsed(
+        node,
+        |text| if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) },
+    )
+}
+
+fn devices(top: &mut Reader) -> Option<Vec<u32>> {
+    let mut seen = BTreeSet::new();
+    top.list("devices", |node, _| match values::whole(node, 0..=limits::RANKS)? {
+        device if seen.insert(device) => Ok(device),
+        device => Err(node.origin.mistake(format!(
+            "device {device} is listed twice; `share_device = true` lets ranks share one"
+        ))),
+    })
+}
+
+/// Empty if it is a mistake.
+fn grid_shape(top: &mut Reader) -> Option<Vec<u32>> {
+    let mut given = 0;
+    let shape = top.list("grid_shape", |node, _| {
+        given += 1;
+        values::whole(node, 1..=limits::RANKS)
+    })?;
+    let ranks = shape.iter().fold(1u32, |product, &axis| product.saturating_mul(axis));
+    if shape.len() > limits::GRID_AXES || ranks > limits::RANKS {
+        let message = format!(
+            "grid_shape: over the limit of {} axes or {} ranks",
+            limits::GRID_AXES,
+            limits::RANKS
+        );
+        top.mistakes.add(top.origin_of("grid_shape").mistake(message));
+        return Some(Vec::new());
+    }
+    Some(if shape.len() == given { shape } else { Vec::new() })
+}
+
+/// How many tiers the grid has, held against `tier_names`.
+fn tiers(plan: &Plan, top: &mut Reader) -> Option<u32> {
+    let axes = plan.grid_shape.as_ref().map_or(DEFAULT_GRID_AXES, Vec::len);
+    let names: BTreeSet<_> = plan.tier_names.iter().map(|name| name.to_lowercase()).collect();
+    if axes > 0 && !names.is_empty() && (names.len() != axes || plan.tier_names.len() != axes) {
+        let message =
+            format!("tier_names: the grid has {axes} axes, and each needs a name of its own");
+        top.mistakes.add(top.origin_of("tier_names").mistake(message));
+    }
+    (axes > 0).then_some(axes as u32)
+}
+
+fn env(table: &Node, top_keys: &[&str], mistakes: &mut Mistakes) -> BTreeMap<String, String> {
+    let entries = mistakes.keep(reader::entries(table)).unwrap_or_default();
+    let variables = entries.iter().filter_map(|entry| {
+        let name = &entry.key;
+        let value = if top_keys.contains(&name.as_str()) {
+            Err(entry
+                .origin
+                .mistake(format!("`{name}` belongs at the top of the plan, above [env]")))
+        } else if name.is_empty()
+            || name.contains(|c: char| c == '=' || c.is_control() || c.is_whitespace())
+        {
+            Err(entry
+                .origin
+                .mistake(format!("`{name}` cannot be the name of an environment variable")))
+        } else {
+            values::text(&entry.node)
+        };
+        Some((name.clone(), mistakes.keep(value)?))
+    });
+    variables.collect()
+}
+
+fn sessions(table: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -> Sessions {
+    let default = Plan::DEFAULT.sessions;
+    let mut keys = Reader::new(table, mistakes);
+    let large_threshold =
+        keys.value("large_threshold", values::size).unwrap_or(default.large_threshold);
+    let mut count =
+        |key, least| keys.value(key, |node| values::whole(node, least..=limits::SESSION_COUNT));
+    let sessions = Sessions {
+        large_threshold,
+        small_samples: count("small_samples", 1).unwrap_or(default.small_samples),
+        large_samples: count("large_samples", 1).unwrap_or(default.large_samples),
+        large_sessions: count("large_sessions", 1).unwrap_or(default.large_sessions),
+        lead_in: count("lead_in", 0).unwrap_or(default.lead_in),
+        retries: count("retries", 0).unwrap_or(default.retries),
+    };
+    keys.finish(top_keys);
+    sessions
+}

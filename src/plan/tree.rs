@@ -1,0 +1,101 @@
+//! A TOML document in which every key and value remembers where it was written.
+
+use std::ops::Range;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::mistakes::{Mistake, Mistakes};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    File(Range<usize>),
+    /// A command-line option, as it was typed.
+    Flag(String),
+    /// The plan as a whole.
+    Plan,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub origin: Origin,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    /// A string, integer, boolean or date: quoting one makes no difference.
+    Scalar(String),
+    /// As it was written, since `2.10` may be meant as text.
+    Float(String),
+    List(Vec<Node>),
+    Table(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: String,
+    pub origin: Origin,
+    pub node: Node,
+}
+
+impl Origin {
+    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
+        Mistake { origin: self.clone(), message: message.into() }
+    }
+}
+
+impl Entry {
+    /// Keys ignore case, and `-` for `_`.
+    pub fn is(&self, key: &str) -> bool {
+        let fold = |byte: u8| if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() };
+        self.key.trim().bytes().map(fold).eq(key.bytes().map(fold))
+    }
+}
+
+/// As much of the document as can be read; syntax errors go to `mistakes`.
+pub fn parse(text: &str, mistakes: &mut Mistakes) -> Node {
+    let (table, errors) = DeTable::parse_recoverable(text);
+    for error in errors {
+        mistakes
+            .add_syntax(error.span().map_or(Origin::Plan, Origin::File).mistake(error.message()));
+    }
+    Node { origin: Origin::Plan, value: table_of(table.into_inner(), &Origin::File) }
+}
+
+/// A lone TOML value, all of which is said to come from `origin`.
+pub fn parse_value(text: &str, origin: &Origin) -> Option<Node> {
+    DeValue::parse(text).ok().map(|value| node_of(value, &|_| origin.clone()))
+}
+
+type Place<'a> = &'a dyn Fn(Range<usize>) -> Origin;
+
+fn table_of(table: DeTable, place: Place) -> Value {
+    let mut pairs: Vec<_> = table.into_iter().collect();
+    pairs.sort_by_key(|(key, _)| key.span().start);
+    let entries = pairs.into_iter().map(|(key, value)| Entry {
+        origin: place(key.span()),
+        key: key.into_inner().into_owned(),
+        node: node_of(value, place),
+    });
+    Value::Table(entries.collect())
+}
+
+fn node_of(value: Spanned<DeValue>, place: Place) -> Node {
+    let origin = place(value.span());
+    let value = match value.into_inner() {
+        DeValue::String(text) => Value::Scalar(text.into_owned()),
+        DeValue::Integer(number) => {
+            let decimal = i128::from_str_radix(number.as_str(), number.radix());
+            Value::Scalar(decimal.map_or_else(|_| number.to_string(), |number| number.to_string()))
+        }
+        DeValue::Float(number) => Value::Float(number.as_str().to_owned()),
+        DeValue::Boolean(flag) => Value::Scalar(flag.to_string()),
+        DeValue::Datetime(time) => Value::Scalar(time.to_string()),
+        DeValue::Array(items) => {
+            Value::List(items.into_iter().map(|item| node_of(item, place)).collect())
+        }
+        DeValue::Table(table) => table_of(table, place),
+    };
+    Node { origin, value }
+}
