@@ -1,0 +1,52 @@
+//! Collectives between processes over shared memory. A device is a CPU.
+
+mod barrier;
+mod copy;
+mod device;
+mod profiler;
+mod reduce;
+mod route;
+mod shared;
+
+use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup};
+use crate::model::{Offer, Seating, Stack, text};
+use crate::system::{cpu, memory};
+
+const MAX_RANKS: u32 = 256;
+
+pub struct Host;
+
+impl Backend for Host {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+        let cpus = super::choose_devices(setup, cpu::cores_first(), "CPU")?;
+        if cpus.is_empty() {
+            return Err(Lack::Unusable(
+                "the kernel does not tell which CPUs this process may use".into(),
+            ));
+        }
+        // The collectives are collplan's own, so its version is that of the library.
+        stack.versions.insert("collplan".into(), env!("CARGO_PKG_VERSION").into());
+        stack.hardware.insert("cpu_model".into(), cpu::model());
+        stack.hardware.insert("device_count".into(), cpus.len().to_string());
+        stack.system.insert("rank_cpus".into(), text::number_list(cpus.iter().copied()));
+        let seating = Seating::Processes { max_ranks: MAX_RANKS, memory_bytes: usable_bytes()? };
+        Ok(Offer { devices: cpus, seating, gaps: Vec::new() })
+    }
+
+    fn open(&self, _setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
+        cpu::pin(seat.device)
+            .map_err(|error| Fault::Call(format!("pinning to CPU {}: {error}", seat.device)))?;
+        Ok(Box::new(device::HostDevice::new(seat, shared::Shared::join(seat, peers)?)))
+    }
+}
+
+/// A tenth of the free memory is left for page tables, the workers and the rest of the node.
+fn usable_bytes() -> Call<u64> {
+    let available = memory::available_bytes();
+    available
+        .map(|bytes| bytes / 10 * 9)
+        .ok_or_else(|| Fault::Call("/proc/meminfo gives no MemAvailable".into()))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,102 @@
+//! The host collectives against a plain reference, with a thread for each rank.
+
+use std::sync::{Barrier, OnceLock};
+use std::time::Duration;
+
+use super::device::HostDevice;
+use super::shared::Shared;
+use crate::backend::{Call, Device, Fault, Peers, Seat};
+use crate::model::{Collective, Dtype, Op, Word};
+use crate::workload::{Work, reference};
+
+impl Peers for &OnceLock<Vec<u8>> {
+    fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>> {
+        Ok(if bytes.is_empty() { self.wait() } else { self.get_or_init(|| bytes) }.clone())
+    }
+}
+
+fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevice) + Sync) {
+    let (ticket, allocated, body) = (&OnceLock::new(), &Barrier::new(ranks as usize), &body);
+    std::thread::scope(|scope| {
+        for rank in 0..ranks {
+            scope.spawn(move || {
+                let seat = Seat { rank, ranks, device: 0, crowding: ranks.div_ceil(2) };
+                let mut device = HostDevice::new(seat, Shared::join(seat, &mut &*ticket).unwrap());
+                device.set_patience(Duration::from_secs(60));
+                device.alloc(arena_bytes).unwrap();
+                allocated.wait();
+                body(rank, &mut device);
+            });
+        }
+    });
+}
+
+/// Signed values unrelated to the verifier's, whose sums stay small at any rank count.
+fn inputs(collective: Collective, salt: usize) -> Vec<Vec<i8>> {
+    let length = Work::new(collective, 0).input.bytes / collective.dtype.bytes();
+    let value = |rank: usize, index: usize| ((index * index / 7 + rank * 5 + salt) % 11) as i8 - 5;
+    (0..collective.ranks as usize)
+        .map(|rank| (0..length as usize).map(|index| value(rank, index)).collect())
+        .collect()
+}
+
+/// Runs the collectives back to back, so a slot or buffer that is reused too early shows.
+fn hold_against_reference(ranks: u32, collectives: &[Collective]) {
+    let all_inputs: Vec<_> =
+        collectives.iter().enumerate().map(|(salt, &c)| inputs(c, salt)).collect();
+    let arena_bytes = collectives.iter().map(Collective::arena_bytes).max().unwrap();
+    on_every_rank(ranks, arena_bytes, |rank, device| {
+        for (collective, inputs) in collectives.iter().zip(&all_inputs) {
+            let work = Work::new(*collective, rank);
+            let input = reference::encode(collective.dtype, &inputs[rank as usize]);
+            device.write(work.output, &mut |bytes| bytes.fill(0x55)).unwrap();
+            device.write(work.input, &mut |bytes| bytes.copy_from_slice(&input)).unwrap();
+            device.prepare(&work).unwrap();
+            device.enqueue().unwrap();
+            if let Some(expected) = reference::output(collective, inputs, rank as usize) {
+                let expected = reference::encode(collective.dtype, &expected);
+                let mut compare =
+                    |bytes: &[u8]| assert!(bytes == expected, "{collective:?} on rank {rank}");
+                device.read(work.output, &mut compare).unwrap();
+            }
+        }
+    });
+}
+
+#[test]
+fn every_op_and_dtype_at_counts_that_divide_nothing() {
+    for ranks in [1, 2, 3, 7] {
+        let shapes =
+            Dtype::ALL.iter().flat_map(|&dtype| [1, 37, 1031, 4999].map(|count| (dtype, count)));
+        let all: Vec<_> = shapes
+            .flat_map(|(dtype, count)| reference::every_collective(dtype, ranks, count))
+            .collect();
+        hold_against_reference(ranks, &all);
+    }
+}
+
+#[test]
+fn far_more_ranks_than_cores() {
+    for ranks in [19, 256] {
+        let all = [1, 67].map(|count| reference::every_collective(Dtype::Bf16, ranks, count));
+        hold_against_reference(ranks, &all.concat());
+    }
+}
+
+#[test]
+fn outputs_too_large_for_the_caches() {
+    let mut all = reference::every_collective(Dtype::F64, 3, 1_398_107);
+    all.retain(|c| {
+        matches!(c.op, Op::AllReduce | Op::AllGather)
+            && c.redop.is_none_or(|redop| redop.name() == "sum")
+    });
+    hold_against_reference(3, &all);
+}
+
+#[test]
+fn a_rank_that_never_comes_stalls_the_others() {
+    on_every_rank(3, 1, |rank, device| {
+        device.set_patience(Duration::from_millis(20));
+        assert!(rank == 2 || matches!(device.align(), Err(Fault::Stalled)));
+    });
+}

@@ -1,0 +1,196 @@
+//! The libraries that run collectives, behind the two traits that the worker loop uses.
+
+mod host;
+mod nccl;
+mod vendor;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{BackendKind, Offer, Stack};
+use crate::workload::{Region, Work};
+
+/// The most bytes that one [`Device::write`] or [`Device::read`] moves.
+pub const CHUNK_BYTES: u64 = 4 << 20;
+
+/// The back end of that name. `auto` is a choice among them, not one of them.
+pub fn named(kind: BackendKind) -> Option<&'static dyn Backend> {
+    match kind {
+        BackendKind::Auto => None,
+        BackendKind::Nccl => Some(&nccl::Nccl),
+        BackendKind::Host => Some(&host::Host),
+    }
+}
+
+/// The keys of a plan that a back end obeys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub backend: BackendKind,
+    pub library: Option<String>,
+    pub devices: Option<Vec<u32>>,
+}
+
+/// One rank's place in a launch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Seat {
+    /// Counted within the group.
+    pub rank: u32,
+    pub ranks: u32,
+    pub device: u32,
+    /// The most ranks of the group that any one device holds.
+    pub crowding: u32,
+}
+
+/// Why a back end cannot be used here.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum Lack {
+    /// The node has no such accelerator.
+    #[error("{0}")]
+    Absent(String),
+    /// It has one, but something else is missing or broken.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+/// Why a call did not succeed.
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum Fault {
+    /// The call, and what the library said.
+    #[error("{0}")]
+    Call(String),
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// This rank is sound, but its work did not finish in time.
+    #[error("no progress within the deadline")]
+    Stalled,
+}
+
+impl From<Fault> for Lack {
+    fn from(fault: Fault) -> Self {
+        Self::Unusable(fault.to_string())
+    }
+}
+
+pub type Call<T> = Result<T, Fault>;
+
+/// Only [`Backend::rank_variables`] runs in the coordinator, which never loads a vendor's library.
+pub trait Backend {
+    /// Records what it finds in `stack`, also where it ends in a lack.
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack>;
+
+    /// Takes the seat's device and joins the group's communicator.
+    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>>;
+
+    /// Variables that this rank's process must be started with.
+    fn rank_variables(&self, _seat: Seat) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}
+
+/// The other ranks, reached over the control channel.
+pub trait Peers {
+    /// Gives every rank the bytes that rank 0 passed. Called once, in [`Backend::open`].
+    fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Start,
+    Stop,
+}
+
+/// One rank's device, with an arena, a communicator and a queue of work.
+///
+/// After a fault the worker exits without dropping it, as cleaning up could wait for ever.
+pub trait Device {
+    /// How long any wait may last before it gives [`Fault::Stalled`].
+    fn set_patience(&mut self, patience: Duration);
+
+    /// The memory that this rank can take, now that the communicator has its own.
+    fn free_bytes(&mut self) -> Call<u64>;
+
+    /// Allocates the arena, once, with the same size on every rank.
+    fn alloc(&mut self, bytes: u64) -> Call<()>;
+
+    /// Has `fill` produce a region of at most [`CHUNK_BYTES`].
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()>;
+
+    /// Shows `inspect` a region of at most [`CHUNK_BYTES`].
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()>;
+
+    /// Does all that [`Device::enqueue`] need not do in the timed region.
+    fn prepare(&mut self, work: &Work) -> Call<()>;
+
+    /// Queues the prepared work once.
+    fn enqueue(&mut self) -> Call<()>;
+
+    /// Queues a point that the ranks pass together.
+    fn align(&mut self) -> Call<()>;
+
+    /// Whether [`Device::gate`] holds anything.
+    fn is_gated(&self) -> bool {
+        false
+    }
+
+    /// Holds the queue until the next [`Device::wait`], so that the time that the host takes to
+    /// fill it is not measured.
+    fn gate(&mut self) -> Call<()> {
+        Ok(())
+    }
+
+    /// Queues a timestamp. Returns the host's time on the side of it that faces the work.
+    fn mark(&mut self, mark: Mark) -> Call<Instant>;
+
+    /// Waits until all that is queued is done.
+    fn wait(&mut self) -> Call<()>;
+
+    /// Between the two marks, after a wait.
+    fn elapsed_us(&mut self) -> Call<f64>;
+
+    /// Asked of the group's first rank only. The profiler's own files go to `folder`, which
+    /// exists and is the same throughout a launch.
+    fn profiler(&mut self, folder: &Path) -> Call<&mut dyn Profiler>;
+
+    /// Hands everything back, and reports what a destructor could not.
+    fn release(self: Box<Self>) -> Call<()>;
+}
+
+/// Gives the duration of each collective that runs between a start and a stop: one session.
+pub trait Profiler {
+    /// Whether [`Profiler::collect`] is slow enough to be put off to the end of the launch.
+    fn exports_slowly(&self) -> bool {
+        false
+    }
+
+    /// The device is idle at both ends, and between them runs nothing but `enqueue`d work.
+    fn start(&mut self) -> Call<()>;
+
+    fn stop(&mut self) -> Call<()>;
+
+    /// The sessions since the last call. More sessions may follow.
+    fn collect(&mut self, patience: Duration) -> Call<Profile>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Profile {
+    /// For each session, the microseconds of each record in the order in which they started.
+    /// The coordinator demands their exact number.
+    Sessions(Vec<Vec<f64>>),
+    /// Why the records cannot be trusted or told apart. Each session is then repeated and
+    /// collected alone.
+    InDoubt(String),
+}
+
+/// The plan's `devices`, or else all that are `visible`.
+fn choose_devices(setup: &Setup, visible: Vec<u32>, noun: &str) -> Result<Vec<u32>, Lack> {
+    let Some(wanted) = &setup.devices else { return Ok(visible) };
+    match wanted.iter().find(|device| !visible.contains(device)) {
+        None => Ok(wanted.clone()),
+        Some(device) => Err(Lack::Unusable(format!(
+            "`devices` names {noun} {device}, and those that this process can use are {}",
+            crate::model::text::number_list(std::collections::BTreeSet::from_iter(visible))
+        ))),
+    }
+}

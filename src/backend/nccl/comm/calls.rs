@@ -1,0 +1,84 @@
+//! Finds NCCL, and checks the status of its calls.
+
+use std::ptr;
+
+use super::sys::{self, Status, UniqueId};
+use crate::backend::vendor::{self, Library};
+use crate::backend::{Call, Fault};
+
+const OLDEST_VERSION: i32 = 21800;
+
+pub struct NcclLibrary {
+    pub(super) table: sys::Table,
+    pub path: String,
+    /// Such as "2.28.9".
+    pub version: String,
+}
+
+/// Calls a function of the table and turns its status into a fault that names it.
+macro_rules! call {
+    ($nccl:expr, $name:ident($($argument:expr),*)) => {
+        $nccl.check(stringify!($name), ($nccl.table.$name)($($argument),*))
+    };
+}
+
+pub(super) use call;
+
+impl NcclLibrary {
+    /// Loads `library` and no other, or without it searches the usual places.
+    pub fn load(library: Option<&str>) -> Call<Self> {
+        let library =
+            Library::open("NCCL", &library.map_or_else(usual_places, |given| vec![given.into()]))?;
+        let mut nccl = Self {
+            table: sys::Table::load(&library)?,
+            path: library.path(),
+            version: String::new(),
+        };
+        let mut code = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(nccl, ncclGetVersion(&mut code)) }?;
+        nccl.version = format!("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+        if code < OLDEST_VERSION {
+            return Err(Fault::Call(format!(
+                "{} is NCCL {}; collplan needs 2.18 or later",
+                nccl.path, nccl.version
+            )));
+        }
+        Ok(nccl)
+    }
+
+    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+        if status == sys::ncclSuccess {
+            return Ok(());
+        }
+        // SAFETY: both return strings that NCCL keeps, and the second accepts no communicator.
+        let (meaning, last) = unsafe {
+            let meaning = vendor::c_text((self.table.ncclGetErrorString)(status));
+            (meaning, vendor::c_text((self.table.ncclGetLastError)(ptr::null_mut())))
+        };
+        let detail = if last.is_empty() { last } else { format!(": {last}") };
+        Err(Fault::Call(format!("{call} returned {status} ({meaning}){detail}")))
+    }
+
+    /// The id names a listener in this process, which must live until all ranks have joined.
+    pub fn unique_id(&self) -> Call<Vec<u8>> {
+        let mut id = UniqueId([0; _]);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, ncclGetUniqueId(&mut id)) }?;
+        Ok(id.0.to_vec())
+    }
+}
+
+fn usual_places() -> Vec<String> {
+    const NAME: &str = "libnccl.so.2";
+    let under = |variable, folder| {
+        std::env::var(variable).ok().map(|home| format!("{home}/{folder}/{NAME}"))
+    };
+    let places = [
+        Some(NAME.into()),
+        under("NCCL_HOME", "lib"),
+        under("CUDA_HOME", "lib64"),
+        Some(format!("/usr/local/cuda/lib64/{NAME}")),
+    ];
+    places.into_iter().flatten().collect()
+}

@@ -1,0 +1,10 @@
+//! NCCL itself: a raw table, checked calls, then the owning communicator.
+
+#![allow(unsafe_code)]
+
+mod calls;
+mod communicator;
+mod sys;
+
+pub use calls::NcclLibrary;
+pub use communicator::{Communicator, Submission};

@@ -1,0 +1,59 @@
+//! The part of `nccl.h` that collplan uses.
+
+use std::ffi::{c_char, c_int, c_void};
+
+pub type Status = c_int;
+pub type Comm = *mut c_void;
+pub type Stream = *mut c_void;
+pub type Buffer = *mut c_void;
+
+/// Passed by value.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct UniqueId(pub [u8; NCCL_UNIQUE_ID_BYTES]);
+
+crate::backend::vendor::table! {
+    const NCCL_UNIQUE_ID_BYTES: usize = 128;
+    const ncclSuccess: Status = 0;
+    const ncclInProgress: Status = 7;
+    const ncclSum: c_int = 0;
+    const ncclMax: c_int = 2;
+    const ncclMin: c_int = 3;
+    const ncclInt8: c_int = 0;
+    const ncclInt32: c_int = 2;
+    const ncclFloat16: c_int = 6;
+    const ncclFloat32: c_int = 7;
+    const ncclFloat64: c_int = 8;
+    const ncclBfloat16: c_int = 9;
+    required {
+        fn ncclGetVersion(*mut c_int) -> Status;
+        fn ncclGetErrorString(Status) -> *const c_char;
+        fn ncclGetLastError(Comm) -> *const c_char;
+        fn ncclGetUniqueId(*mut UniqueId) -> Status;
+        fn ncclCommInitRank(*mut Comm, c_int, UniqueId, c_int) -> Status;
+        fn ncclCommCount(Comm, *mut c_int) -> Status;
+        fn ncclCommGetAsyncError(Comm, *mut Status) -> Status;
+        fn ncclCommDestroy(Comm) -> Status;
+        fn ncclGroupStart() -> Status;
+        fn ncclGroupEnd() -> Status;
+        fn ncclAllReduce(Buffer, Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclReduce(Buffer, Buffer, usize, c_int, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclBroadcast(Buffer, Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclAllGather(Buffer, Buffer, usize, c_int, Comm, Stream) -> Status;
+        fn ncclReduceScatter(Buffer, Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclSend(Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclRecv(Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+    }
+    optional {
+        fn ncclAlltoAll(Buffer, Buffer, usize, c_int, Comm, Stream) -> Status;
+    }
+}
+
+#[cfg(test)]
+crate::backend::vendor::abi::struct_shape!(UniqueId);
+
+#[test]
+#[ignore = "needs the vendor's headers"]
+fn the_table_matches_nccl_h() {
+    crate::backend::vendor::abi::hold_against(&["nccl.h"], &claims());
+}

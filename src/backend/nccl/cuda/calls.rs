@@ -1,0 +1,98 @@
+//! The driver's calls with their status checked.
+
+use std::ptr;
+
+use super::sys::{self, Status};
+use crate::backend::vendor::{self, Library};
+use crate::backend::{Call, Fault};
+use crate::model::DeviceInfo;
+
+pub struct Cuda {
+    pub(super) table: sys::Table,
+    pub path: String,
+}
+
+/// Calls a function of the table and turns its status into a fault that names it.
+macro_rules! call {
+    ($cuda:expr, $name:ident($($argument:expr),*)) => {
+        $cuda.check(stringify!($name), ($cuda.table.$name)($($argument),*))
+    };
+}
+
+pub(super) use call;
+
+impl Cuda {
+    pub fn load() -> Call<Self> {
+        let library = Library::open("the CUDA driver", &["libcuda.so.1".into()])?;
+        Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
+    }
+
+    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+        if status == sys::CUDA_SUCCESS {
+            return Ok(());
+        }
+        let [name, text] =
+            [self.table.cuGetErrorName, self.table.cuGetErrorString].map(|describe| {
+                let mut text = ptr::null();
+                // SAFETY: it leaves a static string, or null for a status that it does not know.
+                unsafe {
+                    describe(status, &mut text);
+                    vendor::c_text(text)
+                }
+            });
+        let message = format!("{call} returned {status} ({name}): {text}");
+        Err(if status == sys::CUDA_ERROR_OUT_OF_MEMORY {
+            Fault::OutOfMemory(message)
+        } else {
+            Fault::Call(message)
+        })
+    }
+
+    /// Starts the driver and counts the visible GPUs.
+    pub fn init(&self) -> Call<u32> {
+        // SAFETY: it takes only flags.
+        let status = unsafe { (self.table.cuInit)(0) };
+        if matches!(status, sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_STUB_LIBRARY) {
+            return Ok(0);
+        }
+        self.check("cuInit", status)?;
+        let mut count = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, cuDeviceGetCount(&mut count)) }?;
+        Ok(count.unsigned_abs())
+    }
+
+    /// The newest CUDA release that the driver supports, such as "12.8".
+    pub fn version(&self) -> Call<String> {
+        let mut code = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, cuDriverGetVersion(&mut code)) }?;
+        Ok(format!("{}.{}", code / 1000, code % 1000 / 10))
+    }
+
+    pub(super) fn device(&self, index: u32) -> Call<i32> {
+        let mut device = 0;
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, cuDeviceGet(&mut device, index as i32)) }?;
+        Ok(device)
+    }
+
+    pub fn describe(&self, index: u32) -> Call<DeviceInfo> {
+        let device = self.device(index)?;
+        let mut memory_bytes = 0;
+        // SAFETY: each call gets a local, or a buffer with its length.
+        let (model, pci_bus_id) = unsafe {
+            call!(self, cuDeviceTotalMem(&mut memory_bytes, device))?;
+            (
+                vendor::filled_text(|text, length| {
+                    call!(self, cuDeviceGetName(text, length.into(), device))
+                })?,
+                vendor::filled_text(|text, length| {
+                    call!(self, cuDeviceGetPCIBusId(text, length.into(), device))
+                })?,
+            )
+        };
+        let (pci_bus_id, memory_bytes) = (Some(pci_bus_id), Some(memory_bytes as u64));
+        Ok(DeviceInfo { index, model, pci_bus_id, memory_bytes, ..DeviceInfo::default() })
+    }
+}

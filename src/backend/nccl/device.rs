@@ -1,0 +1,173 @@
+//! One rank on one GPU: a stream, two events, an arena and a communicator.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::comm::{Communicator, NcclLibrary, Submission};
+use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
+use crate::backend::{
+    CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, vendor,
+};
+use crate::model::{Collective, Dtype, Op, Redop};
+use crate::workload::{Region, Work};
+
+/// Left free for the buffers that NCCL allocates as each op first connects.
+const RESERVE_BYTES: u64 = 1 << 30;
+
+/// Fields drop in order: the communicator goes before the stream and memory that it used.
+pub struct Gpu {
+    queue: Queue,
+    seat: Seat,
+    events: [Event; 2],
+    staging: Pinned,
+    arena: Option<Rc<Memory>>,
+    prepared: Option<Submission>,
+    /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
+    alignment: Option<Submission>,
+    context: Rc<Context>,
+}
+
+/// All that a wait needs.
+struct Queue {
+    communicator: Communicator,
+    stream: Stream,
+    gate: Option<Gate>,
+    patience: Duration,
+}
+
+impl Queue {
+    fn wait(&self) -> Call<()> {
+        if let Some(gate) = &self.gate {
+            gate.open();
+        }
+        vendor::poll(self.patience, || {
+            let idle = self.stream.is_idle()?;
+            // Also when idle: an aborted kernel ends early, which would pass for a fast one.
+            self.communicator.check_health().map(|()| idle)
+        })
+    }
+}
+
+impl Gpu {
+    pub fn open(setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
+        let (cuda, nccl) = (Cuda::load()?, NcclLibrary::load(setup.library.as_deref())?);
+        cuda.init()?;
+        let context = Context::new(cuda, seat.device)?;
+        let stream = Stream::new(&context)?;
+        let events = [Event::new(&context)?, Event::new(&context)?];
+        let staging = Pinned::new(&context, CHUNK_BYTES as usize)?;
+        let alignment = (seat.ranks > 1).then(|| alignment(&context, seat)).transpose()?;
+        // A launch that blocks until its kernel ends would never return behind a closed gate.
+        let launches_block = std::env::var("CUDA_LAUNCH_BLOCKING").is_ok_and(|value| value != "0");
+        let gate = if launches_block { None } else { Gate::new(&stream)? };
+
+        let id = peers.broadcast(if seat.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
+        let communicator = Communicator::join(nccl, &context, &id, seat)?;
+        let queue = Queue { communicator, stream, gate, patience: Duration::ZERO };
+        Ok(Self { queue, seat, events, staging, arena: None, prepared: None, alignment, context })
+    }
+}
+
+fn alignment(context: &Rc<Context>, seat: Seat) -> Call<Submission> {
+    let (dtype, redop) = (Dtype::I32, Some(Redop::Sum));
+    let collective = Collective {
+        op: Op::AllReduce,
+        dtype,
+        redop,
+        in_place: true,
+        ranks: seat.ranks,
+        message_bytes: dtype.bytes(),
+    };
+    Submission::new(
+        &Work::new(collective, seat.rank),
+        &Rc::new(Memory::new(context, collective.arena_bytes())?),
+    )
+}
+
+fn ready<'a, T>(part: &'a Option<T>, what: &str) -> Call<&'a T> {
+    part.as_ref().ok_or_else(|| Fault::Call(format!("there is no {what} yet")))
+}
+
+impl Device for Gpu {
+    fn set_patience(&mut self, patience: Duration) {
+        self.queue.patience = patience;
+    }
+
+    fn free_bytes(&mut self) -> Call<u64> {
+        let share = self.context.free_bytes()? / u64::from(self.seat.crowding);
+        Ok(share - RESERVE_BYTES.min(share / 4))
+    }
+
+    fn alloc(&mut self, bytes: u64) -> Call<()> {
+        self.arena = Some(Rc::new(Memory::new(&self.context, bytes)?));
+        Ok(())
+    }
+
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+        self.staging.upload(
+            fill,
+            (ready(&self.arena, "arena")?, region),
+            &self.queue.stream,
+            || self.queue.wait(),
+        )
+    }
+
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+        let source = (&**ready(&self.arena, "arena")?, region);
+        self.staging.download(source, &self.queue.stream, || self.queue.wait()).map(inspect)
+    }
+
+    fn prepare(&mut self, work: &Work) -> Call<()> {
+        self.prepared = Some(Submission::new(work, ready(&self.arena, "arena")?)?);
+        Ok(())
+    }
+
+    fn enqueue(&mut self) -> Call<()> {
+        self.queue
+            .communicator
+            .enqueue(ready(&self.prepared, "prepared collective")?, &self.queue.stream)
+    }
+
+    fn align(&mut self) -> Call<()> {
+        self.alignment
+            .iter()
+            .try_for_each(|tiny| self.queue.communicator.enqueue(tiny, &self.queue.stream))
+    }
+
+    fn is_gated(&self) -> bool {
+        self.queue.gate.is_some()
+    }
+
+    fn gate(&mut self) -> Call<()> {
+        self.queue.gate.iter_mut().try_for_each(|gate| gate.close(&self.queue.stream))
+    }
+
+    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+        let before = Instant::now();
+        self.events[mark as usize].record(&self.queue.stream)?;
+        Ok(match mark {
+            Mark::Start => Instant::now(),
+            Mark::Stop => before,
+        })
+    }
+
+    fn wait(&mut self) -> Call<()> {
+        self.queue.wait()
+    }
+
+    fn elapsed_us(&mut self) -> Call<f64> {
+        let [start, stop] = &self.events;
+        stop.us_since(start)
+    }
+
+    fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
+        Err(Fault::Call("the nccl back end has no profiler".into()))
+    }
+
+    fn release(self: Box<Self>) -> Call<()> {
+        let teardown = self.context.teardown.clone();
+        drop(self);
+        teardown.result()
+    }
+}

@@ -1,0 +1,30 @@
+//! NCCL on NVIDIA GPUs, through the CUDA driver alone.
+
+mod comm;
+mod cuda;
+mod device;
+mod nvml;
+mod probe;
+
+use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
+use crate::model::{Offer, Stack};
+
+pub struct Nccl;
+
+impl Backend for Nccl {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+        probe::probe(setup, stack)
+    }
+
+    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
+        Ok(Box::new(device::Gpu::open(setup, seat, peers)?))
+    }
+
+    /// NCCL refuses two ranks on one GPU unless it takes them to be on different hosts.
+    fn rank_variables(&self, seat: Seat) -> Vec<(String, String)> {
+        Vec::from_iter(
+            (seat.crowding > 1)
+                .then(|| ("NCCL_HOSTID".into(), format!("collplan-rank-{}", seat.rank))),
+        )
+    }
+}

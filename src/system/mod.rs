@@ -1,0 +1,45 @@
+//! What Linux can tell about this node, and helper programs run under a deadline.
+
+pub mod cpu;
+pub mod memory;
+pub mod program;
+pub mod variables;
+
+use std::fs;
+use std::path::Path;
+
+use crate::model::{Facts, text};
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Facts that help to explain a result but do not identify a stack.
+pub fn facts() -> Facts {
+    let uname = rustix::system::uname();
+    let os =
+        field("/etc/os-release", "PRETTY_NAME", '=').map(|name| name.trim_matches('"').to_owned());
+    let governor = setting("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
+    let facts = [
+        ("os", os),
+        ("kernel", Some(uname.release().to_string_lossy().into_owned())),
+        ("architecture", Some(std::env::consts::ARCH.to_owned())),
+        ("cpu", Some(cpu::model())),
+        ("cpu_affinity", Some(text::number_list(cpu::allowed()))),
+        ("cpu_governor", governor),
+        ("cpu_clock_mhz", field("/proc/cpuinfo", "cpu MHz", ':')),
+    ];
+    facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+}
+
+/// The content of a file that holds one value.
+pub fn setting(path: impl AsRef<Path>) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// The first value of `key` in a file of `key<separator>value` lines.
+pub fn field(path: impl AsRef<Path>, key: &str, separator: char) -> Option<String> {
+    let text = fs::read_to_string(path).ok()?;
+    let mut pairs = text.lines().filter_map(|line| line.split_once(separator));
+    pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().to_owned())
+}

@@ -1,0 +1,90 @@
+//! Which environment variables a run records, which of them identify a stack, and which are secret.
+
+use crate::model::Stack;
+
+const MASK: &str = "(masked)";
+
+/// What `clean_env` drops.
+const COLLECTIVE_PREFIXES: [&str; 3] = ["NCCL_", "TORCH_NCCL_", "HCCL_"];
+
+/// Settings of the transports and the driver beneath the collective libraries.
+const LOWER_LAYERS: [&str; 7] = [
+    "UCX_",
+    "FI_",
+    "OFI_NCCL_",
+    "SHARP_",
+    "CUDA_DEVICE_MAX_CONNECTIONS",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+];
+
+const SURROUNDINGS: [&str; 6] = [
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "NVIDIA_VISIBLE_DEVICES",
+    "ASCEND_RT_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+];
+
+/// A name with one of these words holds an address, port, path or logging choice, which differs
+/// between runs of one stack.
+const INCIDENTAL_WORDS: [&str; 16] = [
+    "ADDR", "IP", "IFNAME", "HOSTID", "PORT", "DEBUG", "LOG", "LOGGING", "FILE", "PATH", "DIR",
+    "HOME", "ROOT", "INCLUDE", "LIBRARY", "VERSION",
+];
+
+pub fn is_cleaned(name: &str) -> bool {
+    COLLECTIVE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The value, unless the name suggests a secret. `NCCL_IB_PKEY` is none.
+pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
+    let name = name.to_uppercase();
+    let secret = ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY"]
+        .iter()
+        .any(|part| name.contains(part))
+        || name.split(['_', '.', '-']).any(|word| matches!(word, "KEY" | "AUTH" | "PASS" | "PWD"));
+    if secret { MASK } else { value }
+}
+
+/// Puts a variable where it belongs in the stack, if it is on the allow-list.
+pub fn record(stack: &mut Stack, name: &str, value: &str) {
+    let tunes = is_cleaned(name) || LOWER_LAYERS.iter().any(|prefix| name.starts_with(prefix));
+    let incidental =
+        name == "NCCL_COMM_ID" || name.split('_').any(|word| INCIDENTAL_WORDS.contains(&word));
+    let facts = match tunes {
+        true if !incidental => &mut stack.tuning,
+        false if !SURROUNDINGS.contains(&name) => return,
+        _ => &mut stack.environment,
+    };
+    // The environment is recorded first, and outranks configuration files.
+    facts.entry(name.into()).or_insert_with(|| masked(name, value).into());
+}
+
+pub fn record_environment(stack: &mut Stack) {
+    for (name, value) in std::env::vars_os() {
+        record(stack, &name.to_string_lossy(), &value.to_string_lossy());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tuning_is_hashed_and_only_the_allow_list_is_kept() {
+        let mut stack = Stack::default();
+        let names = "NCCL_ALGO NCCL_IB_PKEY NCCL_NET_API_KEY NCCL_DEBUG NCCL_COMM_ID HCCL_IF_BASE_PORT \
+                     CUDA_VISIBLE_DEVICES HOME AWS_SECRET_ACCESS_KEY";
+        names.split_whitespace().for_each(|name| record(&mut stack, name, "x"));
+        let tuning: Vec<_> =
+            stack.tuning.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        assert_eq!(tuning, ["NCCL_ALGO=x", "NCCL_IB_PKEY=x", "NCCL_NET_API_KEY=(masked)"]);
+        let recorded: Vec<_> = stack.environment.keys().collect();
+        assert_eq!(
+            recorded,
+            ["CUDA_VISIBLE_DEVICES", "HCCL_IF_BASE_PORT", "NCCL_COMM_ID", "NCCL_DEBUG"]
+        );
+    }
+}
