@@ -9,6 +9,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
+    /// A regression, a missed expectation, or damage to a run.
+    Finding = 1,
     BadInput = 2,
     FailedCases = 3,
     CannotRun = 4,

@@ -1,10 +1,12 @@
 //! The planner: a plan and a machine give groups, cases, sessions, their order and the skips. Pure.
 
+mod estimate;
 mod expand;
 mod grid;
 mod machine;
 mod schedule;
 
+pub use estimate::Estimate;
 pub use grid::Ranks;
 pub use machine::Machine;
 pub use schedule::{Group, Profiled, Session};

@@ -33,6 +33,12 @@ pub struct Profiled {
 }
 
 impl Session {
+    /// The most samples that one of its cases takes in a replicate.
+    pub fn most_samples(&self, case: &Case) -> u32 {
+        self.profiled
+            .map_or(case.effort.samples.most, |profiled| profiled.repeats * profiled.samples)
+    }
+
     pub fn numbers(&self) -> Range<u32> {
         self.number..self.number + self.profiled.map_or(1, |profiled| profiled.repeats)
     }

@@ -58,6 +58,12 @@ pub fn one_line(text: &str) -> String {
     join(words.filter(|word| !word.is_empty()), " ")
 }
 
+/// Outside text as a CSV cell that no spreadsheet takes for a formula.
+pub fn cell(text: &str) -> String {
+    let line = one_line(text);
+    if line.starts_with(['=', '+', '-', '@']) { format!("'{line}") } else { line }
+}
+
 /// Whether a character may stand in a name that becomes part of a path.
 pub fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-')
@@ -65,7 +71,7 @@ pub fn is_name_char(c: char) -> bool {
 
 pub const MAX_NAME_LENGTH: usize = 100;
 
-/// Checks a plan's name or a run's label.
+/// Checks a name that becomes part of a path.
 pub fn check_name(name: &str) -> Result<String, String> {
     let sound = (1..=MAX_NAME_LENGTH).contains(&name.len())
         && name.chars().all(is_name_char)

@@ -74,7 +74,7 @@ pub struct Source<'a> {
 
 impl Plan {
     /// The defaults of schema 1. They are frozen, because the plan hash leaves them out.
-    const DEFAULT: Self = Self {
+    pub const DEFAULT: Self = Self {
         name: String::new(),
         description: None,
         backend: BackendKind::Auto,

@@ -1,8 +1,10 @@
 //! What Linux can tell about this node, and helper programs run under a deadline.
 
 pub mod cpu;
+pub mod git;
 pub mod memory;
 pub mod program;
+pub mod signals;
 pub mod variables;
 
 use std::fs;

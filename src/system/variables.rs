@@ -62,9 +62,15 @@ pub fn record(stack: &mut Stack, name: &str, value: &str) {
     facts.entry(name.into()).or_insert_with(|| masked(name, value).into());
 }
 
-pub fn record_environment(stack: &mut Stack) {
+/// Records this process's variables that are on the allow-list or `named` by the plan.
+pub fn record_environment(stack: &mut Stack, named: &[String]) {
     for (name, value) in std::env::vars_os() {
-        record(stack, &name.to_string_lossy(), &value.to_string_lossy());
+        let (name, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy());
+        record(stack, &name, &value);
+        if named.contains(&name) && !stack.tuning.contains_key(&name) {
+            let value = masked(&name, &value).into();
+            stack.environment.insert(name, value);
+        }
     }
 }
 

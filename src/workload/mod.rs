@@ -5,7 +5,7 @@ mod pattern;
 mod sizes;
 
 pub use layout::{Region, Work};
-pub use pattern::{Mismatch, Patterns, Piece};
+pub use pattern::{Mismatch, Patterns};
 
 /// The rank that `broadcast` starts from and `reduce` ends on.
 pub const ROOT: u32 = 0;

@@ -1,0 +1,218 @@
+//! Kernel mode: sessions of calls under the first rank's profiler.
+//!
+//! A record does not say which size it is of, so records go to cases by their order, and only
+//! when a session has exactly as many as it made calls.
+
+use std::path::PathBuf;
+
+use super::launch::{Blame, Blamed};
+use super::ledger::Ledger;
+use super::measure::{Bench, Warmed};
+use super::setback::Setback;
+use crate::backend::Profile;
+use crate::matrix::{Profiled, Session};
+use crate::worker::wire::{Reply, Request};
+
+pub struct Profiling {
+    folder: PathBuf,
+    /// Timed, and waiting for their records.
+    jobs: Vec<Job>,
+    /// Whether several sessions may share one export.
+    sharing: bool,
+}
+
+/// A session of the matrix, with all its repeats.
+struct Job {
+    entries: Vec<Entry>,
+    samples: u32,
+    /// The numbers of the repeats that have no good records yet.
+    open: Vec<u32>,
+    /// What the open repeats gave when they last ran.
+    arrived: Vec<Result<Vec<f64>, String>>,
+    tries: u32,
+}
+
+struct Entry {
+    case: usize,
+    /// `None` until it is warmed up, and again once it proves wrong.
+    warmed: Option<Warmed>,
+    /// Each with the number of its session.
+    records: Vec<(u32, f64)>,
+}
+
+impl Profiling {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, jobs: Vec::new(), sharing: true }
+    }
+
+    pub fn add(
+        &mut self,
+        session: &Session,
+        profiled: Profiled,
+        bench: &mut Bench,
+        ledger: &mut Ledger,
+    ) -> Blamed<()> {
+        let entries = ledger
+            .open(session)
+            .map(|case| Entry { case, warmed: None, records: Vec::new() })
+            .collect();
+        let job = Job {
+            entries,
+            samples: profiled.samples,
+            open: session.numbers().collect(),
+            arrived: Vec::new(),
+            tries: 0,
+        };
+        if self.time(job, bench, ledger)? { Ok(()) } else { self.settle(bench, ledger) }
+    }
+
+    /// Verifies the job's cases around its open repeats. Says whether their records can wait.
+    fn time(&mut self, mut job: Job, bench: &mut Bench, ledger: &mut Ledger) -> Blamed<bool> {
+        for entry in &mut job.entries {
+            let first = entry.warmed;
+            let warmed = ledger.unless_wrong(entry.case, |case| bench.warm_up(case))?;
+            entry.warmed = warmed.map(|again| first.unwrap_or(again));
+        }
+        job.entries.retain(|entry| entry.warmed.is_some());
+        let mut parts: Vec<_> = job
+            .entries
+            .iter()
+            .map(|entry| (ledger.case(entry.case).key.collective(), job.samples))
+            .collect();
+        let Some(&(largest, _)) =
+            parts.iter().max_by_key(|(collective, _)| collective.message_bytes)
+        else {
+            return Ok(true);
+        };
+        parts[0].1 += bench.plan.sessions.lead_in;
+
+        let cases = job.cases();
+        let blame = |setback| Blame { cases: cases.clone(), setback };
+        bench.keep_from_overflowing(largest).map_err(blame)?;
+        let mut can_wait = self.sharing;
+        for _ in 0..job.open.len() {
+            let started = bench
+                .step("starting the profiler", Request::StartProfile(self.folder.clone()))
+                .map_err(blame)?;
+            can_wait &= matches!(started[0], Reply::Profiling { exports_slowly: true });
+            bench.step("the profiled calls", Request::Burst(parts.clone())).map_err(blame)?;
+            bench.step("stopping the profiler", Request::StopProfile).map_err(blame)?;
+            if !can_wait {
+                job.arrived
+                    .push(collect(bench, 1).map_err(blame)?.map(|mut sessions| sessions.remove(0)));
+            }
+        }
+        for entry in &mut job.entries {
+            entry.warmed =
+                ledger.unless_wrong(entry.case, |case| bench.verify_after(case))?.and(entry.warmed);
+        }
+        ledger.note_progress();
+        self.jobs.push(job);
+        Ok(can_wait)
+    }
+
+    /// Reads the records of all that was timed, repeats the sessions whose records are not right,
+    /// and enters every case in the ledger.
+    pub fn settle(&mut self, bench: &mut Bench, ledger: &mut Ledger) -> Blamed<()> {
+        while !self.jobs.is_empty() {
+            let mut jobs = std::mem::take(&mut self.jobs);
+            self.export(&mut jobs, bench)?;
+            jobs.retain_mut(|job| job.take_records(bench.plan.sessions, ledger));
+            for job in jobs {
+                self.time(job, bench, ledger)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One export for all the jobs whose records were put off.
+    fn export(&mut self, jobs: &mut [Job], bench: &mut Bench) -> Blamed<()> {
+        let mut waiting: Vec<_> = jobs.iter_mut().filter(|job| job.arrived.is_empty()).collect();
+        let sessions = waiting.iter().map(|job| job.open.len()).sum();
+        if sessions == 0 {
+            return Ok(());
+        }
+        let blame = |setback| Blame {
+            cases: waiting.iter().flat_map(|job| job.cases()).collect(),
+            setback,
+        };
+        match collect(bench, sessions).map_err(blame)? {
+            Ok(sessions) => {
+                let mut sessions = sessions.into_iter().map(Ok);
+                waiting
+                    .iter_mut()
+                    .for_each(|job| job.arrived.extend(sessions.by_ref().take(job.open.len())));
+            }
+            Err(doubt) if sessions == 1 => waiting[0].arrived.push(Err(doubt)),
+            // Nothing arrives, so the jobs are repeated without using up a try.
+            Err(_) => self.sharing = false,
+        }
+        Ok(())
+    }
+}
+
+impl Job {
+    fn cases(&self) -> Vec<usize> {
+        self.entries.iter().map(|entry| entry.case).collect()
+    }
+
+    /// Hands what arrived to the cases. Says whether the job must be timed again.
+    fn take_records(&mut self, settings: crate::plan::Sessions, ledger: &mut Ledger) -> bool {
+        let (lead_in, samples) = (settings.lead_in as usize, self.samples as usize);
+        let expected = lead_in + self.entries.len() * samples;
+        let mut complaint = None;
+        for (number, records) in
+            self.open.clone().into_iter().zip(std::mem::take(&mut self.arrived))
+        {
+            match records {
+                Ok(records) if records.len() == expected => {
+                    for (entry, own) in
+                        self.entries.iter_mut().zip(records[lead_in..].chunks(samples))
+                    {
+                        entry.records.extend(own.iter().map(|&us| (number, us)));
+                    }
+                    self.open.retain(|&open| open != number);
+                }
+                Ok(records) => {
+                    complaint = Some(format!(
+                        "the profiler gave {} records for {expected} calls",
+                        records.len()
+                    ))
+                }
+                Err(doubt) => complaint = Some(doubt),
+            }
+        }
+        self.tries += u32::from(complaint.is_some());
+        self.entries.retain(|entry| entry.warmed.is_some());
+        if !self.open.is_empty() && self.tries <= settings.retries {
+            return true;
+        }
+        for Entry { case, warmed, records } in self.entries.drain(..) {
+            match (&complaint, warmed) {
+                (None, Some(warmed)) => ledger.enter_profiled(case, warmed, &records),
+                _ => {
+                    let tries = crate::model::text::count(self.tries, "time");
+                    let reason = format!(
+                        "{} (the session ran {tries})",
+                        complaint.as_deref().unwrap_or_default()
+                    );
+                    ledger.enter_setback(case, &Setback::Failed(reason));
+                }
+            }
+        }
+        false
+    }
+}
+
+/// The records of that many sessions, or why they are in doubt.
+fn collect(bench: &mut Bench, sessions: usize) -> Result<Result<Vec<Vec<f64>>, String>, Setback> {
+    const PHASE: &str = "exporting the profile";
+    match bench.crew.step(PHASE, Request::Collect, bench.plan.init_timeout)?.swap_remove(0) {
+        Reply::Collected(Profile::Sessions(all)) if all.len() == sessions => Ok(Ok(all)),
+        Reply::Collected(Profile::Sessions(all)) => {
+            Ok(Err(format!("the profiler gave {} sessions for {sessions}", all.len())))
+        }
+        Reply::Collected(Profile::InDoubt(doubt)) => Ok(Err(doubt)),
+        _ => Err(Setback::unexpected(PHASE)),
+    }
+}

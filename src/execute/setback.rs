@@ -1,0 +1,62 @@
+//! The ways in which a step of a launch can go wrong.
+
+use std::time::Duration;
+
+use crate::backend::Fault;
+use crate::model::{Status, text};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Setback {
+    #[error("interrupted")]
+    Interrupted,
+    /// The only one after which the launch can go on.
+    #[error("{0}")]
+    Wrong(String),
+    #[error("{0}")]
+    Failed(String),
+    #[error("{0}")]
+    OutOfMemory(String),
+    #[error("{0}")]
+    Timeout(String),
+}
+
+impl Setback {
+    pub fn of_fault(fault: &Fault, rank: u32, phase: &str) -> Self {
+        let reason = format!("rank {rank} during {phase}: {fault}");
+        if matches!(fault, Fault::OutOfMemory(_)) {
+            Self::OutOfMemory(reason)
+        } else {
+            Self::Failed(reason)
+        }
+    }
+
+    /// `missing` ranks gave no sign of life; `waiting` ones reported that their work did not end.
+    pub fn timeout(phase: &str, patience: Duration, missing: &[u32], waiting: &[u32]) -> Self {
+        let named = |state: &str, ranks: &[u32]| {
+            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+            (!ranks.is_empty())
+                .then(|| format!("; {state} {noun} {}", text::number_list(ranks.iter().copied())))
+        };
+        let ranks =
+            [named("missing:", missing), named("still waiting for the collective:", waiting)];
+        let ranks: String = ranks.into_iter().flatten().collect();
+        Self::Timeout(format!(
+            "no progress for {} during {phase}{ranks}",
+            humantime::format_duration(patience)
+        ))
+    }
+
+    pub fn unexpected(phase: &str) -> Self {
+        Self::Failed(format!("a worker gave a reply that does not belong to {phase}"))
+    }
+
+    /// The status of the case that takes the blame.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Interrupted => Status::Pending,
+            Self::Wrong(_) => Status::Wrong,
+            Self::Failed(_) | Self::OutOfMemory(_) => Status::Failed,
+            Self::Timeout(_) => Status::Timeout,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What running a matrix will take.
+
+use serde::Serialize;
+
+use super::Matrix;
+
+/// Typical lengths: of the fixed files, of a case's lines in all tables, and of one row of each
+/// measurement file.
+const FIXED_BYTES: u64 = 6000;
+const CASE_BYTES: u64 = 480;
+const REPLICATE_BYTES: u64 = 80;
+const RANK_BYTES: u64 = 70;
+const SAMPLE_BYTES: u64 = 52;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimate {
+    pub launches: u64,
+    /// The buffers of one rank; the library's own memory comes on top.
+    pub peak_memory_bytes: u64,
+    /// The same for all ranks of a group, which counts where they share a memory.
+    pub peak_group_memory_bytes: u64,
+    /// If every case takes the most samples that it may. Logs and profiles are not counted.
+    pub disk_bytes: u64,
+}
+
+impl Matrix {
+    pub fn estimate(&self, replicates: u32) -> Estimate {
+        let mut round_bytes = 0;
+        for session in self.sessions() {
+            for case in session.cases.iter().map(|&case| &self.cases[case]) {
+                let samples = u64::from(session.most_samples(case));
+                round_bytes += REPLICATE_BYTES
+                    + RANK_BYTES * u64::from(case.key.num_devices)
+                    + SAMPLE_BYTES * samples;
+            }
+        }
+        let needs = || {
+            self.runnable()
+                .map(|case| (case.key.collective().arena_bytes(), u64::from(case.key.num_devices)))
+        };
+        Estimate {
+            launches: self.groups.len() as u64 * u64::from(replicates),
+            peak_memory_bytes: needs().map(|(bytes, _)| bytes).max().unwrap_or(0),
+            peak_group_memory_bytes: needs()
+                .map(|(bytes, ranks)| bytes.saturating_mul(ranks))
+                .max()
+                .unwrap_or(0),
+            disk_bytes: FIXED_BYTES
+                + CASE_BYTES * self.cases.len() as u64
+                + round_bytes * u64::from(replicates),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Signals that would otherwise end the process before it has saved anything.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::flag;
+
+use crate::error::Exit;
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// From here on an interrupt sets [`interrupted`], and a second Ctrl-C ends the process at once.
+pub fn catch_interrupts() -> io::Result<()> {
+    flag::register_conditional_shutdown(SIGINT, Exit::Interrupted as i32, INTERRUPTED.clone())?;
+    let ignored = super::field("/proc/self/status", "SigIgn", ':')
+        .and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+    let under_nohup = ignored.is_some_and(|mask| mask & 1 << (SIGHUP - 1) != 0);
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!under_nohup).then_some(SIGHUP)) {
+        flag::register(signal, INTERRUPTED.clone())?;
+    }
+    Ok(())
+}
+
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Makes a write beyond `ulimit -f` fail like one to a full disk, instead of killing.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    flag::register(SIGXFSZ, Arc::default()).map(drop)
+}
