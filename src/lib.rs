@@ -1,11 +1,24 @@
+//! Benchmarks collective communication from a committed TOML plan.
+//!
+//! The interface is the `collplan` command and the files that it writes; see the README.
+
+mod analysis;
 mod backend;
+mod cli;
 mod error;
+mod execute;
 mod matrix;
 mod model;
 mod plan;
+mod report;
+mod store;
 mod system;
+mod worker;
 mod workload;
 
+/// Runs the command line of this process.
+///
+/// Workers are started from the same executable, so its `main` must do nothing but call this.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::FAILURE
+    cli::main()
 }

@@ -1,0 +1,19 @@
+//! From rows to figures. Pure.
+
+mod series;
+pub mod stats;
+mod summary;
+
+pub use series::{Series, SeriesFigures};
+pub use summary::{CaseSummary, Figures, Pooled, standing, summarise};
+
+use std::collections::HashMap;
+
+use crate::model::{CaseId, ReplicateRow};
+
+/// Each case's replicates, in the order in which they were saved.
+pub fn by_case(rows: &[ReplicateRow]) -> HashMap<CaseId, Vec<&ReplicateRow>> {
+    let mut by_case = HashMap::<_, Vec<_>>::new();
+    rows.iter().for_each(|row| by_case.entry(row.case_id).or_default().push(row));
+    by_case
+}

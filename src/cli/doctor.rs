@@ -1,0 +1,83 @@
+//! `collplan doctor`: what each back end finds or lacks on this machine.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{Global, output};
+use crate::backend::Lack;
+use crate::error::{Exit, Result};
+use crate::execute;
+use crate::model::{Seating, Stack, text, units};
+use crate::plan::Plan;
+use crate::worker::wire::Probe;
+
+/// Show what each back end finds or lacks on this machine
+#[derive(Args)]
+#[command(after_help = "Example:\n  LD_LIBRARY_PATH=/opt/nccl/lib collplan doctor")]
+pub struct Doctor {}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    /// `ready`, `absent` or `unusable`.
+    status: &'static str,
+    /// What it offers, or what it lacks.
+    detail: String,
+    /// The reasons for which it skips cases.
+    gaps: Vec<String>,
+    #[serde(flatten)]
+    stack: Stack,
+}
+
+impl Doctor {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let probes = execute::backends()
+            .map(|backend| execute::probe(&Plan::DEFAULT, backend).map(Diagnosis::new));
+        let all: Vec<_> = probes.collect::<Result<_>>()?;
+        if global.json {
+            output::json(
+                &serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backends": all }),
+            )?;
+        } else {
+            output::print(&text::join(all.iter().map(Diagnosis::describe), "\n\n"))?;
+        }
+        Ok(Exit::Done)
+    }
+}
+
+impl Diagnosis {
+    fn new(Probe { stack, offer }: Probe) -> Self {
+        let mut gaps: Vec<_> =
+            offer.iter().flat_map(|offer| &offer.gaps).map(|gap| gap.reason.clone()).collect();
+        gaps.dedup();
+        let (status, detail) = match offer {
+            Ok(offer) => match offer.seating {
+                Seating::Accelerators { .. } => {
+                    ("ready", text::count(offer.devices.len(), "device"))
+                }
+                Seating::Processes { max_ranks, memory_bytes } => {
+                    let (cpus, memory) =
+                        (text::count(offer.devices.len(), "CPU"), units::rough_size(memory_bytes));
+                    (
+                        "ready",
+                        format!(
+                            "up to {max_ranks} ranks on {cpus}, with {memory} for their buffers"
+                        ),
+                    )
+                }
+            },
+            Err(Lack::Absent(why)) => ("absent", why),
+            Err(Lack::Unusable(why)) => ("unusable", why),
+        };
+        Self { status, detail, gaps, stack }
+    }
+
+    fn describe(&self) -> String {
+        let stack = &self.stack;
+        let facts = stack.identity().skip(1).map(|(key, value)| format!("{key}: {value}"));
+        let libraries =
+            stack.libraries.iter().map(|(name, path)| format!("{name} library: {path}"));
+        let gaps = self.gaps.iter().map(|gap| format!("skips: {}", text::one_line(gap)));
+        let lines = self.detail.lines().map(String::from).chain(facts).chain(libraries).chain(gaps);
+        format!("{}: {}\n  {}", stack.backend, self.status, text::join(lines, "\n  "))
+    }
+}

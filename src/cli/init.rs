@@ -1,0 +1,92 @@
+//! `collplan init`: a starter plan that fits this machine.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use tera::{Context, Tera};
+
+use super::{Global, output};
+use crate::backend::Lack;
+use crate::error::{Error, Exit, Result};
+use crate::execute;
+use crate::model::{BackendKind, Seating, Word, text};
+use crate::plan::Plan;
+use crate::worker::wire::Probe;
+
+/// Write a commented starter plan that fits this machine
+#[derive(Args)]
+#[command(after_help = "Example:\n  collplan init plans/refresh.toml --backend nccl")]
+pub struct Init {
+    /// Where to write it; an existing file is never replaced
+    #[arg(default_value = "plan.toml")]
+    path: PathBuf,
+    /// The back end to write it for [default: the accelerator if there is one, else host]
+    #[arg(long, value_name = "B", value_parser = BackendKind::parse)]
+    backend: Option<BackendKind>,
+}
+
+impl Init {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let path = if self.path.is_dir() { self.path.join("plan.toml") } else { self.path.clone() };
+        let (backend, probe) = self.choose()?;
+        let accelerators =
+            probe.offer.iter().find(|offer| matches!(offer.seating, Seating::Accelerators { .. }));
+        let ranks = accelerators.map_or(2, |offer| offer.devices.len());
+
+        let mut context = Context::new();
+        context.insert(
+            "name",
+            &text::mend_name(&path.file_stem().unwrap_or_default().to_string_lossy()),
+        );
+        context.insert("backend", &backend);
+        context.insert("ranks", &ranks);
+        let plan = Tera::one_off(include_str!("../../templates/starter.toml"), &context, false)
+            .expect("a fixed template");
+
+        let created = path
+            .parent()
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .and_then(|()| File::create_new(&path));
+        created.and_then(|mut file| file.write_all(plan.as_bytes())).map_err(
+            |error| match error.kind() {
+                ErrorKind::AlreadyExists => {
+                    Error::Input(format!("{} exists already; name another file", path.display()))
+                }
+                _ => Error::writing(&path, error),
+            },
+        )?;
+        let path = path.display().to_string();
+        if global.json {
+            output::json(
+                &serde_json::json!({ "path": path, "backend": backend, "num_devices": ranks }),
+            )?;
+        } else {
+            output::print(&format!(
+                "wrote {path} for {} on {backend}; run it with\n  collplan run {path}",
+                text::count(ranks, "rank")
+            ))?;
+        }
+        Ok(Exit::Done)
+    }
+
+    /// A named back end need not work here: a plan is often written on a login node.
+    fn choose(&self) -> Result<(BackendKind, Probe)> {
+        let named = self.backend.filter(|&backend| backend != BackendKind::Auto);
+        for backend in
+            execute::backends().filter(|&backend| named.is_none_or(|named| named == backend))
+        {
+            let probe = execute::probe(&Plan::DEFAULT, backend)?;
+            match &probe.offer {
+                Err(Lack::Absent(_)) if named.is_none() => continue,
+                Err(lack) => output::warn(&format!(
+                    "the plan will not run here, as {backend} cannot be used: {lack}"
+                )),
+                Ok(_) => {}
+            }
+            return Ok((backend, probe));
+        }
+        unreachable!("the host back end is never absent")
+    }
+}

@@ -1,0 +1,99 @@
+//! The command line: arguments, exit codes and all terminal output. One file for each command.
+
+mod doctor;
+mod init;
+mod list;
+mod output;
+mod plan;
+mod plan_file;
+mod progress;
+mod report;
+mod run;
+mod show;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::error::{Error, Exit, Result};
+use crate::store::{Run, Runs};
+use crate::system::signals;
+
+/// Benchmarks collective communication from a committed TOML plan
+#[derive(Parser)]
+#[command(name = "collplan", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// The folder that holds the runs
+    #[arg(long, global = true, value_name = "DIR", default_value = "runs")]
+    runs_dir: PathBuf,
+    /// Print JSON instead of text
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Init),
+    Plan(plan::ShowPlan),
+    Run(run::RunPlan),
+    List(list::List),
+    Show(show::Show),
+    Report(report::Report),
+    Verify(verify::Verify),
+    Doctor(doctor::Doctor),
+    /// One rank of a launch
+    #[command(hide = true)]
+    Worker,
+}
+
+/// The argument that names a stored run.
+#[derive(Args)]
+struct RunName {
+    /// A path, run ID, label, unique prefix or `latest`
+    run: String,
+}
+
+impl Global {
+    fn open(&self, run: &str) -> Result<Run> {
+        Run::open(&Runs::find(&self.runs_dir, run)?)
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let exit = dispatch(command, &global).unwrap_or_else(|error| {
+        output::error(&error);
+        error.exit()
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(command: Command, global: &Global) -> Result<Exit> {
+    signals::survive_file_size_limit().map_err(signal_error)?;
+    match command {
+        Command::Init(command) => command.run(global),
+        Command::Plan(command) => command.run(global),
+        Command::Run(command) => command.run(global),
+        Command::List(command) => command.run(global),
+        Command::Show(command) => command.run(global),
+        Command::Report(command) => command.run(global),
+        Command::Verify(command) => command.run(global),
+        Command::Doctor(command) => command.run(global),
+        Command::Worker => crate::worker::serve().map(|()| Exit::Done),
+    }
+}
+
+fn signal_error(error: std::io::Error) -> Error {
+    Error::Machine(format!("cannot handle signals: {error}"))
+}

@@ -1,0 +1,73 @@
+//! Standard output and standard error. No text from outside reaches them with its escape codes,
+//! and a reader that has gone away is no failure.
+
+use std::io::{self, BufWriter, Write};
+
+use comfy_table::{CellAlignment, presets};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::model::text;
+
+fn harmless(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', " ")
+}
+
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    match write(&mut stdout).and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {
+        // A terminal that has hung up gives EIO.
+        Err(error)
+            if error.kind() != io::ErrorKind::BrokenPipe
+                && !crate::system::signals::interrupted() =>
+        {
+            Err(Error::writing("standard output".as_ref(), error))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints the text and ends the line.
+pub fn print(text: &str) -> Result<()> {
+    to_stdout(|stdout| stdout.write_all(harmless(text).as_bytes()))
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    to_stdout(|stdout| Ok(serde_json::to_writer_pretty(stdout, value)?))
+}
+
+/// Progress and remarks, on standard error.
+pub fn say(text: &str) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(io::stderr(), "{}", harmless(text));
+}
+
+pub fn warn(text: &str) {
+    say(&format!("warning: {text}"));
+}
+
+pub fn error(error: &Error) {
+    match error {
+        Error::Mistakes(laid_out) => say(laid_out),
+        _ => say(&format!("error: {error}")),
+    }
+}
+
+/// Aligned columns. One whose heading starts with `>` is set to the right.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = comfy_table::Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(headings.map(|heading| heading.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell))));
+    for (column, heading) in table.column_iter_mut().zip(headings) {
+        column.set_padding((2, 0));
+        if heading.starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,191 @@
+//! `collplan plan`: what a plan would do, without any hardware.
+
+use std::collections::BTreeMap;
+
+use clap::{Args, value_parser};
+use serde::{Serialize, Serializer};
+
+use super::plan_file::PlanFile;
+use super::{Global, output};
+use crate::error::{Error, Exit, Result};
+use crate::matrix::{Case, Estimate, Machine, Matrix, Ranks};
+use crate::model::text::{count, join};
+use crate::model::units::{exact_size, rough_size};
+use crate::model::{CaseId, CaseKey};
+use crate::plan::{Plan, limits};
+
+/// Show a plan's matrix, groups, sessions, skips, memory and size on disk
+#[derive(Args)]
+#[command(after_help = "Example:\n  collplan plan plans/nccl-8gpu.toml --world-size 4")]
+pub struct ShowPlan {
+    #[command(flatten)]
+    file: PlanFile,
+    /// The ranks that the machine has [default: enough]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
+    world_size: Option<u32>,
+    /// The devices of each node [default: all on one node]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
+    devices_per_node: Option<u32>,
+}
+
+impl ShowPlan {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let (plan, _) = self.file.load()?;
+        if let Some((world, per_node)) = self.world_size.zip(self.devices_per_node)
+            && world > per_node
+            && world % per_node != 0
+        {
+            return Err(Error::Input(format!(
+                "--world-size {world} is not a whole number of nodes of {per_node} devices"
+            )));
+        }
+        let matrix = Matrix::new(&plan, &Machine::assumed(self.world_size, self.devices_per_node))?;
+        if global.json {
+            output::json(&as_json(&plan, &matrix))?
+        } else {
+            output::print(&as_text(&plan, &matrix))?
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn as_text(plan: &Plan, matrix: &Matrix) -> String {
+    let estimate = matrix.estimate(plan.replicates);
+    let sessions = matrix.sessions().flat_map(|session| session.numbers()).count();
+    let mut parts = vec![format!(
+        "{} (plan hash {}) on {}, grid {}\n{} in {} and {}; {} skipped\n{} make {}\n\
+         peak memory: {} on each rank, {} for the largest group\nsize on disk: up to about {}",
+        plan.name,
+        plan.hash(),
+        plan.backend,
+        join(&matrix.grid_shape, " x "),
+        count(matrix.runnable().count(), "case"),
+        count(matrix.groups.len(), "group"),
+        count(sessions, "session"),
+        matrix.skipped().count(),
+        count(plan.replicates, "replicate"),
+        count(estimate.launches, "launch"),
+        rough_size(estimate.peak_memory_bytes),
+        rough_size(estimate.peak_group_memory_bytes),
+        rough_size(estimate.disk_bytes),
+    )];
+    for group in &matrix.groups {
+        let mut series = BTreeMap::<CaseKey, (Vec<&Case>, usize)>::new();
+        for session in &group.sessions {
+            let (cases, sessions) =
+                series.entry(matrix.cases[session.cases[0]].key.series()).or_default();
+            cases.extend(session.cases.iter().map(|&case| &matrix.cases[case]));
+            *sessions += session.numbers().len();
+        }
+        let rows = series.into_iter().map(|(key, (cases, sessions))| {
+            [key.series_title(), sizes(&cases), cases.len().to_string(), sessions.to_string()]
+        });
+        parts.push(format!(
+            "ranks {}\n{}",
+            group.ranks,
+            output::table(["series", "messages", ">cases", ">sessions"], rows)
+        ));
+    }
+    let skipped: Vec<_> = matrix.skipped().collect();
+    if !skipped.is_empty() {
+        let alike = skipped
+            .chunk_by(|(a, why_a), (b, why_b)| why_a == why_b && a.key.series() == b.key.series());
+        let rows = alike.map(|alike| {
+            let cases: Vec<_> = alike.iter().map(|&(case, _)| case).collect();
+            [cases[0].key.series_title(), sizes(&cases), alike[0].1.reason.clone()]
+        });
+        parts.push(format!("skipped\n{}", output::table(["series", "messages", "reason"], rows)));
+    }
+    parts.join("\n\n")
+}
+
+fn sizes(cases: &[&Case]) -> String {
+    let [first, last] =
+        [cases[0], cases[cases.len() - 1]].map(|case| exact_size(case.key.message_bytes));
+    if cases.len() == 1 { first } else { format!("{first} to {last}") }
+}
+
+#[derive(Serialize)]
+struct PlanJson<'a> {
+    name: &'a str,
+    plan_hash: String,
+    replicates: u32,
+    grid_shape: &'a [u32],
+    #[serde(flatten)]
+    estimate: Estimate,
+    cases: Vec<CaseJson<'a>>,
+    groups: Vec<GroupJson>,
+    sessions: Vec<SessionJson>,
+    skipped: Vec<CaseJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CaseJson<'a> {
+    case_id: CaseId,
+    #[serde(flatten)]
+    key: &'a CaseKey,
+    total_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranks: Option<RankList>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct GroupJson {
+    ranks: RankList,
+}
+
+#[derive(Serialize)]
+struct SessionJson {
+    session: u32,
+    /// Its place in `groups`.
+    group: usize,
+    case_ids: Vec<CaseId>,
+}
+
+/// Written out only while it is printed, as there may be many large ones.
+struct RankList(Ranks);
+
+impl Serialize for RankList {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.iter())
+    }
+}
+
+fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
+    let cases = matrix.cases.iter().map(|case| CaseJson {
+        case_id: case.id,
+        key: &case.key,
+        total_bytes: case.key.collective().total_bytes(),
+        ranks: case.seat.as_ref().ok().map(|&ranks| RankList(ranks)),
+        reason: case.seat.as_ref().err().map(|skip| skip.reason.as_str()),
+    });
+    let (cases, skipped) = cases.partition(|case| case.reason.is_none());
+    let mut sessions = Vec::new();
+    for (place, group) in matrix.groups.iter().enumerate() {
+        for session in &group.sessions {
+            let case_ids = || session.cases.iter().map(|&case| matrix.cases[case].id).collect();
+            sessions.extend(session.numbers().map(|number| SessionJson {
+                session: number,
+                group: place,
+                case_ids: case_ids(),
+            }));
+        }
+    }
+    PlanJson {
+        name: &plan.name,
+        plan_hash: plan.hash(),
+        replicates: plan.replicates,
+        grid_shape: &matrix.grid_shape,
+        estimate: matrix.estimate(plan.replicates),
+        cases,
+        groups: matrix
+            .groups
+            .iter()
+            .map(|group| GroupJson { ranks: RankList(group.ranks) })
+            .collect(),
+        sessions,
+        skipped,
+    }
+}

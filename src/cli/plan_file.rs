@@ -1,0 +1,52 @@
+//! The arguments that name a plan and change it, shared by `plan` and `run`.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::error::{Error, Result};
+use crate::model::units;
+use crate::plan::{Overrides, Plan, Source, limits};
+
+#[derive(Args)]
+pub struct PlanFile {
+    /// The plan, a TOML file
+    #[arg(value_name = "PLAN")]
+    pub path: PathBuf,
+    /// Use this back end in place of the plan's
+    #[arg(long, value_name = "B")]
+    backend: Option<String>,
+    /// Change a key in every sweep, such as `dtype=f32` or `env.NCCL_ALGO=Ring`
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Five evenly spread sizes and two replicates
+    #[arg(long)]
+    quick: bool,
+}
+
+impl PlanFile {
+    /// The plan, and its text as it was given.
+    pub fn load(&self) -> Result<(Plan, String)> {
+        let text = read(&self.path)?;
+        let overrides =
+            Overrides { backend: self.backend.clone(), set: self.set.clone(), quick: self.quick };
+        Ok((Plan::parse(Source { path: &self.path, text: &text }, &overrides)?, text))
+    }
+}
+
+/// The text of a TOML file that a user wrote.
+pub fn read(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(limits::PLAN_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::reading(path, error))? as u64 > limits::PLAN_BYTES {
+        return Err(Error::reading(
+            path,
+            format!("it is over the limit of {}", units::exact_size(limits::PLAN_BYTES)),
+        ));
+    }
+    String::from_utf8(bytes)
+        .map_err(|error| Error::reading(path, format!("{error}; TOML must be saved as UTF-8")))
+}

@@ -1,0 +1,126 @@
+//! How a run is going: a bar with the time left on a terminal, and plain lines elsewhere.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+
+use super::output;
+use crate::execute::{Fitted, Observer};
+use crate::matrix::{Case, Group};
+use crate::model::{ReplicateRow, Status, text};
+use crate::plan::Plan;
+use crate::store::Writer;
+
+/// The longest that a log goes without a line while cases keep finishing.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+pub struct Progress {
+    /// Hidden where standard error is no terminal; it still keeps the count.
+    bar: ProgressBar,
+    replicates: u32,
+    last_line: Instant,
+    last_reason: String,
+}
+
+/// A case's rough share of the time: small ones cost alike, large ones by their bytes.
+fn weight(case: &Case) -> u64 {
+    1 + (case.key.collective().total_bytes() >> 20).min(1 << 20)
+}
+
+/// From the pace of the whole run, since the recent pace swings between small and large cases.
+fn time_left(done: u64, all: u64, elapsed: Duration) -> String {
+    if done == 0 {
+        return "starting".into();
+    }
+    let seconds = elapsed.as_secs_f64() * all.saturating_sub(done) as f64 / done as f64;
+    format!("{} left", humantime::format_duration(Duration::from_secs(seconds.ceil() as u64)))
+}
+
+impl Progress {
+    pub fn new(plan: &Plan, fitted: &Fitted, writer: &Writer) -> Self {
+        let wanted = |case: &Case| {
+            (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).count()
+                as u64
+        };
+        let (run, matrix) = (writer.run(), &fitted.matrix);
+        output::say(&format!(
+            "{} {} on {}: {} in {}, {} skipped",
+            if run.manifest.resumed.is_empty() { "running" } else { "resuming" },
+            run.manifest.run_id,
+            run.manifest.backend,
+            text::count(matrix.runnable().filter(|case| wanted(case) > 0).count(), "case"),
+            text::count(plan.replicates, "replicate"),
+            matrix.skipped().count(),
+        ));
+        run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
+
+        let bar = if std::io::stderr().is_terminal() {
+            ProgressBar::new(0)
+        } else {
+            ProgressBar::hidden()
+        };
+        bar.set_length(matrix.runnable().map(|case| weight(case) * wanted(case)).sum());
+        let style = ProgressStyle::with_template("{bar:20} {percent:>3}% {left:<12} {wide_msg}")
+            .expect("a fixed template");
+        bar.set_style(style.with_key(
+            "left",
+            |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+                let _ = out.write_str(&time_left(
+                    state.pos(),
+                    state.len().unwrap_or(0),
+                    state.elapsed(),
+                ));
+            },
+        ));
+        Self {
+            bar,
+            replicates: plan.replicates,
+            last_line: Instant::now(),
+            last_reason: String::new(),
+        }
+    }
+
+    fn line(&mut self, replicate: u32, what: &str) {
+        let (done, all) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let left = time_left(done, all, self.bar.elapsed());
+        output::say(&format!("replicate {replicate}/{}: {what} ({left})", self.replicates));
+        self.last_line = Instant::now();
+    }
+}
+
+impl Observer for Progress {
+    fn round(&mut self, replicate: u32, group: &Group) {
+        if self.bar.is_hidden() {
+            self.line(replicate, &format!("ranks {}", group.ranks));
+        }
+    }
+
+    fn working_on(&mut self, replicate: u32, case: &Case) {
+        if !self.bar.is_hidden() {
+            self.bar.set_message(format!("{replicate}/{} {}", self.replicates, case.key));
+        } else if self.last_line.elapsed() > LONGEST_SILENCE {
+            self.line(replicate, &case.key.to_string());
+        }
+    }
+
+    fn finished(&mut self, case: &Case, row: &ReplicateRow) {
+        self.bar.inc(weight(case));
+        // When a whole group fails for one reason, once is enough.
+        if row.status != Status::Ok && row.reason != self.last_reason {
+            self.bar
+                .suspend(|| output::say(&format!("{}: {}: {}", row.status, case.key, row.reason)));
+        }
+        self.last_reason.clone_from(&row.reason);
+    }
+
+    fn warning(&mut self, text: &str) {
+        self.bar.suspend(|| output::warn(text));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

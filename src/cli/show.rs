@@ -1,0 +1,116 @@
+//! `collplan show`: one run's table.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::{Global, RunName, output};
+use crate::analysis::CaseSummary;
+use crate::error::{Exit, Result};
+use crate::model::text;
+use crate::report::{SeriesView, View};
+use crate::store::{Manifest, Run};
+
+/// Beyond this, `run` ends with a line for each series and not for each case.
+const MOST_CASES_AT_THE_END: usize = 60;
+const MOST_FINDINGS_AT_THE_END: usize = 20;
+
+/// Show a run's results
+#[derive(Args)]
+#[command(after_help = "Example:\n  collplan show latest")]
+pub struct Show {
+    #[command(flatten)]
+    name: RunName,
+}
+
+/// A run in JSON: its directory and the fields of its manifest.
+#[derive(Serialize)]
+pub struct RunJson<'a> {
+    pub directory: String,
+    #[serde(flatten)]
+    pub manifest: &'a Manifest,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cases: Option<&'a [CaseSummary]>,
+}
+
+impl Show {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let run = global.open(&self.name.run)?;
+        let summary = run.summary()?;
+        if global.json {
+            run.damage().iter().for_each(|damage| output::warn(damage));
+            print_json(&run, &summary)?;
+        } else {
+            let view = View::new(&run, &summary);
+            output::print(&page(&run, &view, view.series.iter().map(cases).collect(), usize::MAX))?;
+        }
+        Ok(Exit::Done)
+    }
+}
+
+/// What a command that made a run ends with. The last line of text is the run's directory.
+pub fn print_briefly(run: &Run, summary: &[CaseSummary], global: &Global) -> Result<()> {
+    if global.json {
+        return print_json(run, summary);
+    }
+    let view = View::new(run, summary);
+    let tables = if view.series.iter().map(|series| series.rows.len()).sum::<usize>()
+        <= MOST_CASES_AT_THE_END
+    {
+        view.series.iter().map(cases).collect()
+    } else {
+        let rows = view.series.iter().map(|series| {
+            [&series.title, &series.floor, &series.peak, &series.half_peak].map(String::clone)
+        });
+        vec![output::table(
+            ["series", ">latency floor", ">peak bus GB/s", ">half of it from"],
+            rows,
+        )]
+    };
+    output::print(&format!(
+        "{}\n{}",
+        page(run, &view, tables, MOST_FINDINGS_AT_THE_END),
+        run.directory.display()
+    ))
+}
+
+fn print_json(run: &Run, summary: &[CaseSummary]) -> Result<()> {
+    output::json(&RunJson {
+        directory: run.directory.display().to_string(),
+        manifest: &run.manifest,
+        cases: Some(summary),
+    })
+}
+
+fn page(run: &Run, view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
+    for findings in
+        [&view.skips, &view.failures].into_iter().filter(|findings| !findings.is_empty())
+    {
+        let lines = findings.iter().take(most_findings).map(|finding| {
+            format!(
+                "{}: {}: {}\n  {}",
+                finding.status, finding.series, finding.sizes, finding.reason
+            )
+        });
+        let more = (findings.len() > most_findings).then(|| {
+            format!("and {} more, which the report lists", findings.len() - most_findings)
+        });
+        parts.push(text::join(lines.chain(more), "\n"));
+    }
+    let manifest = &run.manifest;
+    let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
+    let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict);
+    parts.push(text::join(view.cautions.iter().chain([&verdict]), "\n"));
+    parts.join("\n\n")
+}
+
+fn cases(series: &SeriesView) -> String {
+    let rows = series.rows.iter().map(|row| {
+        [&row.message, &row.total, &row.median, &row.interval, &row.busbw, &row.status]
+            .map(String::clone)
+    });
+    let table = output::table(
+        [">message", ">total", ">median", ">95% interval", ">bus GB/s", "status"],
+        rows,
+    );
+    format!("{}\n{table}", series.title)
+}

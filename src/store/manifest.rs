@@ -1,0 +1,223 @@
+//! `manifest.toml`: what was measured, on what, and how it went.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::lock::Lock;
+use super::{MANIFEST, files};
+use crate::error::{Error, Result};
+use crate::model::{CaseId, RunStatus, Stack, Status, text};
+use crate::system::variables;
+
+/// The layout of the run directory. A field may be added without raising it, if it has a default.
+const FORMAT: u32 = 1;
+
+const SHARED_DEVICE_NOTE: &str = "functional check, not performance";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub run_id: String,
+    pub name: String,
+    pub description: Option<String>,
+    pub label: Option<String>,
+    pub plan_hash: String,
+    pub stack_hash: String,
+    pub status: RunStatus,
+    /// Set where the figures must not be taken at face value. Shown wherever they are.
+    pub note: Option<String>,
+    pub started: DateTime<Utc>,
+    pub ended: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resumed: Vec<DateTime<Utc>>,
+    pub tool_version: String,
+    pub command: Vec<String>,
+    pub backend: String,
+    /// Why `auto` chose it.
+    pub backend_choice: Option<String>,
+    /// Planned for each case.
+    pub replicates: u32,
+    pub grid_shape: Vec<u32>,
+    /// Whether the plan gave the grid, or it is just nodes by devices.
+    pub grid_stated: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tier_names: Vec<String>,
+    /// Whether the stream was held for every `event` sample. Absent without any.
+    pub gated: Option<bool>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    pub plan: Option<PlanOrigin>,
+    pub nodes: Vec<Stack>,
+    /// The first of the failed cases; `replicates.csv` has them all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<Failure>,
+    pub checksums: BTreeMap<String, String>,
+    /// Last and required, so that a manifest that was cut short does not parse.
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanOrigin {
+    pub path: String,
+    pub git_commit: Option<String>,
+    /// Whether the plan's file differed from that commit.
+    pub git_dirty: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub case_id: CaseId,
+    pub case: String,
+    pub status: Status,
+    pub reason: String,
+}
+
+/// Cases by status, and their samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub cases: u64,
+    pub samples: u64,
+    pub ok: u64,
+    pub skipped: u64,
+    pub pending: u64,
+    pub failed: u64,
+    pub timeout: u64,
+    pub wrong: u64,
+}
+
+impl Manifest {
+    /// A run that starts now, by this process's command.
+    pub fn new(name: &str, plan_hash: String, nodes: Vec<Stack>, replicates: u32) -> Self {
+        let stack_hash = Stack::hash(&nodes);
+        Self {
+            format: FORMAT,
+            run_id: format!("{name}-{plan_hash}-{stack_hash}"),
+            name: name.into(),
+            description: None,
+            label: None,
+            plan_hash,
+            stack_hash,
+            status: RunStatus::Running,
+            note: None,
+            started: now(),
+            ended: None,
+            resumed: Vec::new(),
+            tool_version: env!("CARGO_PKG_VERSION").into(),
+            command: std::env::args_os()
+                .map(|argument| without_secret(&argument.to_string_lossy()))
+                .collect(),
+            backend: nodes.first().map(|node| node.backend.clone()).unwrap_or_default(),
+            backend_choice: None,
+            replicates,
+            grid_shape: Vec::new(),
+            grid_stated: false,
+            tier_names: Vec::new(),
+            gated: None,
+            warnings: Vec::new(),
+            plan: None,
+            nodes,
+            failures: Vec::new(),
+            checksums: BTreeMap::new(),
+            counts: Counts::default(),
+        }
+    }
+
+    pub fn mark_shared_device(&mut self) {
+        self.note = Some(SHARED_DEVICE_NOTE.into());
+    }
+
+    /// A `running` run that nobody has locked reads as `interrupted`.
+    pub fn read(directory: &Path) -> Result<Self> {
+        // Asked first: a run that ends just after has by then written its last manifest.
+        let is_live = Lock::is_held(directory);
+        let path = directory.join(MANIFEST);
+        let text = std::fs::read_to_string(&path).map_err(|error| Error::reading(&path, error))?;
+        let manifest = toml::from_str::<Self>(&text);
+        if !manifest.as_ref().is_ok_and(|manifest| manifest.format <= FORMAT) {
+            Self::refuse_newer(directory)?;
+        }
+        let mut manifest = manifest.map_err(|error| {
+            Error::Input(format!("{} is damaged: {}", path.display(), error.message()))
+        })?;
+        if manifest.status == RunStatus::Running && !is_live {
+            manifest.status = RunStatus::Interrupted;
+        }
+        Ok(manifest)
+    }
+
+    /// Fails for a run of a later release, which is not damaged however little of it parses.
+    pub fn refuse_newer(directory: &Path) -> Result<()> {
+        let text = std::fs::read_to_string(directory.join(MANIFEST)).unwrap_or_default();
+        match text.parse::<toml::Table>().ok().and_then(|table| table.get("format")?.as_integer()) {
+            Some(newer) if newer > FORMAT.into() => Err(Error::Input(format!(
+                "{} is a run of the newer format {newer}, and this collplan reads format {FORMAT}; upgrade collplan to open it",
+                directory.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn write(&self, directory: &Path) -> Result<()> {
+        files::replace(
+            &directory.join(MANIFEST),
+            toml::to_string(self).expect("a manifest holds only what TOML can"),
+        )
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.status, RunStatus::Running | RunStatus::Interrupted)
+    }
+}
+
+/// To the millisecond, which orders runs that start within one second.
+pub(super) fn now() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(3)
+}
+
+/// Masks the value in `--set env.SOME_TOKEN=value`.
+fn without_secret(argument: &str) -> String {
+    let setting = argument.strip_prefix("--set=").unwrap_or(argument);
+    let Some((key, value)) = setting.split_once('=') else { return argument.into() };
+    format!("{}{}", &argument[..argument.len() - value.len()], variables::masked(key, value))
+}
+
+impl Counts {
+    pub fn add(&mut self, status: Status) {
+        self.cases += 1;
+        *match status {
+            Status::Ok => &mut self.ok,
+            Status::Skipped => &mut self.skipped,
+            Status::Pending => &mut self.pending,
+            Status::Failed => &mut self.failed,
+            Status::Timeout => &mut self.timeout,
+            Status::Wrong => &mut self.wrong,
+        } += 1;
+    }
+
+    pub fn failures(&self) -> u64 {
+        self.failed + self.timeout + self.wrong
+    }
+}
+
+/// "24 cases: 22 ok, 2 skipped".
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parts = [
+            (self.ok, "ok"),
+            (self.wrong, "wrong"),
+            (self.timeout, "timed out"),
+            (self.failed, "failed"),
+            (self.pending, "pending"),
+            (self.skipped, "skipped"),
+        ];
+        let parts = parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, word)| format!("{count} {word}"));
+        write!(f, "{}: {}", text::count(self.cases, "case"), text::join(parts, ", "))
+    }
+}

@@ -1,0 +1,28 @@
+//! The run directory: its manifest, its tables, and finding, writing and resuming one.
+
+mod checksums;
+pub mod files;
+mod locate;
+mod lock;
+mod manifest;
+mod resume;
+mod run;
+pub mod tables;
+mod writer;
+
+pub use locate::Runs;
+pub use manifest::{Counts, Manifest, PlanOrigin};
+pub use run::Run;
+pub use writer::{Schedule, Writer};
+
+pub const MANIFEST: &str = "manifest.toml";
+pub const PLAN: &str = "plan.toml";
+pub const RESOLVED: &str = "resolved.toml";
+pub const CASES: &str = "cases.csv";
+pub const SAMPLES: &str = "raw_measurements.csv";
+pub const RANKS: &str = "ranks.csv";
+/// A row here commits the rows of its replicate in the other two measurement files.
+pub const REPLICATES: &str = "replicates.csv";
+
+/// The files that grow, in the order in which they are appended to.
+const MEASUREMENTS: [&str; 3] = [SAMPLES, RANKS, REPLICATES];

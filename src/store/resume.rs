@@ -1,0 +1,113 @@
+//! Takes up a run that did not finish, or that finished with failures.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::lock::Lock;
+use super::tables::{self, columns};
+use super::{MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, Writer, manifest};
+use crate::error::{Error, Result};
+use crate::model::{CaseId, RankRow, ReplicateRow, RunStatus, SampleRow, Status, text};
+
+impl Writer {
+    /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
+    /// that a new run would have, and must describe the same plan, stack and hosts.
+    pub fn resume(directory: &Path, fresh: &Manifest) -> Result<Self> {
+        let lock = Lock::take(directory)?;
+        let mut run = Run::open(directory)?;
+        let obstacles =
+            [run.manifest.all_damage(directory), changes(&run.manifest, fresh)].concat();
+        if !obstacles.is_empty() {
+            return Err(Error::Input(format!(
+                "cannot resume {}:\n  {}\nwithout --resume a new run starts, and this one is left as it is",
+                directory.display(),
+                obstacles.join("\n  ")
+            )));
+        }
+        run.replicates
+            .retain(|row| matches!(row.status, Status::Ok | Status::Wrong | Status::Skipped));
+        let samples = committed(
+            &run,
+            SAMPLES,
+            |row: &SampleRow| (row.case_id, row.replicate),
+            |row| row.samples,
+        )?;
+        let ranks_of: HashMap<_, _> =
+            run.cases.iter().map(|case| (case.id, case.key.num_devices)).collect();
+        let least_ranks = |row: &ReplicateRow| {
+            ranks_of.get(&row.case_id).filter(|_| row.launch.is_some()).copied().unwrap_or(0)
+        };
+        let ranks =
+            committed(&run, RANKS, |row: &RankRow| (row.case_id, row.replicate), least_ranks)?;
+
+        let manifest = &mut run.manifest;
+        (manifest.status, manifest.ended) = (RunStatus::Running, None);
+        manifest.resumed.push(manifest::now());
+        manifest.label = fresh.label.clone().or(manifest.label.take());
+        manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
+        manifest.write(directory)?;
+        // The commit file goes first, so that the run is sound whenever this is cut short.
+        rewrite(directory, REPLICATES, &run.replicates)?;
+        rewrite(directory, SAMPLES, &samples)?;
+        rewrite(directory, RANKS, &ranks)?;
+        Self::open(run, lock)
+    }
+}
+
+/// The rows of a measurement file that belong to the run's replicates, each of which must have
+/// the `expected` number of them.
+fn committed<Row: DeserializeOwned>(
+    run: &Run,
+    file: &str,
+    owner: impl Fn(&Row) -> (CaseId, u32),
+    expected: impl Fn(&ReplicateRow) -> u32,
+) -> Result<Vec<Row>> {
+    let mut owed: HashMap<_, i64> = run
+        .replicates
+        .iter()
+        .map(|row| ((row.case_id, row.replicate), expected(row).into()))
+        .collect();
+    let (path, mut rows) = (run.directory.join(file), Vec::new());
+    tables::read_rows(&path, |row| {
+        if let Some(owed) = owed.get_mut(&owner(&row)) {
+            *owed -= 1;
+            rows.push(row);
+        }
+    })?;
+    match owed.into_iter().filter(|&(_, owed)| owed != 0).min() {
+        None => Ok(rows),
+        Some(((case, replicate), _)) => Err(Error::Input(format!(
+            "{} is damaged: its rows of case {case}, replicate {replicate} are not those that {REPLICATES} counts",
+            path.display()
+        ))),
+    }
+}
+
+fn rewrite<Row: Serialize + DeserializeOwned>(
+    directory: &Path,
+    file: &str,
+    rows: &[Row],
+) -> Result<()> {
+    tables::write(&directory.join(file), &[columns::<Row>()], rows)
+}
+
+fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
+    let facts = |manifest: &Manifest| {
+        let hosts = text::join(manifest.nodes.iter().map(|node| &node.host), ", ");
+        let own = [("the plan (its hash)", manifest.plan_hash.as_str()), ("the hosts", &hosts)];
+        let all = manifest.nodes.iter().flat_map(|node| node.identity()).chain(own);
+        BTreeMap::from_iter(all.map(|(key, value)| (key.to_owned(), value.to_owned())))
+    };
+    let (old, new) = (facts(old), facts(new));
+    let changed = BTreeSet::from_iter(old.keys().chain(new.keys()))
+        .into_iter()
+        .filter(|&key| old.get(key) != new.get(key));
+    let describe = |key| {
+        let [old, new] = [&old, &new].map(|facts| facts.get(key).map_or("unset", String::as_str));
+        format!("{key} changed from {old} to {new}")
+    };
+    changed.map(describe).collect()
+}

@@ -1,0 +1,246 @@
+//! Creates a run directory and saves results into it.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::lock::Lock;
+use super::tables::{self, columns};
+use super::{
+    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, checksums, files, manifest,
+};
+use crate::error::{Error, Result};
+use crate::model::{
+    CaseId, CaseKey, CaseRow, Outcome, RankRow, ReplicateRow, RunStatus, SampleRow, text,
+};
+
+const MOST_WARNINGS: usize = 100;
+
+/// The columns of `cases.csv` that say how a case is to be run. A skipped case has none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Schedule {
+    pub ranks: Option<String>,
+    /// The first, where a session is repeated.
+    pub session: Option<u32>,
+    pub warmup: Option<u32>,
+    pub samples: Option<String>,
+    pub max_time_ms: Option<f64>,
+    pub calls: Option<u32>,
+}
+
+/// Holds the run's lock until it is finished or dropped.
+pub struct Writer {
+    run: Run,
+    _lock: Lock,
+    measurements: Vec<File>,
+    planned: HashSet<CaseId>,
+    saved: HashSet<(CaseId, u32)>,
+    launches: u32,
+}
+
+impl Writer {
+    /// Makes a new directory in `runs`, with the `plans` (name and text) and the cases.
+    pub fn create(
+        runs: &Path,
+        manifest: Manifest,
+        plans: &[(&str, &str)],
+        cases: Vec<(CaseRow, Schedule)>,
+    ) -> Result<Self> {
+        let directory = new_directory(runs, &manifest)?;
+        // Nothing has been measured yet, and half a run would only be reported as damaged.
+        Self::furnish(&directory, manifest, plans, cases)
+            .inspect_err(|_| drop(fs::remove_dir_all(&directory)))
+    }
+
+    fn furnish(
+        directory: &Path,
+        mut manifest: Manifest,
+        plans: &[(&str, &str)],
+        cases: Vec<(CaseRow, Schedule)>,
+    ) -> Result<Self> {
+        let lock = Lock::take(directory)?;
+        // Converted line ends would break the checksums.
+        let git_files = [
+            (".gitattributes", "* -text\n"),
+            (".gitignore", "/logs/\n/profiles/\n/.lock\n/.tmp*\n"),
+        ];
+        for (name, text) in plans.iter().chain(&git_files) {
+            files::replace(&directory.join(name), text)?;
+        }
+        let logs = directory.join("logs");
+        fs::create_dir(&logs).map_err(|error| Error::writing(&logs, error))?;
+        let header = [
+            &["case_id"],
+            &CaseKey::COLUMNS[..],
+            &["total_bytes"],
+            columns::<Schedule>(),
+            &["skip_reason"],
+        ];
+        let rows = cases.iter().map(|(case, schedule)| {
+            (
+                case.id,
+                &case.key,
+                case.key.collective().total_bytes(),
+                schedule,
+                case.skip_reason.as_deref().map(text::cell),
+            )
+        });
+        tables::write(&directory.join(CASES), &header, rows)?;
+        for (name, header) in [
+            (SAMPLES, columns::<SampleRow>()),
+            (RANKS, columns::<RankRow>()),
+            (REPLICATES, columns::<ReplicateRow>()),
+        ] {
+            tables::write(&directory.join(name), &[header], [(); 0])?;
+        }
+        seal(&mut manifest, directory, plans.iter().map(|&(name, _)| name).chain([CASES]))?;
+        let cases = cases.into_iter().map(|(case, _)| case).collect();
+        let mut run = Run { directory: directory.into(), manifest, cases, replicates: Vec::new() };
+        run.tally();
+        run.manifest.write(directory)?;
+        Self::open(run, lock)
+    }
+
+    /// Continues a run whose measurement files hold exactly its replicates.
+    pub(super) fn open(run: Run, lock: Lock) -> Result<Self> {
+        let measurements = MEASUREMENTS.map(|name| {
+            let path = run.directory.join(name);
+            File::options().append(true).open(&path).map_err(|error| Error::writing(&path, error))
+        });
+        Ok(Self {
+            _lock: lock,
+            measurements: measurements.into_iter().collect::<Result<_>>()?,
+            planned: run
+                .cases
+                .iter()
+                .filter(|case| case.skip_reason.is_none())
+                .map(|case| case.id)
+                .collect(),
+            saved: run.replicates.iter().map(|row| (row.case_id, row.replicate)).collect(),
+            launches: run.replicates.iter().filter_map(|row| row.launch).max().unwrap_or(0),
+            run,
+        })
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// Whether the run has this case and did not skip it.
+    pub fn plans(&self, case: CaseId) -> bool {
+        self.planned.contains(&case)
+    }
+
+    pub fn wants(&self, case: CaseId, replicate: u32) -> bool {
+        self.plans(case) && !self.saved.contains(&(case, replicate))
+    }
+
+    pub fn next_launch(&mut self) -> u32 {
+        self.launches += 1;
+        self.launches
+    }
+
+    pub fn log_path(&self, launch: u32) -> PathBuf {
+        self.run.directory.join(format!("logs/launch-{launch:04}.log"))
+    }
+
+    /// An empty folder for a launch's profiles, as an absolute path.
+    pub fn profile_folder(&self, launch: u32) -> Result<PathBuf> {
+        let folder = self.run.directory.join(format!("profiles/launch-{launch:04}"));
+        // What is there is from a launch that was killed before it saved anything.
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder)
+            .and_then(|()| folder.canonicalize())
+            .map_err(|error| Error::writing(&folder, error))
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if self.run.manifest.warnings.len() < MOST_WARNINGS {
+            self.run.manifest.warnings.push(warning);
+        }
+    }
+
+    /// Saves the outcomes durably, or else leaves the files as they were.
+    pub fn append(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        if outcomes.is_empty() {
+            return Ok(());
+        }
+        let mut additions = [Vec::new(), Vec::new(), Vec::new()];
+        let [samples, ranks, replicates] = &mut additions;
+        tables::write_rows(samples, outcomes.iter().flat_map(|outcome| &outcome.samples))
+            .and(tables::write_rows(ranks, outcomes.iter().flat_map(|outcome| &outcome.ranks)))
+            .and(tables::write_rows(replicates, outcomes.iter().map(|outcome| &outcome.replicate)))
+            .expect("rows are plain data");
+        let mut undo = Vec::new();
+        for ((mut file, addition), name) in
+            self.measurements.iter().zip(additions).zip(MEASUREMENTS)
+        {
+            let appended = file.metadata().and_then(|before| {
+                undo.push((file, before.len()));
+                file.write_all(&addition)?;
+                file.sync_data()
+            });
+            if let Err(error) = appended {
+                // If this fails too, readers pass over the rows that no replicate commits.
+                let _ = undo.into_iter().rev().try_for_each(|(file, length)| file.set_len(length));
+                return Err(Error::writing(&self.run.directory.join(name), error));
+            }
+        }
+        self.saved.extend(
+            outcomes.iter().map(|outcome| (outcome.replicate.case_id, outcome.replicate.replicate)),
+        );
+        self.run.replicates.extend(outcomes.iter().map(|outcome| outcome.replicate.clone()));
+        Ok(())
+    }
+
+    /// Writes the last manifest. A run that still wants replicates is `interrupted`.
+    pub fn finish(self) -> Result<Run> {
+        let mut run = self.run;
+        run.tally();
+        let manifest = &mut run.manifest;
+        manifest.status = if self.saved.len() < self.planned.len() * manifest.replicates as usize {
+            RunStatus::Interrupted
+        } else if manifest.counts.failures() > 0 {
+            RunStatus::Partial
+        } else {
+            RunStatus::Complete
+        };
+        manifest.ended = Some(manifest::now());
+        seal(manifest, &run.directory, MEASUREMENTS.into_iter())?;
+        manifest.write(&run.directory)?;
+        Ok(run)
+    }
+}
+
+fn seal<'a>(
+    manifest: &mut Manifest,
+    directory: &Path,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    for name in names {
+        let path = directory.join(name);
+        manifest.checksums.insert(
+            name.into(),
+            checksums::of(&path).map_err(|error| Error::writing(&path, error))?,
+        );
+    }
+    Ok(())
+}
+
+/// `<run ID>.<UTC start>`, with a counter if that is taken.
+fn new_directory(runs: &Path, manifest: &Manifest) -> Result<PathBuf> {
+    fs::create_dir_all(runs).map_err(|error| Error::writing(runs, error))?;
+    let name = format!("{}.{}", manifest.run_id, manifest.started.format("%Y%m%dT%H%M%SZ"));
+    let (mut directory, mut counter) = (runs.join(&name), 1);
+    loop {
+        match fs::create_dir(&directory) {
+            Ok(()) => return Ok(directory),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => counter += 1,
+            Err(error) => return Err(Error::writing(&directory, error)),
+        }
+        directory = runs.join(format!("{name}.{counter}"));
+    }
+}
