@@ -4,6 +4,7 @@ mod case;
 mod effort;
 mod offer;
 mod outcome;
+mod selector;
 mod stack;
 pub mod text;
 pub mod units;
@@ -13,6 +14,7 @@ pub use case::{CaseId, CaseKey, Collective};
 pub use effort::{Effort, Samples};
 pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
+pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
 pub use words::{BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, SizeBasis, Status, Word};
 
