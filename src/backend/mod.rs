@@ -1,5 +1,6 @@
 //! The libraries that run collectives, behind the two traits that the worker loop uses.
 
+mod hccl;
 mod host;
 mod nccl;
 mod vendor;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::hccl::Chip;
 use crate::model::{BackendKind, Offer, Stack};
 use crate::workload::{Region, Work};
 
@@ -19,6 +21,7 @@ pub const CHUNK_BYTES: u64 = 4 << 20;
 pub fn named(kind: BackendKind) -> Option<&'static dyn Backend> {
     match kind {
         BackendKind::Auto => None,
+        BackendKind::Hccl => Some(&hccl::Hccl),
         BackendKind::Nccl => Some(&nccl::Nccl),
         BackendKind::Host => Some(&host::Host),
     }

@@ -138,6 +138,7 @@ words! {
     /// In the order in which `auto` tries them.
     BackendKind as "backend" {
         Auto = "auto",
+        Hccl = "hccl",
         Nccl = "nccl",
         Host = "host" | "cpu",
     }

@@ -1,5 +1,6 @@
 //! Runs a helper program to its end, or to a deadline.
 
+use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -8,29 +9,49 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
 const MOST_OUTPUT_BYTES: u64 = 1 << 20;
+const LAST_LINES: usize = 10;
 
 pub struct Finished {
     pub status: ExitStatus,
     pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// The end of what it printed, to follow a message about its failure.
+    pub fn last_words(&self) -> String {
+        let last_lines = |text: &String| {
+            let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+            let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
+            last.iter().map(|line| format!("\n  {line}")).collect::<String>()
+        };
+        let words = last_lines(&self.stdout) + &last_lines(&self.stderr);
+        if words.is_empty() { words } else { format!("; it printed:{words}") }
+    }
 }
 
 /// An overdue program is killed with all that it started, and is an error.
 pub fn run(command: &mut Command, patience: Duration) -> io::Result<Finished> {
     // A file cannot fill up and block the program, as a pipe would.
-    let mut output = tempfile::tempfile()?;
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null());
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = command.process_group(0).spawn()?;
     let in_time = ends_by(&child, Instant::now() + patience);
     signal_group(&child, Signal::KILL);
-    let status = child.wait()?;
+    let finished = Finished { status: child.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
     if !in_time {
-        let message = format!("no answer within {}", humantime::format_duration(patience));
+        let patience = humantime::format_duration(patience);
+        let message = format!("no answer within {patience}{}", finished.last_words());
         return Err(io::Error::new(io::ErrorKind::TimedOut, message));
     }
-    let mut stdout = Vec::new();
+    Ok(finished)
+}
+
+fn text(mut output: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
     output.rewind()?;
-    output.take(MOST_OUTPUT_BYTES).read_to_end(&mut stdout)?;
-    Ok(Finished { status, stdout: String::from_utf8_lossy(&stdout).into_owned() })
+    output.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Signals a child that leads a process group, and has not been reaped, with all of that group.

@@ -8,7 +8,8 @@ const MASK: &str = "(masked)";
 const COLLECTIVE_PREFIXES: [&str; 3] = ["NCCL_", "TORCH_NCCL_", "HCCL_"];
 
 /// Settings of the transports and the driver beneath the collective libraries.
-const LOWER_LAYERS: [&str; 7] = [
+const LOWER_LAYERS: [&str; 8] = [
+    "HCOMM_",
     "UCX_",
     "FI_",
     "OFI_NCCL_",
@@ -18,11 +19,15 @@ const LOWER_LAYERS: [&str; 7] = [
     "CUDA_MODULE_LOADING",
 ];
 
-const SURROUNDINGS: [&str; 6] = [
+const SURROUNDINGS: [&str; 10] = [
     "CUDA_VISIBLE_DEVICES",
     "CUDA_DEVICE_ORDER",
     "NVIDIA_VISIBLE_DEVICES",
     "ASCEND_RT_VISIBLE_DEVICES",
+    "ASCEND_VISIBLE_DEVICES",
+    "ASCEND_HOME_PATH",
+    "ASCEND_OPP_PATH",
+    "ASCEND_GLOBAL_LOG_LEVEL",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
 ];

@@ -6,14 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
-use crate::backend::{
-    CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, vendor,
-};
+use crate::backend::vendor::{self, ready};
+use crate::backend::{CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup};
 use crate::model::{Collective, Dtype, Op, Redop};
 use crate::workload::{Region, Work};
-
-/// Left free for the buffers that NCCL allocates as each op first connects.
-const RESERVE_BYTES: u64 = 1 << 30;
 
 /// Fields drop in order: the communicator goes before the stream and memory that it used.
 pub struct Gpu {
@@ -85,10 +81,6 @@ fn alignment(context: &Rc<Context>, seat: Seat) -> Call<Submission> {
     )
 }
 
-fn ready<'a, T>(part: &'a Option<T>, what: &str) -> Call<&'a T> {
-    part.as_ref().ok_or_else(|| Fault::Call(format!("there is no {what} yet")))
-}
-
 impl Device for Gpu {
     fn set_patience(&mut self, patience: Duration) {
         self.queue.patience = patience;
@@ -96,7 +88,7 @@ impl Device for Gpu {
 
     fn free_bytes(&mut self) -> Call<u64> {
         let share = self.context.free_bytes()? / u64::from(self.seat.crowding);
-        Ok(share - RESERVE_BYTES.min(share / 4))
+        Ok(vendor::less_reserve(share))
     }
 
     fn alloc(&mut self, bytes: u64) -> Call<()> {
@@ -144,12 +136,7 @@ impl Device for Gpu {
     }
 
     fn mark(&mut self, mark: Mark) -> Call<Instant> {
-        let before = Instant::now();
-        self.events[mark as usize].record(&self.queue.stream)?;
-        Ok(match mark {
-            Mark::Start => Instant::now(),
-            Mark::Stop => before,
-        })
+        vendor::stamped(mark, || self.events[mark as usize].record(&self.queue.stream))
     }
 
     fn wait(&mut self) -> Call<()> {
@@ -166,8 +153,6 @@ impl Device for Gpu {
     }
 
     fn release(self: Box<Self>) -> Call<()> {
-        let teardown = self.context.teardown.clone();
-        drop(self);
-        teardown.result()
+        self.context.teardown.clone().after_dropping(self)
     }
 }

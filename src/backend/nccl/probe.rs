@@ -6,7 +6,7 @@ use std::{env, fs};
 use super::comm::NcclLibrary;
 use super::cuda::Cuda;
 use super::nvml::Nvml;
-use crate::backend::{Call, Lack, Setup};
+use crate::backend::{Call, Lack, Setup, vendor};
 use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Seating, Stack};
 use crate::system::variables;
 
@@ -44,7 +44,11 @@ fn driver(stack: &mut Stack) -> Result<(Cuda, u32), Lack> {
     let hidden_by = env::var("CUDA_VISIBLE_DEVICES").ok();
     let lack = |why: String| {
         let hidden_on_purpose = hidden_by.as_deref().is_some_and(|list| matches!(list, "" | "-1"));
-        if has_gpu_files() && !hidden_on_purpose { Lack::Unusable(why) } else { Lack::Absent(why) }
+        if vendor::has_device_files("nvidia") && !hidden_on_purpose {
+            Lack::Unusable(why)
+        } else {
+            Lack::Absent(why)
+        }
     };
     let cuda = Cuda::load().map_err(|fault| lack(fault.to_string()))?;
     stack.libraries.insert("cuda".into(), cuda.path.clone());
@@ -55,18 +59,6 @@ fn driver(stack: &mut Stack) -> Result<(Cuda, u32), Lack> {
     }
     stack.versions.insert("cuda".into(), cuda.version()?);
     Ok((cuda, count))
-}
-
-/// Whether the kernel offers this process a GPU, as `/dev/nvidia0` and the like.
-fn has_gpu_files() -> bool {
-    let is_gpu = |name: &str| {
-        name.strip_prefix("nvidia").is_some_and(|number| number.parse::<u32>().is_ok())
-    };
-    fs::read_dir("/dev")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|entry| is_gpu(&entry.file_name().to_string_lossy()))
 }
 
 fn ask_nvml(stack: &mut Stack, devices: &mut [DeviceInfo]) -> Call<()> {

@@ -7,8 +7,8 @@ use std::{ptr, slice};
 
 use super::calls::{Cuda, call};
 use super::sys::{self, DevicePointer, Handle};
-use crate::backend::vendor::Teardown;
-use crate::backend::{Call, Fault};
+use crate::backend::Call;
+use crate::backend::vendor::{self, Teardown};
 use crate::workload::Region;
 
 /// A GPU's primary context, current on this thread. NCCL takes its device from it.
@@ -113,8 +113,7 @@ impl Event {
         let mut ms = 0.0;
         // SAFETY: both are alive, and the pointer is to a local.
         unsafe { call!(self.context.cuda, cuEventElapsedTime(&mut ms, start.raw, self.raw)) }?;
-        // Events count whole nanoseconds; the digits beyond come from the `float`.
-        Ok((f64::from(ms) * 1e6).round() / 1e3)
+        Ok(vendor::event_us(ms))
     }
 }
 
@@ -127,12 +126,7 @@ impl Memory {
     }
 
     pub fn address(&self, region: Region) -> Call<DevicePointer> {
-        if region.end() > self.bytes {
-            return Err(Fault::Call(format!(
-                "{region:?} is outside {} bytes of device memory",
-                self.bytes
-            )));
-        }
+        vendor::check_bounds(region, self.bytes)?;
         Ok(self.raw + region.offset)
     }
 }

@@ -1,0 +1,42 @@
+//! Finds HCCL, and checks the status of its calls.
+
+use super::sys::{self, Status};
+use crate::backend::hccl::acl::Acl;
+use crate::backend::hccl::install;
+use crate::backend::{Call, Fault, vendor};
+
+const PORT_HINT: &str = "This code often means that a port is in use. Look for another HCCL job \
+    on these devices (npu-smi info); or move the ports with HCCL_IF_BASE_PORT, \
+    HCCL_HOST_SOCKET_PORT_RANGE and HCCL_NPU_SOCKET_PORT_RANGE";
+
+pub struct HcclLibrary {
+    pub(super) table: sys::Table,
+    pub path: String,
+}
+
+impl HcclLibrary {
+    /// Loads `library` and no other, or without it CANN's own.
+    pub fn load(library: Option<&str>) -> Call<Self> {
+        let library = match library {
+            Some(given) => install::open_exactly("HCCL", &[given.into()]),
+            None => install::open("HCCL", &["libhccl.so"]),
+        }?;
+        Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
+    }
+
+    pub(super) fn check(&self, acl: &Acl, call: &str, status: Status) -> Call<()> {
+        if status == sys::HCCL_SUCCESS {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string.
+        let meaning = unsafe { vendor::c_text((self.table.HcclGetErrorString)(status)) };
+        let message = acl.explain(format!("{call} returned {status} ({meaning})"));
+        Err(match status {
+            sys::HCCL_E_OOM => Fault::OutOfMemory(message),
+            sys::HCCL_E_UNAVAIL | sys::HCCL_E_TCP_CONNECT => {
+                Fault::Call(format!("{message}\n{PORT_HINT}"))
+            }
+            _ => Fault::Call(message),
+        })
+    }
+}

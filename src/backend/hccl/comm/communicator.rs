@@ -1,0 +1,160 @@
+//! A communicator, and the calls that make up each op.
+
+use std::ffi::c_int;
+use std::ptr;
+use std::rc::Rc;
+
+use super::calls::HcclLibrary;
+use super::sys::{self, RootInfo, SendRecvItem};
+use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
+use crate::backend::{Call, Fault, Peers, Seat};
+use crate::model::{Dtype, Op, Redop};
+use crate::workload::{ROOT, Work};
+
+/// Calls a function of the table and turns its status into a fault that names it.
+macro_rules! call {
+    ($hccl:expr, $context:expr, $name:ident($($argument:expr),*)) => {
+        $hccl.check($context.acl(), stringify!($name), ($hccl.table.$name)($($argument),*))
+    };
+}
+
+pub struct Communicator {
+    hccl: HcclLibrary,
+    raw: sys::Comm,
+    context: Rc<Context>,
+}
+
+/// A collective's arguments in HCCL's terms.
+pub struct Submission {
+    pub work: Work,
+    input: Span,
+    output: Span,
+    dtype: c_int,
+    redop: c_int,
+    /// The elements for each peer of an all_to_all, and the element at which they start.
+    counts: Vec<u64>,
+    starts: Vec<u64>,
+}
+
+impl Submission {
+    pub fn new(work: &Work, memory: &Memory) -> Call<Self> {
+        let collective = work.collective;
+        let peers = if collective.op == Op::AllToAll { collective.ranks.into() } else { 0 };
+        Ok(Self {
+            work: *work,
+            input: memory.span(work.input)?,
+            output: memory.span(work.output)?,
+            dtype: match collective.dtype {
+                Dtype::Bf16 => sys::HCCL_DATA_TYPE_BFP16,
+                Dtype::F16 => sys::HCCL_DATA_TYPE_FP16,
+                Dtype::F32 => sys::HCCL_DATA_TYPE_FP32,
+                Dtype::F64 => sys::HCCL_DATA_TYPE_FP64,
+                Dtype::I8 => sys::HCCL_DATA_TYPE_INT8,
+                Dtype::I32 => sys::HCCL_DATA_TYPE_INT32,
+            },
+            redop: match collective.redop {
+                Some(Redop::Sum) | None => sys::HCCL_REDUCE_SUM,
+                Some(Redop::Min) => sys::HCCL_REDUCE_MIN,
+                Some(Redop::Max) => sys::HCCL_REDUCE_MAX,
+            },
+            counts: (0..peers).map(|_| collective.count()).collect(),
+            starts: (0..peers).map(|peer| peer * collective.count()).collect(),
+        })
+    }
+}
+
+impl Communicator {
+    /// Blocks until all ranks have called it; the coordinator's deadline bounds that.
+    pub fn join(
+        hccl: HcclLibrary,
+        context: &Rc<Context>,
+        seat: Seat,
+        peers: &mut dyn Peers,
+    ) -> Call<Self> {
+        let mut root = RootInfo([0; _]);
+        if seat.rank == 0 {
+            // SAFETY: the pointer is to a local, and the device is set.
+            unsafe { call!(hccl, context, HcclGetRootInfo(&mut root)) }?;
+        }
+        let shared = peers.broadcast(root.0.to_vec())?.try_into();
+        root.0 = shared.map_err(|_| Fault::Call("rank 0 sent no HCCL root info".into()))?;
+        let (mut raw, mut size) = (ptr::null_mut(), 0);
+        // SAFETY: as above.
+        unsafe {
+            call!(hccl, context, HcclCommInitRootInfo(seat.ranks, &root, seat.rank, &mut raw))?;
+            call!(hccl, context, HcclGetRankSize(raw, &mut size))?;
+        }
+        if size != seat.ranks {
+            return Err(Fault::Call(format!("HcclGetRankSize gives {size}, not {}", seat.ranks)));
+        }
+        Ok(Self { hccl, raw, context: context.clone() })
+    }
+
+    /// Fails after an RDMA error. HCCL reports nothing else here, not even a dead peer.
+    pub fn check_links(&self) -> Call<()> {
+        let mut status = sys::HCCL_SUCCESS;
+        // SAFETY: the communicator is alive, and the pointer is to a local.
+        unsafe { call!(self.hccl, self.context, HcclGetCommAsyncError(self.raw, &mut status)) }?;
+        self.hccl.check(self.context.acl(), "HcclGetCommAsyncError", status)
+    }
+
+    pub fn barrier(&self, stream: &Stream) -> Call<()> {
+        // SAFETY: both are alive.
+        unsafe { call!(self.hccl, self.context, HcclBarrier(self.raw, stream.raw())) }
+    }
+
+    pub fn enqueue(&self, submission: &Submission, stream: &Stream) -> Call<()> {
+        let Submission { work, dtype, redop, .. } = *submission;
+        let (send, recv) = (submission.input.start, submission.output.start);
+        let count = work.collective.count();
+        macro_rules! queue {
+            ($name:ident($($argument:expr),*)) => {
+                call!(self.hccl, self.context, $name($($argument,)* self.raw, stream.raw()))
+            };
+        }
+        // SAFETY: the handles are alive, the spans hold what the op moves, and the arrays have an
+        // entry for each rank.
+        unsafe {
+            match work.collective.op {
+                Op::AllReduce => queue!(HcclAllReduce(send, recv, count, dtype, redop)),
+                Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
+                Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
+                Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, ROOT)),
+                Op::AllToAll => {
+                    let [counts, starts] =
+                        [&submission.counts, &submission.starts].map(|array| array.as_ptr().cast());
+                    queue!(HcclAlltoAllV(send, counts, starts, dtype, recv, counts, starts, dtype))
+                }
+                // The call has one buffer, so out of place the root fills its own output. It does
+                // so last, to keep no peer waiting.
+                Op::Broadcast if work.rank == ROOT && !work.collective.in_place => {
+                    queue!(HcclBroadcast(send, count, dtype, ROOT))?;
+                    stream.copy(&submission.input, &submission.output)
+                }
+                Op::Broadcast => queue!(HcclBroadcast(recv, count, dtype, ROOT)),
+                // HcclSend waits for its receiver, so a ring of them would deadlock.
+                Op::SendRecv => {
+                    let (from, to) = work.ring_neighbours();
+                    let mut items = [(sys::HCCL_SEND, send, to), (sys::HCCL_RECV, recv, from)].map(
+                        |(direction, buffer, peer)| SendRecvItem {
+                            direction,
+                            buffer,
+                            count,
+                            dtype,
+                            peer,
+                        },
+                    );
+                    queue!(HcclBatchSendRecv(items.as_mut_ptr(), items.len() as u32))
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner, and the device is still set.
+        let destroyed = unsafe { call!(self.hccl, self.context, HcclCommDestroy(self.raw)) };
+        self.context.teardown().note(destroyed);
+    }
+}

@@ -1,0 +1,10 @@
+//! HCCL itself: a raw table, checked calls, then the owning communicator.
+
+#![allow(unsafe_code)]
+
+mod calls;
+mod communicator;
+mod sys;
+
+pub use calls::HcclLibrary;
+pub use communicator::{Communicator, Submission};

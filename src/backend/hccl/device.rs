@@ -1,0 +1,136 @@
+//! One rank on one NPU: a stream, two events, an arena and a communicator.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use super::acl::{Acl, Context, Event, Memory, Runtime, Span, Staging, Stream};
+use super::comm::{Communicator, HcclLibrary, Submission};
+use super::profiler::CannProfiler;
+use crate::backend::vendor::{self, ready};
+use crate::backend::{Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup};
+use crate::workload::{Region, Work};
+
+/// Fields drop in order: the profiler and the communicator go before all that they used.
+pub struct Npu {
+    profiler: Option<CannProfiler>,
+    communicator: Communicator,
+    events: [Event; 2],
+    stream: Stream,
+    staging: Staging,
+    prepared: Option<Submission>,
+    arena: Option<Memory>,
+    context: Rc<Context>,
+    ranks: u32,
+    patience: Duration,
+}
+
+impl Npu {
+    pub fn open(setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
+        if seat.crowding > 1 {
+            let why =
+                "HCCL takes one rank of a group on each device, so `share_device` cannot work";
+            return Err(Fault::Call(why.into()));
+        }
+        let (acl, hccl) = (Acl::load()?, HcclLibrary::load(setup.library.as_deref())?);
+        let context = Context::new(Runtime::start(acl)?, seat.device)?;
+        let mut npu = Self {
+            profiler: None,
+            // Some chips cannot make a communicator once device memory has been allocated.
+            communicator: Communicator::join(hccl, &context, seat, peers)?,
+            events: [Event::new(&context)?, Event::new(&context)?],
+            stream: Stream::new(&context)?,
+            staging: Staging::new(&context)?,
+            prepared: None,
+            arena: None,
+            context,
+            ranks: seat.ranks,
+            patience: Duration::MAX,
+        };
+        // HCCL connects and takes its buffers in the first call. Here that falls under the
+        // coordinator's deadline for starting, and comes before the free memory is read.
+        match npu.align().and_then(|()| npu.wait()) {
+            Ok(()) => Ok(npu),
+            Err(fault) => {
+                // Destroying a stream waits for its work.
+                std::mem::forget(npu);
+                Err(fault)
+            }
+        }
+    }
+
+    /// A region of the arena, once the stream has finished with it.
+    fn settled(&mut self, region: Region) -> Call<Span> {
+        self.wait()?;
+        ready(&self.arena, "arena")?.span(region)
+    }
+}
+
+impl Device for Npu {
+    fn set_patience(&mut self, patience: Duration) {
+        self.patience = patience;
+    }
+
+    fn free_bytes(&mut self) -> Call<u64> {
+        self.context.memory_bytes().map(|(free, _)| vendor::less_reserve(free))
+    }
+
+    fn alloc(&mut self, bytes: u64) -> Call<()> {
+        self.arena = Some(Memory::new(&self.context, bytes)?);
+        Ok(())
+    }
+
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+        let span = self.settled(region)?;
+        self.staging.upload(&span, fill)
+    }
+
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+        let span = self.settled(region)?;
+        self.staging.download(&span).map(inspect)
+    }
+
+    fn prepare(&mut self, work: &Work) -> Call<()> {
+        self.prepared = Some(Submission::new(work, ready(&self.arena, "arena")?)?);
+        Ok(())
+    }
+
+    fn enqueue(&mut self) -> Call<()> {
+        let submission = ready(&self.prepared, "prepared collective")?;
+        if let Some(profiler) = &mut self.profiler {
+            profiler.count(submission.work.collective.op);
+        }
+        self.communicator.enqueue(submission, &self.stream)
+    }
+
+    fn align(&mut self) -> Call<()> {
+        if self.ranks > 1 { self.communicator.barrier(&self.stream) } else { Ok(()) }
+    }
+
+    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+        vendor::stamped(mark, || self.events[mark as usize].record(&self.stream))
+    }
+
+    fn wait(&mut self) -> Call<()> {
+        match self.stream.wait(self.patience) {
+            Err(Fault::Stalled) => self.communicator.check_links().and(Err(Fault::Stalled)),
+            result => result,
+        }
+    }
+
+    fn elapsed_us(&mut self) -> Call<f64> {
+        self.events[Mark::Stop as usize].us_since(&self.events[Mark::Start as usize])
+    }
+
+    fn profiler(&mut self, folder: &Path) -> Call<&mut dyn Profiler> {
+        let profiler = match self.profiler.take() {
+            Some(profiler) => profiler,
+            None => CannProfiler::new(&self.context, folder)?,
+        };
+        Ok(self.profiler.insert(profiler))
+    }
+
+    fn release(self: Box<Self>) -> Call<()> {
+        self.context.teardown().clone().after_dropping(self)
+    }
+}

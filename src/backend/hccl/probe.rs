@@ -1,0 +1,76 @@
+//! Finds the Ascend stack of this node.
+
+use std::env;
+
+use super::acl::{Acl, Context, Runtime};
+use super::comm::HcclLibrary;
+use super::{chip, install, profiler};
+use crate::backend::{Fault, Lack, Setup, choose_devices, vendor};
+use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Seating, Stack};
+
+const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
+
+pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+    let visible = env::var(VISIBLE_DEVICES).ok();
+    let lack = if vendor::has_device_files("davinci") { Lack::Unusable } else { Lack::Absent };
+    let with_advice = |fault: Fault| format!("{fault}\n{}", install::advice());
+
+    let acl =
+        Acl::load().map_err(|fault| lack(format!("CANN was not found: {}", with_advice(fault))))?;
+    let runtime_path = acl.path.clone();
+    stack.libraries.insert("acl".into(), runtime_path.clone());
+    install::record_cann(stack, &runtime_path);
+    let hccl = HcclLibrary::load(setup.library.as_deref());
+    if let Ok(hccl) = &hccl {
+        stack.libraries.insert("hccl".into(), hccl.path.clone());
+        install::record_hccl(stack, &hccl.path);
+    }
+
+    let started = Runtime::start(acl).and_then(|runtime| Ok((runtime.device_count()?, runtime)));
+    install::record_driver(stack);
+    let hint = visible.as_ref().map(|list| format!(" ({VISIBLE_DEVICES}=\"{list}\")"));
+    let no_npu = format!("CANN finds no NPU{}", hint.unwrap_or_default());
+    let (count, runtime) = match started {
+        Err(fault) => return Err(lack(format!("{no_npu}: {fault}"))),
+        Ok((0, _)) => return Err(lack(no_npu)),
+        Ok(found) => found,
+    };
+    hccl.map_err(|fault| {
+        Lack::Unusable(match setup.library {
+            Some(_) => fault.to_string(),
+            None => format!(
+                "{}\nfrom CANN 8.5 on, HCCL comes with the ops package for the chip",
+                with_advice(fault)
+            ),
+        })
+    })?;
+
+    let indices = choose_devices(setup, (0..count).collect(), "NPU")?;
+    let physical_ids: Vec<_> = indices.iter().map(|&index| runtime.physical_id(index)).collect();
+    // Setting a device takes seconds, and those of a node are alike, so the first speaks for all.
+    let context = Context::new(runtime, indices[0])?;
+    let (model, (_, memory_bytes)) = (context.soc_name()?, context.memory_bytes()?);
+    let mut gaps = chip::gaps(&model);
+    let first = DeviceInfo { model, memory_bytes: Some(memory_bytes), ..DeviceInfo::default() };
+    let devices = indices.iter().zip(physical_ids);
+    stack.set_devices(
+        devices
+            .map(|(&index, physical_id)| DeviceInfo { index, physical_id, ..first.clone() })
+            .collect(),
+    );
+
+    let profiling = match visible {
+        Some(_) => Err(Fault::Call(format!(
+            "CANN does not support profiling while {VISIBLE_DEVICES} is set; unset it, and choose \
+             the NPUs with `devices`"
+        ))),
+        None => profiler::probe(stack, &runtime_path),
+    };
+    gaps.extend(profiling.err().map(|fault| Gap {
+        bench_mode: Some(BenchMode::Kernel),
+        reason: fault.to_string(),
+        ..Gap::default()
+    }));
+    let seating = Seating::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
+    Ok(Offer { devices: indices, seating, gaps })
+}

@@ -1,0 +1,82 @@
+//! Finds `msprof`, and has it turn the profiler's raw data into tables.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs};
+
+use crate::backend::hccl::install;
+use crate::backend::{Call, Fault};
+use crate::system::program::{self, Finished};
+
+const TRIAL_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Msprof {
+    pub path: PathBuf,
+}
+
+impl Msprof {
+    /// Prefers the one that came with the loaded `runtime`, whose raw data it is sure to read.
+    pub fn find(runtime: &str) -> Call<Self> {
+        let root = install::root_of(runtime);
+        let own = root.map(|root| root.join("tools/profiler/bin/msprof"));
+        let path = own.clone().filter(|path| path.is_file()).or_else(|| on_path("msprof"));
+        path.map(|path| Self { path }).ok_or_else(|| {
+            let own = own.map(|path| format!("at {} or ", path.display())).unwrap_or_default();
+            Fault::Call(format!(
+                "kernel mode needs msprof, which is not {own}on PATH; it comes with CANN's toolkit"
+            ))
+        })
+    }
+
+    pub fn try_out(&self) -> Call<()> {
+        let finished = self.run(Command::new(&self.path).arg("--help"), TRIAL_PATIENCE)?;
+        // A sound msprof may fail after its help. These are the loader's codes, or a signal.
+        if matches!(finished.status.code(), None | Some(126 | 127)) {
+            return Err(self.failure("does not start", &finished));
+        }
+        let no_python = "kernel mode needs python3 on PATH, for the scripts that msprof runs";
+        on_path("python3").map(drop).ok_or_else(|| Fault::Call(no_python.into()))
+    }
+
+    /// Exports all `PROF_*` in `folder`, and gives their `op_summary` files, slices included.
+    pub fn export(&self, folder: &Path, patience: Duration) -> Call<Vec<PathBuf>> {
+        let mut command = Command::new(&self.path);
+        command.arg("--export=on").arg(format!("--output={}", folder.display()));
+        let finished = self.run(&mut command, patience)?;
+        if !finished.status.success() {
+            return Err(self.failure("failed", &finished));
+        }
+        let outputs = entries(folder, "PROF_").map(|raw| raw.join("mindstudio_profiler_output"));
+        let tables: Vec<_> = outputs
+            .flat_map(|output| entries(&output, "op_summary_"))
+            .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
+            .collect();
+        if tables.is_empty() {
+            return Err(self.failure("wrote no op_summary", &finished));
+        }
+        Ok(tables)
+    }
+
+    fn run(&self, command: &mut Command, patience: Duration) -> Call<Finished> {
+        program::run(command, patience)
+            .map_err(|error| Fault::Call(format!("{}: {error}", self.path.display())))
+    }
+
+    fn failure(&self, what: &str, finished: &Finished) -> Fault {
+        let (path, status) = (self.path.display(), finished.status);
+        Fault::Call(format!("{path} {what} ({status}){}", finished.last_words()))
+    }
+}
+
+fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file())
+}
+
+fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+    let all = fs::read_dir(folder).into_iter().flatten().flatten();
+    all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+        .map(|entry| entry.path())
+}
