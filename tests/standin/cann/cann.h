@@ -1,0 +1,60 @@
+/* A stand-in for CANN on the core of ../core/standin.h, which refuses what Huawei's documents
+ * forbid. It is written in what C and C++ have in common, as Huawei's headers need C++.
+ *
+ * FAULTS, beside the core's
+ *   port_in_use    HcclCommInitRootInfo returns 7
+ *   link_error     HcclGetCommAsyncError gives 21
+ *   clock_skew     the profile's times are `factor` seconds late
+ *   msprof_fail, msprof_hang, msprof_idle   an export fails, hangs, or succeeds and writes nothing
+ *
+ * VARIABLES
+ *   STANDIN_SOC              the chip (Ascend910_9391)
+ *   STANDIN_CANN_LOG         a file that gets a line for each profiler session and each export
+ *   HCCL_OP_EXPANSION_MODE   with AIV the profile has AIV duplicates, otherwise AI CPU ones
+ *
+ * A device's physical ID is 100 more than its number. A barrier is an all_reduce of 32 bytes. */
+#pragma once
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+#ifdef VENDOR_HEADERS
+#include <acl/acl_prof.h>
+#include <hccl/hccl.h>
+#define API extern "C"
+#else
+#include "types.h"
+#define API
+#endif
+
+#define REQUIRE(condition, ...) \
+    STANDIN_TRY((condition) ? STANDIN_OK : standin_fail(STANDIN_MISUSE, __VA_ARGS__))
+
+/* ---- driver.c: the state that all the libraries share ---- */
+
+typedef struct {
+    bool initialised, profiler_initialised;
+    int device;      /* -1 while none is set */
+    bool has_message; /* for aclGetRecentErrMsg */
+} cann_process;
+
+API cann_process *cann(void);
+API const char *cann_soc(void);
+API standin_status cann_need_device(void);
+
+/* Turns a status into one of these three codes, or 0. */
+API int cann_code(standin_status status, int misuse, int no_memory, int failed);
+
+API void cann_log(const char *line);
+
+#define ACL(status) cann_code(status, 100000, 207001, 507011)
+#define HCCL(status) (HcclResult) cann_code(status, 1, 24, 4)
+
+/* What an HcclComm points to. */
+typedef struct {
+    standin_fabric *fabric;
+    void *barrier_buffer;
+} cann_comm;

@@ -1,0 +1,30 @@
+/* libascend_hal.so */
+#include "cann.h"
+
+static cann_process process = {false, false, -1, false};
+
+API cann_process *cann(void) { return &process; }
+
+API const char *cann_soc(void) {
+    const char *given = getenv("STANDIN_SOC");
+    return given ? given : "Ascend910_9391";
+}
+
+API standin_status cann_need_device(void) {
+    REQUIRE(process.device >= 0, "no device is set");
+    return STANDIN_OK;
+}
+
+API int cann_code(standin_status status, int misuse, int no_memory, int failed) {
+    if (status == STANDIN_OK) return 0;
+    process.has_message = true;
+    return status == STANDIN_MISUSE ? misuse : status == STANDIN_NO_MEMORY ? no_memory : failed;
+}
+
+API void cann_log(const char *line) {
+    const char *path = getenv("STANDIN_CANN_LOG");
+    FILE *log = path ? fopen(path, "a") : NULL;
+    if (!log) return;
+    fprintf(log, "%s\n", line);
+    fclose(log);
+}

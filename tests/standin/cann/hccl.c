@@ -1,0 +1,119 @@
+/* The collectives of libhccl.so */
+#include "cann.h"
+
+static standin_status dtype_of(HcclDataType given, standin_dtype *dtype) {
+    /* In the core's order. */
+    static const HcclDataType TYPES[] = {HCCL_DATA_TYPE_BFP16, HCCL_DATA_TYPE_FP16,
+                                         HCCL_DATA_TYPE_FP32,  HCCL_DATA_TYPE_FP64,
+                                         HCCL_DATA_TYPE_INT8,  HCCL_DATA_TYPE_INT32};
+    int index = 0;
+    while (index <= STANDIN_I32 && TYPES[index] != given) index++;
+    REQUIRE(index <= STANDIN_I32, "the dtype %d is unknown", (int)given);
+    REQUIRE(index != STANDIN_BF16 || strcmp(cann_soc(), "Ascend910A"), "this chip has no bf16");
+    *dtype = (standin_dtype)index;
+    return STANDIN_OK;
+}
+
+static standin_status fabric_of(HcclComm comm, standin_fabric **fabric) {
+    STANDIN_TRY(cann_need_device());
+    STANDIN_TRY(standin_handle_check("HcclComm", comm));
+    *fabric = ((cann_comm *)comm)->fabric;
+    return STANDIN_OK;
+}
+
+static standin_status queue(standin_op op, const void *send, const void *recv, uint64_t count,
+                            HcclDataType dtype, HcclReduceOp redop, uint32_t root, HcclComm comm,
+                            aclrtStream stream) {
+    standin_fabric *fabric;
+    standin_collective call = {op, send, (void *)recv, count, STANDIN_I8, STANDIN_SUM, (int)root};
+    STANDIN_TRY(fabric_of(comm, &fabric));
+    STANDIN_TRY(dtype_of(dtype, &call.dtype));
+    REQUIRE(send && recv, "a buffer is null");
+    if (redop == HCCL_REDUCE_MIN) call.redop = STANDIN_MIN;
+    else if (redop == HCCL_REDUCE_MAX) call.redop = STANDIN_MAX;
+    else REQUIRE(redop == HCCL_REDUCE_SUM, "the redop %d is unknown", (int)redop);
+
+    bool reduces = op == STANDIN_ALL_REDUCE || op == STANDIN_REDUCE_SCATTER || op == STANDIN_REDUCE;
+    REQUIRE(!reduces || call.dtype != STANDIN_F64, "this chip does not reduce f64");
+    if (op == STANDIN_ALL_GATHER || op == STANDIN_REDUCE_SCATTER) {
+        uintptr_t whole = (uintptr_t)(op == STANDIN_ALL_GATHER ? recv : send);
+        uintptr_t block = (uintptr_t)(op == STANDIN_ALL_GATHER ? send : recv);
+        size_t bytes = count * standin_dtype_bytes(call.dtype) * standin_fabric_ranks(fabric);
+        REQUIRE(block - whole >= bytes, "%s in place is not documented", standin_op_name(op));
+    }
+    return standin_enqueue(fabric, (standin_stream *)stream, &call);
+}
+
+API HcclResult HcclAllReduce(void *send, void *recv, uint64_t count, HcclDataType dtype,
+                             HcclReduceOp redop, HcclComm comm, aclrtStream stream) {
+    return HCCL(queue(STANDIN_ALL_REDUCE, send, recv, count, dtype, redop, 0, comm, stream));
+}
+
+API HcclResult HcclAllGather(void *send, void *recv, uint64_t count, HcclDataType dtype,
+                             HcclComm comm, aclrtStream stream) {
+    HcclReduceOp none = HCCL_REDUCE_SUM;
+    return HCCL(queue(STANDIN_ALL_GATHER, send, recv, count, dtype, none, 0, comm, stream));
+}
+
+API HcclResult HcclReduceScatter(void *send, void *recv, uint64_t count, HcclDataType dtype,
+                                 HcclReduceOp redop, HcclComm comm, aclrtStream stream) {
+    return HCCL(queue(STANDIN_REDUCE_SCATTER, send, recv, count, dtype, redop, 0, comm, stream));
+}
+
+API HcclResult HcclBroadcast(void *buffer, uint64_t count, HcclDataType dtype, uint32_t root,
+                             HcclComm comm, aclrtStream stream) {
+    HcclReduceOp none = HCCL_REDUCE_SUM;
+    return HCCL(queue(STANDIN_BROADCAST, buffer, buffer, count, dtype, none, root, comm, stream));
+}
+
+API HcclResult HcclReduce(void *send, void *recv, uint64_t count, HcclDataType dtype,
+                          HcclReduceOp redop, uint32_t root, HcclComm comm, aclrtStream stream) {
+    return HCCL(queue(STANDIN_REDUCE, send, recv, count, dtype, redop, root, comm, stream));
+}
+
+/* The core moves only equal blocks that follow each other. Starts count elements, not bytes. */
+static standin_status check_blocks(const void *counts, const void *starts, uint64_t count,
+                                   HcclComm comm) {
+    standin_fabric *fabric;
+    STANDIN_TRY(fabric_of(comm, &fabric));
+    for (int peer = 0; peer < standin_fabric_ranks(fabric); peer++) {
+        REQUIRE(((const uint64_t *)counts)[peer] == count, "block %d has another length", peer);
+        REQUIRE(((const uint64_t *)starts)[peer] == peer * count, "block %d starts elsewhere", peer);
+    }
+    return STANDIN_OK;
+}
+
+API HcclResult HcclAlltoAllV(const void *send, const void *send_counts, const void *send_starts,
+                             HcclDataType dtype, const void *recv, const void *recv_counts,
+                             const void *recv_starts, HcclDataType recv_dtype, HcclComm comm,
+                             aclrtStream stream) {
+    uint64_t count = *(const uint64_t *)send_counts;
+    standin_status status = check_blocks(send_counts, send_starts, count, comm);
+    if (!status) status = check_blocks(recv_counts, recv_starts, count, comm);
+    if (!status && dtype != recv_dtype) status = standin_fail(STANDIN_MISUSE, "the dtypes differ");
+    if (status) return HCCL(status);
+    HcclReduceOp none = HCCL_REDUCE_SUM;
+    return HCCL(queue(STANDIN_ALL_TO_ALL, send, recv, count, dtype, none, 0, comm, stream));
+}
+
+static standin_status exchange(const HcclSendRecvItem *items, uint32_t count, HcclComm comm,
+                               standin_stream *stream) {
+    standin_fabric *fabric;
+    standin_transfer transfers[2 * STANDIN_MAX_RANKS];
+    STANDIN_TRY(fabric_of(comm, &fabric));
+    REQUIRE(count <= 2 * STANDIN_MAX_RANKS, "a batch of %u items", count);
+    for (uint32_t index = 0; index < count; index++) {
+        const HcclSendRecvItem *item = &items[index];
+        standin_transfer transfer = {item->sendRecvType == HCCL_SEND, (int)item->remoteRank,
+                                     item->buf, item->count};
+        REQUIRE(transfer.peer != standin_fabric_rank(fabric), "a transfer to oneself");
+        STANDIN_TRY(dtype_of(item->dataType, &transfer.dtype));
+        transfers[index] = transfer;
+    }
+    return standin_enqueue_transfers(fabric, stream, transfers, count);
+}
+
+API HcclResult HcclBatchSendRecv(HcclSendRecvItem *items, uint32_t count, HcclComm comm,
+                                 aclrtStream stream) {
+    return HCCL(exchange(items, count, comm, (standin_stream *)stream));
+}

@@ -1,0 +1,93 @@
+/* msprof, which exports what profiler.c wrote. Like the real one it numbers the calls only now, so
+ * a lost record leaves no gap; and it fails after printing its help. */
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cann.h"
+
+#define SLICE_CALLS 40
+
+#ifdef OLD_LAYOUT
+#define HEADER "Model ID,Op Name,Task Type,Task Start Time(us),Task Duration(us),Block Dim\n"
+#define ROW "0,%s,HCCL,%" PRId64 ".%03d,%.3f,0\n"
+#else
+#define HEADER "Device_id,Input Shapes,Op Name,Task Start Time(us),Task Duration(us),Task Type\r\n"
+#define ROW "0,\"1,2\",%s,\"%" PRId64 ".%03d\t\",%.3f,COMMUNICATION\r\n"
+#endif
+
+static const char *const OPS[] = {"allReduce", "allGather", "reduceScatter", "alltoallv",
+                                  "broadcast", "reduce",    "batchSendRecv"};
+
+static void row(FILE *table, const char *name, int64_t start_ns, uint64_t duration_ns) {
+    fprintf(table, ROW, name, start_ns / 1000, (int)(start_ns % 1000), duration_ns / 1e3);
+}
+
+static FILE *open_slice(int slice) {
+    char name[96];
+    snprintf(name, sizeof name, "mindstudio_profiler_output/op_summary_slice_%d_1.csv", slice);
+    FILE *table = fopen(name, "w");
+    fputs(HEADER, table);
+    return table;
+}
+
+/* In the current folder. */
+static void export_raw(FILE *raw) {
+    const char *mode = getenv("HCCL_OP_EXPANSION_MODE");
+    const char *duplicate = mode && !strcmp(mode, "AIV") ? "hcom_%s_AivKernel" : "%sAicpuKernel_503_0_1";
+    mkdir("mindstudio_profiler_output", 0750);
+    FILE *table = open_slice(0);
+    int op, rows = 0, call = -1;
+    int64_t start_ns, last_ns = 0;
+    uint64_t duration_ns;
+    char name[64];
+    while (fscanf(raw, "%d %" SCNd64 " %" SCNu64, &op, &start_ns, &duration_ns) == 3) {
+        if (rows && rows % SLICE_CALLS == 0) {
+            fclose(table);
+            table = open_slice(rows / SLICE_CALLS);
+        }
+        rows++;
+        call += start_ns > last_ns;
+        last_ns = start_ns;
+        snprintf(name, sizeof name, "hcom_%s__503_%d_1", OPS[op], call);
+        row(table, name, start_ns, duration_ns);
+        snprintf(name, sizeof name, duplicate, OPS[op]);
+        row(table, name, start_ns, 2 * duration_ns);
+    }
+    fclose(table);
+    if (rows <= SLICE_CALLS)
+        rename("mindstudio_profiler_output/op_summary_slice_0_1.csv",
+               "mindstudio_profiler_output/op_summary_1.csv");
+}
+
+static int fail(const char *why) {
+    fprintf(stderr, "[ERROR] %s\n", why);
+    return 255;
+}
+
+int main(int count, char **arguments) {
+    if (count != 3 || strcmp(arguments[1], "--export=on") || strncmp(arguments[2], "--output=", 9))
+        return fail("usage: msprof --export=on --output=FOLDER");
+    cann_log("export");
+    puts("[INFO] the stand-in begins to export");
+    fflush(stdout);
+    if (standin_fault("msprof_hang", NULL, 0)) standin_hang();
+    if (standin_fault("msprof_fail", NULL, 0)) return fail("injected export error");
+    if (standin_fault("msprof_idle", NULL, 0)) return 0;
+
+    const char *folder = arguments[2] + 9;
+    struct stat status;
+    glob_t found;
+    if (lstat(folder, &status) || status.st_mode & (S_IWGRP | S_IWOTH))
+        return fail("the folder is missing, a link, or writable by others");
+    if (chdir(folder) || glob("PROF_*", 0, NULL, &found)) return fail("there is no PROF folder");
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        FILE *raw = chdir(found.gl_pathv[index]) ? NULL : fopen("raw", "r");
+        if (!raw) return fail("the raw data is not whole");
+        export_raw(raw);
+        fclose(raw);
+        if (chdir("..")) return fail("the folder is gone");
+    }
+    return 0;
+}

@@ -1,0 +1,110 @@
+/* libmsprofiler.so. Its raw data is a line `op start_ns duration_ns` for each collective, in a
+ * file that gets its name only at aclprofFinalize. Each session has a PROF folder, as in CANN 8.5;
+ * with OLD_LAYOUT they share one, which no document rules out. */
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "cann.h"
+
+struct aclprofConfig {
+    uint32_t device;
+};
+
+static char folder[4097];
+static int folders;
+static const aclprofConfig *running;
+static FILE *raw;
+
+static const char *path(int index, const char *file) {
+    static char buffers[2][4200];
+    static int turn;
+    char *buffer = buffers[turn++ % 2];
+    snprintf(buffer, sizeof buffers[0], "%s/PROF_%06d_STANDIN/%s", folder, index, file);
+    return buffer;
+}
+
+/* Durations are virtual, but start times are the host's, as collplan holds them against its own. */
+static void note(const standin_record *record) {
+    static uint64_t virtual_ns;
+    static int64_t wall_ns;
+    if (record->start_ns != virtual_ns) {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        int64_t now_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+        wall_ns = now_ns > wall_ns + 1000 ? now_ns : wall_ns + 1000;
+        virtual_ns = record->start_ns;
+    }
+    int64_t skew_ns = (int64_t)(standin_fault("clock_skew", NULL, 0) * 1e9);
+    fprintf(raw, "%d %" PRId64 " %" PRIu64 "\n", (int)record->op, wall_ns + skew_ns,
+            record->duration_ns);
+}
+
+static standin_status initialise(const char *given, size_t length) {
+    REQUIRE(cann()->initialised, "aclInit has not been called");
+    REQUIRE(!cann()->profiler_initialised, "aclprofInit has been called already");
+    REQUIRE(length == strlen(given) && length < sizeof folder, "the path's length is wrong");
+    strcpy(folder, given);
+    folders = 0;
+    cann()->profiler_initialised = true;
+    return STANDIN_OK;
+}
+
+API aclError aclprofInit(const char *given, size_t length) { return ACL(initialise(given, length)); }
+
+API aclprofConfig *aclprofCreateConfig(uint32_t *devices, uint32_t count, aclprofAicoreMetrics metrics,
+                                       const aclprofAicoreEvents *events, uint64_t mask) {
+    if (count != 1 || events || mask != 0x27) {
+        ACL(standin_fail(STANDIN_MISUSE, "not one device at Level1"));
+        return NULL;
+    }
+    aclprofConfig *config = (aclprofConfig *)standin_handle_new("aclprofConfig", sizeof *config);
+    config->device = *devices;
+    return config;
+}
+
+static standin_status start(const aclprofConfig *config) {
+    STANDIN_TRY(standin_handle_check("aclprofConfig", config));
+    REQUIRE(cann()->profiler_initialised, "aclprofInit has not been called");
+    REQUIRE(!running, "a start without a stop");
+    REQUIRE((int)config->device == cann()->device, "device %u is not this thread's", config->device);
+    REQUIRE(!getenv("ASCEND_RT_VISIBLE_DEVICES"), "profiling with a visibility variable");
+#ifdef OLD_LAYOUT
+    folders = 0;
+#endif
+    mkdir(path(++folders, ""), 0750);
+    raw = fopen(path(folders, "unfinished"), "a");
+    if (!raw) return standin_fail(STANDIN_FAILED, "cannot write in %s", folder);
+    char line[32];
+    snprintf(line, sizeof line, "session on device %u", config->device);
+    cann_log(line);
+    running = config;
+    standin_set_profiler(note);
+    return STANDIN_OK;
+}
+
+API aclError aclprofStart(const aclprofConfig *config) { return ACL(start(config)); }
+
+static standin_status stop(const aclprofConfig *config) {
+    REQUIRE(running && running == config, "a stop without its start");
+    standin_set_profiler(NULL);
+    fclose(raw);
+    running = NULL;
+    return STANDIN_OK;
+}
+
+API aclError aclprofStop(const aclprofConfig *config) { return ACL(stop(config)); }
+
+API aclError aclprofDestroyConfig(const aclprofConfig *config) {
+    if (running == config) return ACL(standin_fail(STANDIN_MISUSE, "the configuration is in use"));
+    return ACL(standin_handle_free("aclprofConfig", config));
+}
+
+static standin_status finalise(void) {
+    REQUIRE(cann()->profiler_initialised && !running, "aclprofFinalize is out of turn");
+    for (; folders; folders--) rename(path(folders, "unfinished"), path(folders, "raw"));
+    cann()->profiler_initialised = false;
+    return STANDIN_OK;
+}
+
+API aclError aclprofFinalize(void) { return ACL(finalise()); }

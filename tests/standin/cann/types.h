@@ -1,0 +1,45 @@
+/* What the stand-in needs of Huawei's headers, for builds without them. */
+#pragma once
+
+typedef int aclError, aclrtMemAttr, aclrtMemMallocPolicy, aclprofAicoreMetrics, HcclResult;
+typedef void *aclrtStream, *aclrtEvent, *HcclComm;
+typedef struct aclprofConfig aclprofConfig;
+typedef struct aclprofAicoreEvents aclprofAicoreEvents;
+
+enum {
+    ACL_STOP_ON_FAILURE = 1,
+    ACL_EVENT_TIME_LINE = 8,
+    ACL_HBM_MEM = 1,
+    ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
+    HCCL_E_UNAVAIL = 7,
+    HCCL_E_REMOTE = 21,
+};
+
+typedef enum {
+    ACL_MEMCPY_HOST_TO_DEVICE = 1,
+    ACL_MEMCPY_DEVICE_TO_HOST,
+    ACL_MEMCPY_DEVICE_TO_DEVICE,
+} aclrtMemcpyKind;
+
+typedef enum { HCCL_REDUCE_SUM, HCCL_REDUCE_MAX = 2, HCCL_REDUCE_MIN } HcclReduceOp;
+
+typedef enum {
+    HCCL_DATA_TYPE_INT8,
+    HCCL_DATA_TYPE_INT32 = 2,
+    HCCL_DATA_TYPE_FP16,
+    HCCL_DATA_TYPE_FP32,
+    HCCL_DATA_TYPE_FP64 = 10,
+    HCCL_DATA_TYPE_BFP16,
+} HcclDataType;
+
+typedef struct {
+    char internal[4108];
+} HcclRootInfo;
+
+typedef struct {
+    enum { HCCL_SEND, HCCL_RECV } sendRecvType;
+    void *buf;
+    uint64_t count;
+    HcclDataType dataType;
+    uint32_t remoteRank;
+} HcclSendRecvItem;
