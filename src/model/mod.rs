@@ -16,7 +16,7 @@ pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
-pub use words::{BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, SizeBasis, Status, Word};
+pub use words::{BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, Scope, SizeBasis, Status, Verdict, Word};
 
 use sha2::{Digest, Sha256};
 

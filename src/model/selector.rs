@@ -12,6 +12,12 @@ use super::{BenchMode, CaseKey, Dtype, Op, Redop, Word, text, units};
 pub struct Column(usize);
 
 impl Column {
+    pub const VARIANT: Self = Self(0);
+    pub const OP: Self = Self(1);
+    pub const REDOP: Self = Self(3);
+    pub const TOPOLOGY_TIER: Self = Self(7);
+    pub const MESSAGE_BYTES: Self = Self(14);
+
     pub fn all() -> impl Iterator<Item = Self> {
         (0..CaseKey::COLUMNS.len()).map(Self)
     }
@@ -175,6 +181,12 @@ impl Selector {
         }
     }
 
+    pub fn without(&self, column: Column) -> Self {
+        let mut wider = self.clone();
+        wider.cells.remove(&column);
+        wider
+    }
+
     /// Each column with its values, as files hold them.
     pub fn columns(&self) -> impl Iterator<Item = (Column, &BTreeSet<String>)> {
         self.cells.iter().map(|(column, cells)| (*column, cells))
@@ -222,6 +234,13 @@ mod tests {
         assert!(!selects(&["op=allgather", "num_devices=4"]));
         assert!(!selects(&["from_bytes=1025K"]));
         assert!(!selects(&["to_bytes=1K", "to_bytes=1G"]));
+    }
+
+    #[test]
+    fn the_named_columns_are_in_their_places() {
+        let named =
+            [Column::VARIANT, Column::OP, Column::REDOP, Column::TOPOLOGY_TIER, Column::MESSAGE_BYTES];
+        assert_eq!(text::join(named, " "), "variant op redop topology_tier message_bytes");
     }
 
     #[test]

@@ -153,6 +153,24 @@ words! {
         Ok = "ok",
     }
 
+    /// What a diff says of a case. The whole diff has the least of its cases' first four.
+    Verdict as "verdict" {
+        Regression = "regression" | "regressions",
+        Improvement = "improvement" | "improvements",
+        Inconclusive = "inconclusive",
+        Unchanged = "unchanged",
+        Added = "added",
+        Removed = "removed",
+    }
+
+    /// What a diff's finding is about.
+    Scope as "scope" {
+        Sizes = "sizes",
+        Series = "series",
+        Run = "run",
+        Status = "status",
+    }
+
     RunStatus as "run status" {
         Running = "running",
         Complete = "complete",
