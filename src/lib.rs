@@ -7,6 +7,8 @@ mod backend;
 mod cli;
 mod error;
 mod execute;
+mod export;
+mod import;
 mod matrix;
 mod model;
 mod plan;

@@ -1,6 +1,8 @@
 //! The command line: arguments, exit codes and all terminal output. One file for each command.
 
 mod doctor;
+mod export;
+mod import;
 mod init;
 mod list;
 mod output;
@@ -51,6 +53,8 @@ enum Command {
     Show(show::Show),
     Report(report::Report),
     Verify(verify::Verify),
+    Import(import::Import),
+    Export(export::Export),
     Doctor(doctor::Doctor),
     /// One rank of a launch
     #[command(hide = true)]
@@ -89,6 +93,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Show(command) => command.run(global),
         Command::Report(command) => command.run(global),
         Command::Verify(command) => command.run(global),
+        Command::Import(command) => command.run(global),
+        Command::Export(command) => command.run(global),
         Command::Doctor(command) => command.run(global),
         Command::Worker => crate::worker::serve().map(|()| Exit::Done),
     }

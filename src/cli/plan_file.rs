@@ -38,15 +38,16 @@ impl PlanFile {
 
 /// The text of a TOML file that a user wrote.
 pub fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(limits::PLAN_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Error::reading(path, error))? as u64 > limits::PLAN_BYTES {
-        return Err(Error::reading(
-            path,
-            format!("it is over the limit of {}", units::exact_size(limits::PLAN_BYTES)),
-        ));
-    }
-    String::from_utf8(bytes)
+    String::from_utf8(read_bytes(path, limits::PLAN_BYTES)?)
         .map_err(|error| Error::reading(path, format!("{error}; TOML must be saved as UTF-8")))
+}
+
+pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::reading(path, error))? as u64 > limit {
+        let limit = units::exact_size(limit);
+        return Err(Error::reading(path, format!("it is over the limit of {limit}")));
+    }
+    Ok(bytes)
 }

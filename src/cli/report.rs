@@ -21,7 +21,9 @@ impl Report {
         if run.manifest.is_unfinished() {
             output::warn(&format!("the run is unfinished ({})", run.manifest.status));
         }
-        report::rebuild(&run, &run.summary()?)?;
+        let summary = run.summary()?;
+        report::rebuild(&run, &summary)?;
+        super::export::mention_tables(&run, &summary);
         let [directory, report] = [run.directory.clone(), run.directory.join(report::REPORT)]
             .map(|path| path.display().to_string());
         if global.json {

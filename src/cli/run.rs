@@ -50,6 +50,7 @@ impl RunPlan {
         let reported = writer.finish().and_then(|run| {
             let summary = run.summary()?;
             report::rebuild(&run, &summary)?;
+            super::export::mention_tables(&run, &summary);
             show::print_briefly(&run, &summary, global)?;
             Ok(run)
         });

@@ -167,7 +167,14 @@ impl CaseKey {
         if let Some(tier) = self.topology_tier {
             title += &format!(", tier {tier}");
         }
-        title + &format!(", {}", self.bench_mode)
+        title += &format!(", {}", self.bench_mode);
+        if self.submit != Submit::Sequential {
+            title += &format!(", {} of {}", self.submit, self.width);
+        }
+        if let Some(replays) = self.replays {
+            title += &format!(", {}", text::count(replays, "replay"));
+        }
+        title
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod case;
 mod effort;
+pub mod hcom;
 mod offer;
 mod outcome;
 mod selector;
@@ -16,7 +17,10 @@ pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
-pub use words::{BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, Scope, SizeBasis, Status, Verdict, Word};
+pub use words::{
+    BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, Scope, SizeBasis, Status, Submit, Verdict,
+    Word,
+};
 
 use sha2::{Digest, Sha256};
 

@@ -133,6 +133,8 @@ words! {
 
     Submit as "submit" {
         Sequential = "sequential",
+        Grouped = "grouped",
+        Graph = "graph",
     }
 
     /// In the order in which `auto` tries them.

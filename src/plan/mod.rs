@@ -3,6 +3,7 @@
 mod hash;
 pub mod limits;
 mod mistakes;
+mod overhead;
 mod overrides;
 mod reader;
 mod resolved;
@@ -14,6 +15,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use overhead::Overheads;
 pub use overrides::Overrides;
 pub use sweep::{Point, Sweep};
 

@@ -38,6 +38,7 @@ pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
         rows,
     )?;
 
+    crate::export::run_tables::rebuild(run, summary)?;
     files::replace(&run.directory.join(REPORT), report)
 }
 

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::analysis::{CaseSummary, Series};
+use crate::export::run_tables::RunTables;
 use crate::model::units::{exact_size, rough_size, rough_time, three_digits};
 use crate::model::{BackendKind, BenchMode, CaseKey, DeviceInfo, Stack, Status, Word, text};
-use crate::store::{Manifest, Run};
+use crate::store::{ImportOrigin, Manifest, Run};
 
 #[derive(Serialize)]
 pub struct View {
@@ -26,6 +27,8 @@ pub struct View {
     pub modes: BTreeSet<BenchMode>,
     pub gated: Option<bool>,
     pub on_host: bool,
+    /// Whether `hcom/` is written, in a run of HCCL kernels.
+    pub hcom_tables: Option<bool>,
 }
 
 /// Sizes of one series that ended alike.
@@ -93,6 +96,7 @@ impl View {
             modes: all.iter().filter(measured).map(|series| series.key.bench_mode).collect(),
             gated: manifest.gated,
             on_host: manifest.backend == BackendKind::Host.name(),
+            hcom_tables: RunTables::of(run, summary).map(|tables| tables.are_written()),
         }
     }
 }
@@ -138,10 +142,18 @@ fn about(manifest: &Manifest) -> Vec<[String; 2]> {
         ("Replicates", Some(manifest.replicates.to_string())),
         ("Grid", grid),
         ("Plan", plan),
+        ("Imported", manifest.import.as_ref().map(imported)),
         ("Command", Some(manifest.command.join(" "))),
         ("collplan", Some(manifest.tool_version.clone())),
     ];
     rows.into_iter().filter_map(|(heading, value)| Some([heading.into(), value?])).collect()
+}
+
+fn imported(import: &ImportOrigin) -> String {
+    let formats = BTreeSet::from_iter(import.files.iter().flat_map(|file| &file.formats));
+    let overhead = if import.overhead.is_some() { ", less dispatch overhead" } else { "" };
+    let files = text::count(import.files.len(), "file");
+    format!("{files} of {}{overhead}", text::join(formats, " and "))
 }
 
 fn title(key: &CaseKey, manifest: &Manifest) -> String {

@@ -11,6 +11,7 @@ use super::lock::Lock;
 use super::{MANIFEST, files};
 use crate::error::{Error, Result};
 use crate::model::{CaseId, RunStatus, Stack, Status, text};
+use crate::plan::Overheads;
 use crate::system::variables;
 
 /// The layout of the run directory. A field may be added without raising it, if it has a default.
@@ -51,6 +52,7 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub plan: Option<PlanOrigin>,
+    pub import: Option<ImportOrigin>,
     pub nodes: Vec<Stack>,
     /// The first of the failed cases; `replicates.csv` has them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -66,6 +68,21 @@ pub struct PlanOrigin {
     pub git_commit: Option<String>,
     /// Whether the plan's file differed from that commit.
     pub git_dirty: Option<bool>,
+}
+
+/// What a run was imported from. Such a run has no plan.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportOrigin {
+    pub files: Vec<ImportedFile>,
+    /// What was subtracted from the times of hcom tables.
+    pub overhead: Option<Overheads>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ImportedFile {
+    pub path: String,
+    pub sha256: String,
+    pub formats: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,6 +136,7 @@ impl Manifest {
             gated: None,
             warnings: Vec::new(),
             plan: None,
+            import: None,
             nodes,
             failures: Vec::new(),
             checksums: BTreeMap::new(),
@@ -166,6 +184,11 @@ impl Manifest {
             &directory.join(MANIFEST),
             toml::to_string(self).expect("a manifest holds only what TOML can"),
         )
+    }
+
+    /// The replicates without which a case is pending. An imported case has those its files held.
+    pub fn replicates_due(&self) -> u32 {
+        if self.import.is_some() { 1 } else { self.replicates }
     }
 
     pub fn is_unfinished(&self) -> bool {

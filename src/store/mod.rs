@@ -11,7 +11,7 @@ pub mod tables;
 mod writer;
 
 pub use locate::Runs;
-pub use manifest::{Counts, Manifest, PlanOrigin};
+pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use run::Run;
 pub use writer::{Schedule, Writer};
 

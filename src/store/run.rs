@@ -64,7 +64,7 @@ impl Run {
         manifest.failures.clear();
         for case in &self.cases {
             let rows = by_case.get(&case.id).map_or(&[][..], Vec::as_slice);
-            let (status, reason) = analysis::standing(case, rows, manifest.replicates);
+            let (status, reason) = analysis::standing(case, rows, manifest.replicates_due());
             manifest.counts.add(status);
             if status.is_failure() && manifest.failures.len() < MOST_FAILURES_LISTED {
                 manifest.failures.push(Failure {
@@ -122,7 +122,14 @@ impl Run {
         let summary = self.cases.iter().map(|case| {
             let rows = by_case.get(&case.id).map_or(&[][..], Vec::as_slice);
             let samples = pooled.remove(&case.id).unwrap_or_default();
-            analysis::summarise(case, rows, manifest.replicates, samples, &manifest.backend, note)
+            analysis::summarise(
+                case,
+                rows,
+                manifest.replicates_due(),
+                samples,
+                &manifest.backend,
+                note,
+            )
         });
         Ok(summary.collect())
     }

@@ -201,13 +201,14 @@ impl Writer {
         let mut run = self.run;
         run.tally();
         let manifest = &mut run.manifest;
-        manifest.status = if self.saved.len() < self.planned.len() * manifest.replicates as usize {
-            RunStatus::Interrupted
-        } else if manifest.counts.failures() > 0 {
-            RunStatus::Partial
-        } else {
-            RunStatus::Complete
-        };
+        manifest.status =
+            if self.saved.len() < self.planned.len() * manifest.replicates_due() as usize {
+                RunStatus::Interrupted
+            } else if manifest.counts.failures() > 0 {
+                RunStatus::Partial
+            } else {
+                RunStatus::Complete
+            };
         manifest.ended = Some(manifest::now());
         seal(manifest, &run.directory, MEASUREMENTS.into_iter())?;
         manifest.write(&run.directory)?;

@@ -42,13 +42,17 @@ impl Collective {
     }
 
     pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
+        self.algbw_gb_per_s(us).map(|algbw| algbw * self.bus_factor())
+    }
+
+    /// busbw / algbw.
+    pub fn bus_factor(&self) -> f64 {
         let n = f64::from(self.ranks);
-        let factor = match self.op {
+        match self.op {
             Op::AllReduce => 2.0 * (n - 1.0) / n,
             Op::AllGather | Op::ReduceScatter | Op::AllToAll => (n - 1.0) / n,
             Op::Broadcast | Op::Reduce | Op::SendRecv => 1.0,
-        };
-        self.algbw_gb_per_s(us).map(|algbw| algbw * factor)
+        }
     }
 }
 

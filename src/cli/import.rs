@@ -1,0 +1,129 @@
+//! `collplan import`: a run from the output of other benchmarks.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, value_parser};
+use sha2::{Digest, Sha256};
+
+use super::{Global, export, output, plan_file, show};
+use crate::error::{Error, Exit, Result};
+use crate::import::{self, Given, Importer};
+use crate::model::{Dtype, Op, Word, hcom, text};
+use crate::plan::limits;
+use crate::report;
+use crate::store::{ImportOrigin, ImportedFile, Manifest, Schedule, Writer};
+
+/// Make a run from the output of nccl-tests, rccl-tests, OSU or hccl_test, or from hcom tables
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  collplan import all_reduce-*.log --name dgx --label before\n  \
+                        collplan import hccl.log --op all_reduce --num-devices 8 --dtype f32"
+)]
+pub struct Import {
+    /// Logs, JSON files or tables; a folder stands for the files in it
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The run's name [default: that of the file or folder, or `import` for several]
+    #[arg(long, value_name = "N", value_parser = text::check_name)]
+    name: Option<String>,
+    /// A name to find the run by
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
+    /// The op, for files that do not state it
+    #[arg(long, value_parser = Op::parse)]
+    op: Option<Op>,
+    /// The rank count, for files that do not state it
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
+    num_devices: Option<u32>,
+    /// The element type, for files that do not state it
+    #[arg(long, value_name = "T", value_parser = Dtype::parse)]
+    dtype: Option<Dtype>,
+    /// Subtract this file's dispatch overheads from the times of hcom tables
+    #[arg(long, value_name = "FILE")]
+    overhead: Option<PathBuf>,
+}
+
+impl Import {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let overhead = self.overhead.as_deref().map(export::read_overheads).transpose()?;
+        let given = Given { op: self.op, num_devices: self.num_devices, dtype: self.dtype };
+        let mut importer = Importer::new(given, overhead.as_ref());
+        let (mut files, mut copies) = (Vec::new(), Vec::new());
+        let mut first_with = HashMap::new();
+        for path in self.paths()? {
+            let bytes = plan_file::read_bytes(&path, import::limits::FILE_BYTES)?;
+            let formats = importer.add(&path, &bytes)?.into_iter().map(String::from).collect();
+            let (path, sha256) = (path.display().to_string(), hex::encode(Sha256::digest(&bytes)));
+            if let Some(first) = first_with.insert(sha256.clone(), path.clone()) {
+                copies.push(format!(
+                    "{path} has the same content as {first}; a copy hides how much runs differ"
+                ));
+            }
+            files.push(ImportedFile { path, sha256, formats });
+        }
+        let import = importer.finish()?;
+
+        let manifest = Manifest {
+            label: self.label.as_deref().map(text::one_line).filter(|label| !label.is_empty()),
+            import: Some(ImportOrigin { files, overhead }),
+            ..Manifest::new(&self.name(), import.hash(), vec![import.stack], import.replicates)
+        };
+        let cases = import.cases.into_iter().map(|case| (case, Schedule::default())).collect();
+        let mut writer = Writer::create(&global.runs_dir, manifest, &[], cases)?;
+        for warning in import.warnings.iter().chain(&copies).map(|warning| text::one_line(warning))
+        {
+            output::warn(&warning);
+            writer.warn(warning);
+        }
+        writer.append(&import.outcomes)?;
+        let mut run = writer.finish()?;
+        let summary = run.summary()?;
+        report::rebuild(&run, &summary)?;
+        if !global.json {
+            // They have just gone to standard error.
+            run.manifest.warnings.clear();
+        }
+        show::print_briefly(&run, &summary, global)?;
+        Ok(Exit::Done)
+    }
+
+    fn name(&self) -> String {
+        let stem = match &self.files[..] {
+            [only] => only.file_stem().map(|stem| stem.to_string_lossy()),
+            _ => None,
+        };
+        let stem = stem.filter(|stem| stem.contains(|c: char| c.is_ascii_alphanumeric()));
+        self.name.clone().unwrap_or_else(|| text::mend_name(stem.as_deref().unwrap_or("import")))
+    }
+
+    fn paths(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for path in &self.files {
+            if path.is_dir() {
+                paths.extend(files_in(path).map_err(|error| Error::reading(path, error))?);
+            } else {
+                paths.push(path.clone());
+            }
+        }
+        paths.retain(|path| !path.ends_with(hcom::PROVENANCE_FILE));
+        if paths.is_empty() {
+            return Err(Error::reading(&self.files[0], "it holds no log or table"));
+        }
+        Ok(paths)
+    }
+}
+
+/// Where a folder holds hcom tables, its other files are left out.
+fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let entries = folder.read_dir()?.map(|entry| Ok(entry?.path()));
+    let mut files: Vec<_> = entries.collect::<std::io::Result<_>>()?;
+    files.retain(|path| path.is_file() && !name(path).starts_with('.'));
+    let is_table = |path: &PathBuf| hcom::op_of_file(&name(path)).is_some();
+    if files.iter().any(is_table) {
+        files.retain(is_table);
+    }
+    files.sort();
+    Ok(files)
+}

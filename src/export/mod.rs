@@ -1,0 +1,23 @@
+//! Runs in the formats that other programs read: hcom tables and JSON Lines.
+
+pub mod hcom;
+pub mod jsonl;
+pub mod provenance;
+pub mod run_tables;
+
+use crate::analysis::CaseSummary;
+use crate::store::Run;
+
+/// One case of one run.
+#[derive(Clone, Copy)]
+pub struct Chosen<'a> {
+    pub run: &'a Run,
+    pub case: &'a CaseSummary,
+}
+
+impl<'a> Chosen<'a> {
+    /// Each run once. The cases of a run stand together.
+    pub fn runs(chosen: &[Self]) -> impl Iterator<Item = &'a Run> {
+        chosen.chunk_by(|a, b| std::ptr::eq(a.run, b.run)).map(|cases| cases[0].run)
+    }
+}

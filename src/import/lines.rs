@@ -1,0 +1,75 @@
+//! The lines of a log, without what terminals, launchers and Markdown put around them.
+
+use std::borrow::Cow;
+
+use super::limits;
+
+/// A regular expression that is compiled when it is first used.
+macro_rules! pattern {
+    ($source:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+pub struct Line<'a> {
+    pub number: usize,
+    /// Free of colour codes and of `--tag-output` tags, which also land inside a line.
+    pub text: Cow<'a, str>,
+    /// False for a last line without its line end, which may have lost characters.
+    pub ended: bool,
+}
+
+impl<'a> Line<'a> {
+    pub fn new(number: usize, raw: &'a str) -> Self {
+        let noise = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b]*\x07|\u{feff}");
+        let tags = pattern!(r"\[[A-Za-z0-9_.@,:-]+\]<std(?:out|err)>:");
+        let mut text = noise.replace_all(raw.trim_end(), "");
+        if let Cow::Owned(untagged) = tags.replace_all(&text, " ") {
+            text = untagged.into();
+        }
+        Self { number, text, ended: raw.ends_with('\n') }
+    }
+
+    /// The text after the labels of `srun -l`, `mpiexec -l` and `pdsh`, time stamps, the source
+    /// positions of patched builds, and Markdown's quote marks.
+    pub fn body(&self) -> &str {
+        let prefixes = pattern!(
+            r"(?x)^(?:[\ \t]*(?:
+                > | \[[^\]]{1,80}\]:? | [A-Za-z0-9_.-]+:(?:[\ \t]|$)
+                | [0-9]{4}-[0-9]{2}-[0-9]{2}[T\ ][0-9:.,+-]+Z?
+                | [0-9]{2}:[0-9]{2}:[0-9.]+
+                | [A-Za-z_]+\(\),\ [A-Za-z0-9_./]+:[0-9]+,
+            ))*"
+        );
+        &self.text[prefixes.find(&self.text).map_or(0, |found| found.end())..]
+    }
+}
+
+/// The cells of a row, whether blanks or the bars of a table part them.
+pub fn cells(text: &str) -> impl Iterator<Item = &str> {
+    let parts = text.split(|c: char| c.is_whitespace() || c == '|' || c == '`');
+    parts.filter(|cell| !cell.is_empty()).take(limits::CELLS)
+}
+
+/// A stretch of a file that one tool wrote.
+#[derive(Clone, Copy)]
+pub struct Passage<'a> {
+    pub text: &'a str,
+    pub first_line: usize,
+}
+
+impl<'a> Passage<'a> {
+    pub fn lines(self) -> impl Iterator<Item = Line<'a>> {
+        let raw = self.text.split_inclusive('\n');
+        raw.zip(self.first_line..).map(|(raw, number)| Line::new(number, raw))
+    }
+}
+
+/// The number that follows `label`.
+pub fn number_after(text: &str, label: &str) -> Option<u32> {
+    let rest = text.split_once(label)?.1.trim_start();
+    rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
