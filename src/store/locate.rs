@@ -23,7 +23,7 @@ pub struct Runs {
 
 impl Listed {
     pub fn directory_name(&self) -> String {
-        self.directory.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        name_of(&self.directory)
     }
 }
 
@@ -36,9 +36,7 @@ impl Runs {
         };
         let mut directories: Vec<PathBuf> =
             entries.map_err(|error| Error::reading(folder, error))?;
-        directories.retain(|directory| {
-            [MANIFEST, REPLICATES].iter().any(|file| directory.join(file).exists())
-        });
+        directories.retain(|directory| is_run(directory) && !name_of(directory).starts_with('.'));
         directories.sort();
         let mut runs = Self { folder: folder.into(), readable: Vec::new(), unreadable: Vec::new() };
         for directory in directories {
@@ -54,11 +52,8 @@ impl Runs {
     /// The directory of a run: by path, `latest`, run ID or label (its newest run), or a prefix.
     pub fn find(folder: &Path, wanted: &str) -> Result<PathBuf> {
         let as_paths = [PathBuf::from(wanted), folder.join(wanted)];
-        if let Some(path) = as_paths
-            .iter()
-            .find(|path| [MANIFEST, REPLICATES].iter().any(|file| path.join(file).exists()))
-        {
-            return Ok(path.clone());
+        if let Some(path) = as_paths.into_iter().find(|path| is_run(path)) {
+            return Ok(path);
         }
         Self::list(folder)?.named(wanted)
     }
@@ -85,25 +80,27 @@ impl Runs {
             }
         }
         let newest = found.last();
-        // An older run must not pass for the one that is meant just because that one is damaged.
-        let stamp = |directory: &Path| {
-            let name = directory.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            name.rsplit('.').find(|part| part.len() == 16 && part.ends_with('Z')).map(str::to_owned)
-        };
-        let shadowing = self.unreadable.iter().find(|(directory, _)| {
-            let fits = wanted == "latest"
-                || directory
-                    .file_name()
-                    .is_some_and(|name| name.to_string_lossy().starts_with(wanted));
-            fits && newest.is_none_or(|newest| stamp(directory) > stamp(&newest.directory))
-        });
-        match (shadowing, newest) {
-            (Some((_, error)), _) => {
-                Err(Error::Input(format!("`{wanted}` is a run that cannot be read: {error}")))
+        let fits = |name: &str| wanted == "latest" || name.starts_with(wanted);
+        self.refuse_if_damaged_is_newer(newest.copied(), fits)?;
+        newest.map(|run| run.directory.clone()).ok_or_else(|| self.nothing_called(wanted))
+    }
+
+    /// An older run must not pass for the one that is meant just because that one is damaged.
+    fn refuse_if_damaged_is_newer(
+        &self,
+        chosen: Option<&Listed>,
+        fits: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        let chosen = chosen.map(Listed::directory_name);
+        for (directory, error) in &self.unreadable {
+            let name = name_of(directory);
+            if fits(&name)
+                && chosen.as_ref().is_none_or(|chosen| start_in(&name) > start_in(chosen))
+            {
+                return Err(Error::Input(format!("the newest such run cannot be read: {error}")));
             }
-            (None, Some(run)) => Ok(run.directory.clone()),
-            (None, None) => Err(self.nothing_called(wanted)),
         }
+        Ok(())
     }
 
     fn nothing_called(&self, wanted: &str) -> Error {
@@ -123,23 +120,25 @@ impl Runs {
     }
 
     /// The newest run of a plan's name, for `--resume`.
-    pub fn newest_of(self, name: &str) -> Result<Option<Listed>> {
-        let newest = self.readable.into_iter().rfind(|run| run.manifest.name == name);
-        // `<name>-<8 digits>-<8 digits>.<time>`, and the times sort as text.
-        let time_of = |directory: &Path| {
-            let rest = directory.file_name()?.to_str()?.strip_prefix(name)?;
-            rest.get(18..)?.strip_prefix('.').filter(|_| rest.starts_with('-')).map(str::to_owned)
-        };
-        let known = newest.as_ref().and_then(|run| time_of(&run.directory));
-        match self
-            .unreadable
-            .into_iter()
-            .find(|(directory, _)| time_of(directory) > known && directory.join(MANIFEST).exists())
-        {
-            Some((_, error)) => {
-                Err(Error::Input(format!("cannot resume the newest run of {name}: {error}")))
-            }
-            None => Ok(newest),
-        }
+    pub fn newest_of(&self, name: &str) -> Result<Option<&Listed>> {
+        let newest = self.readable.iter().rfind(|run| run.manifest.name == name);
+        // What follows the name in a directory's name holds two hyphens, one before each hash.
+        self.refuse_if_damaged_is_newer(newest, |directory| {
+            directory.rsplitn(3, '-').nth(2) == Some(name)
+        })?;
+        Ok(newest)
     }
+}
+
+fn is_run(directory: &Path) -> bool {
+    [MANIFEST, REPLICATES].iter().any(|file| directory.join(file).exists())
+}
+
+fn name_of(directory: &Path) -> String {
+    directory.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The time and counter that end a directory's name, which sort as text.
+fn start_in(name: &str) -> Option<&str> {
+    Some(name.rsplit('-').next()?.split_once('.')?.1)
 }

@@ -1,8 +1,9 @@
 //! Creates a run directory and saves results into it.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -49,10 +50,16 @@ impl Writer {
         plans: &[(&str, &str)],
         cases: Vec<(CaseRow, Schedule)>,
     ) -> Result<Self> {
-        let directory = new_directory(runs, &manifest)?;
-        // Nothing has been measured yet, and half a run would only be reported as damaged.
-        Self::furnish(&directory, manifest, plans, cases)
-            .inspect_err(|_| drop(fs::remove_dir_all(&directory)))
+        // It gets its name only once it is whole, so no reader ever meets half a run.
+        let mut builder = tempfile::Builder::new();
+        let builder = builder.prefix(".new-").permissions(Permissions::from_mode(0o777));
+        let draft = fs::create_dir_all(runs).and_then(|()| builder.tempdir_in(runs));
+        let mut draft = draft.map_err(|error| Error::writing(runs, error))?;
+        let lock = Lock::take(draft.path())?;
+        let mut run = Self::furnish(draft.path(), manifest, plans, cases)?;
+        run.directory = publish(draft.path(), runs, &run.manifest)?;
+        draft.disable_cleanup(true);
+        Self::open(run, lock)
     }
 
     fn furnish(
@@ -60,8 +67,7 @@ impl Writer {
         mut manifest: Manifest,
         plans: &[(&str, &str)],
         cases: Vec<(CaseRow, Schedule)>,
-    ) -> Result<Self> {
-        let lock = Lock::take(directory)?;
+    ) -> Result<Run> {
         // Converted line ends would break the checksums.
         let git_files = [
             (".gitattributes", "* -text\n"),
@@ -101,7 +107,7 @@ impl Writer {
         let mut run = Run { directory: directory.into(), manifest, cases, replicates: Vec::new() };
         run.tally();
         run.manifest.write(directory)?;
-        Self::open(run, lock)
+        Ok(run)
     }
 
     /// Continues a run whose measurement files hold exactly its replicates.
@@ -231,17 +237,17 @@ fn seal<'a>(
     Ok(())
 }
 
-/// `<run ID>.<UTC start>`, with a counter if that is taken.
-fn new_directory(runs: &Path, manifest: &Manifest) -> Result<PathBuf> {
-    fs::create_dir_all(runs).map_err(|error| Error::writing(runs, error))?;
+/// Renames the draft to `<run ID>.<UTC start>`, with a counter if that is taken. A rename never
+/// replaces a directory that holds anything.
+fn publish(draft: &Path, runs: &Path, manifest: &Manifest) -> Result<PathBuf> {
     let name = format!("{}.{}", manifest.run_id, manifest.started.format("%Y%m%dT%H%M%SZ"));
     let (mut directory, mut counter) = (runs.join(&name), 1);
-    loop {
-        match fs::create_dir(&directory) {
-            Ok(()) => return Ok(directory),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => counter += 1,
-            Err(error) => return Err(Error::writing(&directory, error)),
+    while let Err(error) = fs::rename(draft, &directory) {
+        if !directory.exists() {
+            return Err(Error::writing(&directory, error));
         }
+        counter += 1;
         directory = runs.join(format!("{name}.{counter}"));
     }
+    Ok(directory)
 }

@@ -23,8 +23,8 @@ impl Channel {
     pub fn open() -> io::Result<Self> {
         let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         stream.peer_addr()?;
-        // This reaches a stopped process, which the thread below cannot.
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        // Wakes a worker that is stopped, so that the thread below can end it with its helpers.
+        rustix::process::set_parent_process_death_signal(Some(Signal::CONT))?;
         let watched = stream.try_clone()?;
         std::thread::Builder::new().spawn(move || {
             let _ = rustix::io::retry_on_intr(|| {
