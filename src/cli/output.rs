@@ -33,7 +33,28 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    to_stdout(|stdout| Ok(serde_json::to_writer_pretty(stdout, value)?))
+    to_stdout(|stdout| Ok(serde_json::to_writer_pretty(EscapedControls(stdout), value)?))
+}
+
+/// JSON escapes only the control characters below the space; a terminal obeys the others too.
+struct EscapedControls<'a>(&'a mut dyn Write);
+
+impl Write for EscapedControls<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let is_unescaped = |c: char| c.is_control() && c > ' ';
+        // Every write of the serialiser is whole characters.
+        for piece in String::from_utf8_lossy(bytes).split_inclusive(is_unescaped) {
+            self.0.write_all(piece.trim_end_matches(is_unescaped).as_bytes())?;
+            if let Some(control) = piece.chars().next_back().filter(|&c| is_unescaped(c)) {
+                write!(self.0, "\\u{:04x}", u32::from(control))?;
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Progress and remarks, on standard error.

@@ -12,7 +12,7 @@ use crate::model::{BackendKind, CaseRow, RunStatus, Status, text};
 use crate::plan::Plan;
 use crate::report;
 use crate::store::{self, Manifest, PlanOrigin, Run, Runs, Schedule, Writer};
-use crate::system::{git, signals};
+use crate::system::{git, signals, variables};
 
 /// Run a plan and write a run directory
 #[derive(Args)]
@@ -108,7 +108,7 @@ impl RunPlan {
                 )),
             }
         }
-        let plans = [(store::PLAN, text), (store::RESOLVED, &plan.resolved())];
+        let plans = [(store::PLAN, text), (store::RESOLVED, &resolved_without_secrets(plan, text))];
         Writer::create(&global.runs_dir, manifest, &plans, scheduled(&fitted.matrix))
     }
 
@@ -149,6 +149,18 @@ impl RunPlan {
             _ => Ok(Exit::Done),
         }
     }
+}
+
+/// A secret that came through `--set` is in no file yet, and must not get into one.
+fn resolved_without_secrets(plan: &Plan, text: &str) -> String {
+    let mut plan = plan.clone();
+    let secrets = plan
+        .env
+        .extract_if(.., |name, value| variables::is_secret(name) && !text.contains(value.as_str()));
+    let remarks: String = secrets
+        .map(|(name, _)| format!("# env.{name} was set too, and is left out as a secret.\n"))
+        .collect();
+    remarks + &plan.resolved()
 }
 
 /// The rows of `cases.csv`.

@@ -35,9 +35,9 @@ pub struct RunJson<'a> {
 impl Show {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let run = global.open(&self.name.run)?;
+        run.manifest.all_damage(&run.directory).iter().for_each(|damage| output::warn(damage));
         let summary = run.summary()?;
         if global.json {
-            run.damage().iter().for_each(|damage| output::warn(damage));
             print_json(&run, &summary)?;
         } else {
             let view = View::new(&run, &summary);

@@ -238,8 +238,13 @@ mod tests {
 
     #[test]
     fn the_named_columns_are_in_their_places() {
-        let named =
-            [Column::VARIANT, Column::OP, Column::REDOP, Column::TOPOLOGY_TIER, Column::MESSAGE_BYTES];
+        let named = [
+            Column::VARIANT,
+            Column::OP,
+            Column::REDOP,
+            Column::TOPOLOGY_TIER,
+            Column::MESSAGE_BYTES,
+        ];
         assert_eq!(text::join(named, " "), "variant op redop topology_tier message_bytes");
     }
 

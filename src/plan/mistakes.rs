@@ -33,6 +33,11 @@ impl Mistakes {
         self.meaning.push(mistake);
     }
 
+    /// Whether to stop looking: finding the nearest word for each of a million takes seconds.
+    pub fn is_full(&self) -> bool {
+        self.meaning.len() > MOST_SHOWN
+    }
+
     /// Says that a key is missing, unless the line that holds it may just be unreadable.
     pub fn add_missing(&mut self, mistake: Mistake) {
         if self.syntax.is_empty() {
@@ -52,16 +57,11 @@ impl Mistakes {
         }
         let mut shown: Vec<_> =
             mistakes.iter().take(MOST_SHOWN).map(|m| render(m, source)).collect();
-        let rest = if mistakes.len() > MOST_SHOWN {
-            format!(" ({MOST_SHOWN} shown)")
-        } else {
-            String::new()
+        let total = match mistakes.len() {
+            all @ ..=MOST_SHOWN => text::count(all, "mistake"),
+            _ => format!("more than these {MOST_SHOWN} mistakes"),
         };
-        let total = text::count(mistakes.len(), "mistake");
-        shown.push(format!(
-            "error: {} has {total}{rest}; nothing was started",
-            source.path.display()
-        ));
+        shown.push(format!("error: {} has {total}; nothing was started", source.path.display()));
         Err(Error::Mistakes(shown.join("\n\n")))
     }
 

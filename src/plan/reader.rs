@@ -34,7 +34,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         key: &'static str,
         read: impl Fn(&Node) -> Result<T, Mistake>,
     ) -> Option<T> {
-        let node = self.node(key)?;
+        let node = self.node(key).filter(|_| !self.mistakes.is_full())?;
         self.mistakes.keep(read(node).map_err(|mistake| about(key, mistake)))
     }
 
@@ -51,6 +51,9 @@ impl<'a, 'm> Reader<'a, 'm> {
                 .add(node.origin.mistake(format!("`{key}` is an empty list; give it a value")));
         }
         let values = items.iter().filter_map(|item| {
+            if self.mistakes.is_full() {
+                return None;
+            }
             let value = read(item, self.mistakes);
             self.mistakes.keep(value.map_err(|mistake| about(key, mistake)))
         });
@@ -70,6 +73,9 @@ impl<'a, 'm> Reader<'a, 'm> {
     pub fn finish(self, outer: &[&'static str]) -> Vec<&'static str> {
         for entry in self.entries.iter().filter(|entry| !self.known.iter().any(|key| entry.is(key)))
         {
+            if self.mistakes.is_full() {
+                break;
+            }
             let key = &entry.key;
             let message = if outer.iter().any(|outer| entry.is(outer)) {
                 format!("`{key}` belongs at the top of the plan, above the first [table]")

@@ -38,6 +38,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         ..default
     };
     let tiers = tiers(&plan, &mut top);
+    plan.tier_names.truncate(limits::GRID_AXES);
     let mut context = Context { tier_names: &plan.tier_names, tiers, room: 2 * limits::CASES };
     let mut defaults = Sweep::defaults();
     let has_ranks = defaults.update(&mut top, &mut context);

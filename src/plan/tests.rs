@@ -203,3 +203,29 @@ fn quick_keeps_five_evenly_spread_sizes_and_two_replicates() {
         parse("num_devices = 2\nbytes_grid = [1, 2, 3, 4]", &["replicates=4"], true).unwrap();
     assert_eq!((plan.replicates, &plan.sweeps[0].bytes_grid[..]), (4, &[1, 2, 3, 4][..]));
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn a_mangled_plan_is_refused_or_resolves_to_itself(
+        edits in proptest::collection::vec((0..EVERY_KEY.len(), 0..4usize, "[-\\[\\]{}=,.\"'\\n\\r#0-9eKé\u{feff}]{0,3}"), 1..4),
+        setting in "(sweep\\.[0-2]\\.|env\\.|bytes_grid\\.)?(ops|from|)=?[\\[\\]{}=,a1K]{0,6}",
+    ) {
+        let mut text = EVERY_KEY.to_owned();
+        for (at, length, insertion) in edits {
+            let start = text.floor_char_boundary(at);
+            text.replace_range(start..text.floor_char_boundary(start + length), &insertion);
+        }
+        for set in [&[][..], &[setting.as_str()]] {
+            match parse(&text, set, true) {
+                Ok(plan) => assert_eq!(Plan::of(&plan.resolved()).hash(), plan.hash()),
+                Err(error) => assert!(error.to_string().ends_with("nothing was started")),
+            }
+        }
+    }
+}

@@ -43,14 +43,15 @@ pub fn is_cleaned(name: &str) -> bool {
     COLLECTIVE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The value, unless the name suggests a secret. `NCCL_IB_PKEY` is none.
-pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
+/// Whether the name suggests a secret. `NCCL_IB_PKEY` is none.
+pub fn is_secret(name: &str) -> bool {
     let name = name.to_uppercase();
-    let secret = ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY"]
-        .iter()
-        .any(|part| name.contains(part))
-        || name.split(['_', '.', '-']).any(|word| matches!(word, "KEY" | "AUTH" | "PASS" | "PWD"));
-    if secret { MASK } else { value }
+    ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "APIKEY"].iter().any(|part| name.contains(part))
+        || name.split(['_', '.', '-']).any(|word| matches!(word, "KEY" | "AUTH" | "PASS" | "PWD"))
+}
+
+pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
+    if is_secret(name) { MASK } else { value }
 }
 
 /// Puts a variable where it belongs in the stack, if it is on the allow-list.
