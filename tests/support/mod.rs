@@ -3,6 +3,8 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+pub mod processes;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
@@ -60,7 +62,10 @@ impl Sandbox {
     /// Any program, in this folder. It inherits only `PATH`, so no setting of the machine counts.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.folder.path()).envs(&self.variables);
         command
     }
@@ -76,8 +81,28 @@ impl Sandbox {
     }
 
     pub fn ended(&self, output: Output) -> Ended {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Ended { code: output.status.code(), stdout, stderr, folder: self.folder.path().into() }
+    }
+
+    /// Runs git here, as an author with no settings of their own.
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(arguments);
+        self.ended(git.output().unwrap()).exits(0).stdout.trim().into()
+    }
+
+    /// Runs collplan under a shell's `ulimit` option, such as `-f 100`.
+    pub fn limited(&self, limit: &str, arguments: &[&str]) -> Ended {
+        let mut shell = self.program("sh");
+        shell.args([
+            "-c",
+            &format!("ulimit {limit} && exec \"$0\" \"$@\""),
+            env!("CARGO_BIN_EXE_collplan"),
+        ]);
+        self.ended(shell.args(arguments).output().unwrap())
     }
 
     /// Writes `plan.toml` and runs it.
@@ -88,7 +113,12 @@ impl Sandbox {
 
     /// The directories in `runs`, by name.
     pub fn runs(&self) -> Vec<RunDir> {
-        let mut paths: Vec<_> = fs::read_dir(self.path("runs")).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+        let mut paths: Vec<_> = fs::read_dir(self.path("runs"))
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+            .collect();
+        paths.retain(|path| !path.file_name().unwrap().as_encoded_bytes().starts_with(b"."));
         paths.sort();
         paths.into_iter().map(RunDir).collect()
     }
@@ -137,7 +167,36 @@ impl RunDir {
 
     #[track_caller]
     pub fn rows(&self, file: &str) -> Vec<Row> {
-        csv::Reader::from_path(self.0.join(file)).unwrap().deserialize().map(Result::unwrap).collect()
+        csv::Reader::from_path(self.0.join(file))
+            .unwrap()
+            .deserialize()
+            .map(Result::unwrap)
+            .collect()
+    }
+
+    /// Every file at the top of the directory, by name.
+    pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        let entries = fs::read_dir(&self.0).unwrap().map(Result::unwrap);
+        let files = entries.filter(|entry| entry.path().is_file());
+        files
+            .map(|entry| {
+                (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())
+            })
+            .collect()
+    }
+
+    /// A copy of those files in the sandbox's runs, under the same name.
+    pub fn copy_into(&self, sandbox: &Sandbox) -> Self {
+        let folder = format!("runs/{}", self.0.file_name().unwrap().display());
+        self.files()
+            .iter()
+            .for_each(|(name, content)| drop(sandbox.write(&format!("{folder}/{name}"), content)));
+        Self(sandbox.path(&folder))
+    }
+
+    #[track_caller]
+    pub fn edit(&self, file: &str, change: impl FnOnce(String) -> String) {
+        fs::write(self.0.join(file), change(self.text(file))).unwrap();
     }
 
     #[track_caller]
@@ -162,7 +221,10 @@ pub fn column<'a>(rows: &'a [Row], column: &str) -> Vec<&'a str> {
 
 #[track_caller]
 pub fn assert_close(found: f64, expected: f64) {
-    assert!((found - expected).abs() <= 1e-6 * expected.abs().max(1e-3), "{found} is not {expected}");
+    assert!(
+        (found - expected).abs() <= 1e-6 * expected.abs().max(1e-3),
+        "{found} is not {expected}"
+    );
 }
 
 #[track_caller]

@@ -1,0 +1,16 @@
+//! The commands, through the real binary on the host back end.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod commands;
+mod faults;
+mod resume;
+mod run;
+mod soak;
+mod stored;
+
+/// Four cases of two replicates with three samples each.
+const SMALL: &str = "name = 'small'\nbackend = 'host'\nops = ['all_reduce', 'all_gather']\nnum_devices = 2\n\
+                     bytes_grid = ['1K', '512K']\nreplicates = 2\nsamples = 3\nwarmup = 2\n";
