@@ -54,7 +54,7 @@ impl Diagnosis {
                 Seating::Accelerators { .. } => {
                     ("ready", text::count(offer.devices.len(), "device"))
                 }
-                Seating::Processes { max_ranks, memory_bytes } => {
+                Seating::Processes { max_ranks, memory_bytes, .. } => {
                     let (cpus, memory) =
                         (text::count(offer.devices.len(), "CPU"), units::rough_size(memory_bytes));
                     (

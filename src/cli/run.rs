@@ -126,7 +126,7 @@ impl RunPlan {
                 git_commit,
                 git_dirty,
             }),
-            ..Manifest::new(&plan.name, plan.hash(), vec![fitted.stack.clone()], plan.replicates)
+            ..Manifest::new(&plan.name, plan.hash(), fitted.stacks.clone(), plan.replicates)
         };
         if plan.share_device {
             manifest.mark_shared_device();

@@ -130,14 +130,12 @@ fn join(
     log: Log,
 ) -> std::result::Result<(Crew, u64), Setback> {
     const JOINING: &str = "start-up (joining the communicator)";
-    let mut sharing = BTreeMap::new();
-    ledger.seats().iter().for_each(|&(_, device)| *sharing.entry(device).or_insert(0) += 1);
-    let (ranks, crowding) = (ledger.seats().len() as u32, sharing.into_values().max().unwrap_or(1));
-    let seats = ledger
-        .seats()
+    let berths = ledger.berths();
+    let (ranks, crowding) = (berths.len() as u32, fitted.machine.crowding(berths));
+    let seats = berths
         .iter()
         .zip(0..)
-        .map(|(&(name, device), rank)| (name, Seat { rank, ranks, device, crowding }));
+        .map(|(berth, rank)| (berth.rank, Seat { rank, ranks, device: berth.device, crowding }));
     let variables =
         |seat| backend::named(fitted.setup.backend).map(|backend| backend.rank_variables(seat));
     let mut crew = Crew::start(

@@ -8,7 +8,7 @@ use super::setback::Setback;
 use super::{Fitted, Observer};
 use crate::analysis::stats::Sorted;
 use crate::error::Result;
-use crate::matrix::{Case, Group, Session};
+use crate::matrix::{Berth, Case, Group, Session};
 use crate::model::units::stored;
 use crate::model::{Outcome, RankRow, ReplicateRow, SampleRow, Status, text};
 use crate::store::Writer;
@@ -18,8 +18,7 @@ pub struct Ledger<'a> {
     pub writer: &'a mut Writer,
     pub observer: &'a mut dyn Observer,
     replicate: u32,
-    /// Each rank with its device.
-    seats: Vec<(u32, u32)>,
+    berths: Vec<Berth>,
     /// The cases that have no outcome yet.
     open: BTreeSet<usize>,
     unsaved: Vec<Outcome>,
@@ -41,13 +40,13 @@ impl<'a> Ledger<'a> {
         let cases = group.sessions.iter().flat_map(|session| session.cases.iter().copied());
         let open =
             cases.filter(|&case| writer.wants(fitted.matrix.cases[case].id, replicate)).collect();
-        let seats = group.ranks.iter().zip(fitted.machine.devices(group.ranks)).collect();
+        let berths = fitted.machine.berths(group.ranks.iter());
         Self {
             fitted,
             writer,
             observer,
             replicate,
-            seats,
+            berths,
             open,
             unsaved: Vec::new(),
             launch: None,
@@ -60,8 +59,8 @@ impl<'a> Ledger<'a> {
         &self.fitted.matrix.cases[case]
     }
 
-    pub fn seats(&self) -> &[(u32, u32)] {
-        &self.seats
+    pub fn berths(&self) -> &[Berth] {
+        &self.berths
     }
 
     pub fn all_open(&self) -> Vec<usize> {
@@ -116,7 +115,7 @@ impl<'a> Ledger<'a> {
             let host_us = sample.iter().map(|timing| timing.host_us).fold(0.0, f64::max);
             SampleRow {
                 host_us: Some(stored(host_us)),
-                slowest_rank: Some(self.seats[place].0),
+                slowest_rank: Some(self.berths[place].rank),
                 ..self.sample_row(case, session, number, timing.total_us)
             }
         });
@@ -192,13 +191,13 @@ impl<'a> Ledger<'a> {
             return;
         }
         self.progressed |= row.status == Status::Ok;
-        let ranks = self.seats.iter().enumerate().map(|(place, &(rank, device))| {
+        let ranks = self.berths.iter().enumerate().map(|(place, &Berth { rank, node, device })| {
             let times = Sorted::new(times_of(place));
             RankRow {
                 case_id: row.case_id,
                 replicate: row.replicate,
                 rank,
-                host: text::cell(&self.fitted.stack.host),
+                host: text::cell(self.fitted.machine.host(node).unwrap_or_default()),
                 device,
                 status: row.status,
                 samples: times.len() as u32,
@@ -207,7 +206,7 @@ impl<'a> Ledger<'a> {
                 max_us: times.quantile(1.0).map(stored),
             }
         });
-        let ranks = ranks.collect();
+        let ranks = slowest_of_each_host(ranks.collect());
         self.observer.finished(self.case(case), &row);
         self.unsaved.push(Outcome {
             replicate: ReplicateRow { launch: self.launch, ..row },
@@ -219,4 +218,16 @@ impl<'a> Ledger<'a> {
     pub fn save(&mut self) -> Result<()> {
         self.writer.append(&std::mem::take(&mut self.unsaved))
     }
+}
+
+/// Across nodes only a host's slowest rank is kept, since 768 rows a replicate would swamp a run.
+fn slowest_of_each_host(ranks: Vec<RankRow>) -> Vec<RankRow> {
+    if ranks.iter().all(|row| row.host == ranks[0].host) {
+        return ranks;
+    }
+    let time = |row: &RankRow| row.median_us.unwrap_or(0.0);
+    let hosts = ranks.chunk_by(|a, b| a.host == b.host);
+    hosts
+        .filter_map(|rows| rows.iter().min_by(|a, b| time(b).total_cmp(&time(a))).cloned())
+        .collect()
 }

@@ -5,7 +5,7 @@ use super::log::Log;
 use super::setback::Setback;
 use crate::backend::{Lack, Setup};
 use crate::error::{Error, Result};
-use crate::matrix::{Machine, Matrix};
+use crate::matrix::{Machine, Matrix, Node};
 use crate::model::{BackendKind, Stack, Word, text};
 use crate::plan::Plan;
 use crate::worker::wire::{Probe, Reply, Request};
@@ -15,7 +15,8 @@ pub struct Fitted {
     pub setup: Setup,
     /// Why `auto` chose this back end.
     pub choice: Option<String>,
-    pub stack: Stack,
+    /// One for each node.
+    pub stacks: Vec<Stack>,
     pub machine: Machine,
     pub matrix: Matrix,
 }
@@ -73,7 +74,8 @@ pub fn fit(plan: &Plan) -> Result<Fitted> {
                 )));
             }
         };
-        let machine = Machine::offered(offer, plan.share_device);
+        let node = Node { host: stack.host.clone(), computer: stack.host.clone(), offer };
+        let machine = Machine::offered(vec![node], None, plan.share_device)?;
         let matrix = Matrix::new(plan, &machine)?;
         let fitting = matrix.runnable().count();
         if may_pass && fitting == 0 {
@@ -85,7 +87,13 @@ pub fn fit(plan: &Plan) -> Result<Fitted> {
             passed_over.push(format!("{backend} can run {}", text::count(fitting, "case")));
         }
         let choice = auto.then(|| format!("auto chose {backend}: {}", passed_over.join("; ")));
-        return Ok(Fitted { setup: setup(plan, backend), choice, stack, machine, matrix });
+        return Ok(Fitted {
+            setup: setup(plan, backend),
+            choice,
+            stacks: vec![stack],
+            machine,
+            matrix,
+        });
     }
     unreachable!("the host back end is tried last, and never passed over")
 }

@@ -54,7 +54,7 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
             let series = all
                 .entry(CaseKey::new(blank, Some(tier), point.bench_mode))
                 .or_insert_with(|| Series {
-                    group: ranks.and_then(|ranks| Ok((ranks, machine.room(ranks)?))),
+                    group: ranks.and_then(|ranks| Ok((ranks, machine.room(&[ranks])?))),
                     sizes: BTreeMap::new(),
                 });
             for &bytes in &sweep.bytes_grid {

@@ -1,85 +1,191 @@
-//! What the planner knows of a machine: its ranks, their memory and the back end's gaps.
+//! What the planner knows of a machine: its nodes, their ranks and memory, and the back end's gaps.
 
 use std::collections::BTreeMap;
 
 use super::{Ranks, Skip};
+use crate::error::{Error, Result};
 use crate::model::{CaseKey, Offer, Seating, text, units};
 
 /// Ranks per device under `share_device`; beyond this, time slices make every call time out.
 const MOST_SHARING: u32 = 64;
 
-/// Whatever is `None` is assumed to be enough.
+/// Ranks are numbered node after node. Whatever is `None` is assumed to be enough.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub(super) world: Option<u32>,
+    /// `None` on one node whose number of ranks nobody has stated.
     pub(super) devices_per_node: Option<u32>,
-    offer: Option<Offer>,
+    /// Empty where the machine is only described.
+    nodes: Vec<Node>,
+    share_device: bool,
+}
+
+/// One node, as a back end found it.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Its name in results, which no other node has.
+    pub host: String,
+    /// The same for nodes that are one computer, as in a rehearsal on loopback.
+    pub computer: String,
+    pub offer: Offer,
+}
+
+/// Where one rank of a launch runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Berth {
+    pub rank: u32,
+    pub node: u32,
+    pub device: u32,
+}
+
+impl Node {
+    fn most_ranks(&self, share_device: bool) -> u32 {
+        let devices = self.offer.devices.len() as u32;
+        match self.offer.seating {
+            Seating::Processes { max_ranks, .. } => max_ranks,
+            Seating::Accelerators { .. } if share_device => devices * MOST_SHARING,
+            Seating::Accelerators { .. } => devices,
+        }
+    }
 }
 
 impl Machine {
     /// A machine that is only described, for `collplan plan`.
     pub fn assumed(world: Option<u32>, devices_per_node: Option<u32>) -> Self {
-        Self { world, devices_per_node, offer: None }
+        Self { world, devices_per_node, ..Self::default() }
     }
 
-    /// This node, as a back end found it.
-    pub fn offered(offer: Offer, share_device: bool) -> Self {
-        let devices = offer.devices.len() as u32;
-        let world = match offer.seating {
-            Seating::Processes { max_ranks, .. } => max_ranks,
-            Seating::Accelerators { .. } if share_device => devices * MOST_SHARING,
-            Seating::Accelerators { .. } => devices,
+    /// At least one node, in rank order. Each takes the `stated` number of ranks, or else one for
+    /// each of its devices.
+    pub fn offered(nodes: Vec<Node>, stated: Option<u32>, share_device: bool) -> Result<Self> {
+        let devices = |node: &Node| node.offer.devices.len() as u32;
+        if let ([only], None) = (&nodes[..], stated) {
+            let world = Some(only.most_ranks(share_device));
+            return Ok(Self { world, devices_per_node: None, nodes, share_device });
+        }
+        let fullest = nodes.iter().rev().max_by_key(|node| devices(node)).expect("there is a node");
+        let per_node = stated.unwrap_or(devices(fullest));
+        let holds = |node| {
+            if stated.is_some() { Node::most_ranks(node, share_device) } else { devices(node) }
         };
-        Self { world: Some(world), devices_per_node: None, offer: Some(offer) }
+        let short = nodes.iter().filter(|node| holds(node) < per_node);
+        let short =
+            text::join(short.map(|node| format!("{} has {}", node.host, holds(node))), ", ");
+        if !short.is_empty() {
+            let wanted = text::count(per_node, "device");
+            return Err(Error::Machine(match stated {
+                Some(_) => format!("each node is to have {wanted}, and {short}"),
+                None => format!(
+                    "the nodes differ: {} has {wanted}, and {short}; to use fewer on every node, \
+                     set `devices_per_node` in [launcher], or NPROC",
+                    fullest.host
+                ),
+            }));
+        }
+        let world = Some(per_node.saturating_mul(nodes.len() as u32));
+        Ok(Self { world, devices_per_node: Some(per_node), nodes, share_device })
     }
 
-    /// For each rank of a group, the place of its device in the offer.
-    fn places(offer: &Offer, ranks: Ranks) -> impl Iterator<Item = usize> {
-        ranks.iter().enumerate().map(|(index, rank)| {
-            // The host's grid is nominal, so its ranks fill the CPUs whatever their numbers.
-            let turn = if matches!(offer.seating, Seating::Processes { .. }) {
-                index
-            } else {
-                rank as usize
+    /// How many nodes there are, if that is known.
+    pub fn node_count(&self) -> Option<u32> {
+        self.devices_per_node.map_or(Some(1), |per_node| Some(self.world?.div_ceil(per_node)))
+    }
+
+    /// The ranks of each node, if that is known. A lone node counts one for each device, though
+    /// more may take turns on them.
+    pub fn ranks_per_node(&self) -> Option<u32> {
+        let offered = self.nodes.first().map(|node| node.offer.devices.len() as u32);
+        self.devices_per_node.or(offered).or(self.world)
+    }
+
+    pub fn node_of(&self, rank: u32) -> u32 {
+        self.devices_per_node.map_or(0, |per_node| rank / per_node)
+    }
+
+    /// `None` where the machine is only described.
+    pub fn host(&self, node: u32) -> Option<&str> {
+        self.nodes.get(node as usize).map(|node| node.host.as_str())
+    }
+
+    /// Each rank with its node, and the place of its device in that node's offer.
+    fn places(&self, ranks: impl Iterator<Item = u32>) -> impl Iterator<Item = (u32, u32, usize)> {
+        let mut seated = vec![0; self.nodes.len()];
+        ranks.map(move |rank| {
+            let node = self.node_of(rank);
+            let offer = &self.nodes[node as usize].offer;
+            // A grid of CPUs is nominal, so its ranks fill them whatever their numbers.
+            let turn = match offer.seating {
+                Seating::Processes { .. } => seated[node as usize],
+                _ => self.devices_per_node.map_or(rank, |per_node| rank % per_node) as usize,
             };
-            turn % offer.devices.len()
+            seated[node as usize] += 1;
+            (rank, node, turn % offer.devices.len())
         })
     }
 
-    /// The device of each rank of a group.
-    pub fn devices(&self, ranks: Ranks) -> Vec<u32> {
-        let of_offer = |offer| Self::places(offer, ranks).map(move |place| offer.devices[place]);
-        self.offer.iter().flat_map(of_offer).collect()
+    /// Where the ranks of one launch run, which are those of all its groups.
+    pub fn berths(&self, ranks: impl Iterator<Item = u32>) -> Vec<Berth> {
+        let device = |node, place| self.nodes[node as usize].offer.devices[place];
+        self.places(ranks)
+            .map(|(rank, node, place)| Berth { rank, node, device: device(node, place) })
+            .collect()
     }
 
-    /// The memory that every rank of the group can have, or why the group cannot be formed.
-    pub(super) fn room(&self, ranks: Ranks) -> Result<u64, Skip> {
+    /// The most of these ranks that any one device holds.
+    pub fn crowding(&self, berths: &[Berth]) -> u32 {
+        let mut sharing = BTreeMap::new();
+        for berth in berths {
+            let Node { host, computer, offer } = &self.nodes[berth.node as usize];
+            // Two agents on one computer may each see another accelerator as their device 0.
+            let may_share = self.share_device || matches!(offer.seating, Seating::Processes { .. });
+            *sharing.entry((if may_share { computer } else { host }, berth.device)).or_insert(0) +=
+                1;
+        }
+        sharing.into_values().max().unwrap_or(1)
+    }
+
+    /// The memory that every rank can have while these groups run at once, or why they cannot be
+    /// formed.
+    pub(super) fn room(&self, groups: &[Ranks]) -> std::result::Result<u64, Skip> {
+        groups.iter().try_for_each(|&ranks| self.can_form(ranks))?;
+        if self.nodes.is_empty() {
+            return Ok(u64::MAX);
+        }
+        let mut sharing = BTreeMap::new();
+        for (_, node, place) in self.places(groups.iter().flat_map(|ranks| ranks.iter())) {
+            let (memory, bytes) = match &self.nodes[node as usize].offer.seating {
+                Seating::Processes { memory_bytes, .. } => (0, *memory_bytes),
+                Seating::Accelerators { memory_bytes } => (place, memory_bytes[place]),
+            };
+            sharing.entry((node, memory)).or_insert((bytes, 0)).1 += 1;
+        }
+        Ok(sharing.into_values().map(|(bytes, ranks)| bytes / ranks).min().unwrap_or(0))
+    }
+
+    fn can_form(&self, ranks: Ranks) -> std::result::Result<(), Skip> {
+        let seating = self.nodes.first().map(|node| &node.offer.seating);
+        let local = matches!(seating, Some(Seating::Processes { crosses_nodes: false, .. }));
         if let Some(world) = self.world.filter(|&world| ranks.last() >= world) {
-            let has = match self.offer.as_ref().map(|offer| &offer.seating) {
-                Some(Seating::Processes { .. }) => {
-                    format!("the host back end runs at most {world}")
-                }
-                _ => format!("the machine has {world}"),
+            let has = match local && self.devices_per_node.is_none() {
+                true => format!("the host back end runs at most {world}"),
+                false => format!("the machine has {world}"),
             };
             let needs = text::count(ranks.last() + 1, "rank");
             return Err(Skip::by_machine(format!("needs {needs} ({ranks}), and {has}")));
         }
-        let Some(offer) = &self.offer else { return Ok(u64::MAX) };
-        Ok(match &offer.seating {
-            Seating::Processes { memory_bytes, .. } => memory_bytes / u64::from(ranks.count()),
-            Seating::Accelerators { memory_bytes } => {
-                let mut sharing = BTreeMap::new();
-                Self::places(offer, ranks)
-                    .for_each(|place| *sharing.entry(place).or_insert(0) += 1);
-                sharing.iter().map(|(&place, ranks)| memory_bytes[place] / ranks).min().unwrap_or(0)
-            }
-        })
+        if local && ranks.iter().any(|rank| self.node_of(rank) != self.node_of(ranks.last())) {
+            return Err(Skip::by_machine(format!(
+                "ranks {ranks} lie on several nodes, and a group of the host back end stays inside \
+                 one node; the mpi back end crosses nodes"
+            )));
+        }
+        Ok(())
     }
 
     /// Whether the back end has the case's features, and `room` holds its buffers.
-    pub(super) fn admit(&self, key: &CaseKey, room: u64) -> Result<(), Skip> {
+    pub(super) fn admit(&self, key: &CaseKey, room: u64) -> std::result::Result<(), Skip> {
         if let Some(gap) =
-            self.offer.iter().flat_map(|offer| &offer.gaps).find(|gap| gap.covers(key))
+            self.nodes.iter().flat_map(|node| &node.offer.gaps).find(|gap| gap.covers(key))
         {
             return Err(Skip::by_machine(gap.reason.clone()));
         }

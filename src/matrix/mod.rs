@@ -8,7 +8,7 @@ mod schedule;
 
 pub use estimate::Estimate;
 pub use grid::Ranks;
-pub use machine::Machine;
+pub use machine::{Berth, Machine, Node};
 pub use schedule::{Group, Profiled, Session};
 
 use crate::error::Result;

@@ -13,6 +13,15 @@ fn reasons(matrix: &Matrix) -> Vec<&str> {
     matrix.skipped().map(|(_, skip)| skip.reason.as_str()).collect()
 }
 
+fn nodes_of(offers: &[&Offer], stated: Option<u32>, share_device: bool) -> Result<Machine> {
+    let node = |(&offer, node): (&&Offer, u32)| Node {
+        host: format!("n{node}"),
+        computer: "c".into(),
+        offer: offer.clone(),
+    };
+    Machine::offered(offers.iter().zip(0..).map(node).collect(), stated, share_device)
+}
+
 const ONE_CASE: &str = "ops = 'all_reduce'\nbytes_grid = '1K'\n";
 
 #[test]
@@ -117,7 +126,7 @@ fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
         "ops = 'reduce'\nnum_devices = 2\nbytes_grid = '2M'\n[[sweep]]\nbytes_grid = ['2M', '4M']\n\
          [[sweep]]\nnum_devices = 3\n[[sweep]]\ndtype = 'f64'",
     );
-    let alone = Matrix::new(&plan, &Machine::offered(offer.clone(), false)).unwrap();
+    let alone = Matrix::new(&plan, &nodes_of(&[&offer], None, false).unwrap()).unwrap();
     let no_memory = "needs 8 MiB of memory on each rank, and 4 MiB is free for each";
     assert_eq!(
         reasons(&alone),
@@ -125,11 +134,49 @@ fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
     );
     assert!(alone.skipped().all(|(_, skip)| skip.cause == Cause::Machine));
 
-    let machine = Machine::offered(offer, true);
+    let machine = nodes_of(&[&offer], None, true).unwrap();
     let sharing = Matrix::new(&plan, &machine).unwrap();
     assert_eq!(reasons(&sharing), [no_memory, "no f64"]);
-    assert_eq!(machine.devices(sharing.groups[1].ranks), [5, 3, 5]);
+    let berths = machine.berths(sharing.groups[1].ranks.iter());
+    assert_eq!(Vec::from_iter(berths.iter().map(|berth| berth.device)), [5, 3, 5]);
     assert!(alone.cases.iter().zip(&sharing.cases).all(|(few, many)| few.id == many.id));
+}
+
+#[test]
+fn ranks_are_numbered_node_after_node_and_the_nodes_must_be_alike() {
+    let cards = |devices: &[u32]| {
+        let seating = Seating::Accelerators { memory_bytes: vec![1 << 30; devices.len()] };
+        Offer { devices: devices.into(), seating, gaps: Vec::new() }
+    };
+    let (two, three) = (cards(&[4, 5]), cards(&[1, 2, 3]));
+    let machine = nodes_of(&[&two, &three], Some(2), false).unwrap();
+    let berths = machine.berths([1, 2, 3].into_iter());
+    assert_eq!(
+        Vec::from_iter(berths.iter().map(|berth| (berth.node, berth.device))),
+        [(0, 5), (1, 1), (1, 2)]
+    );
+    assert_eq!((machine.node_count(), machine.ranks_per_node()), (Some(2), Some(2)));
+    let refusal = |stated| nodes_of(&[&two, &three], stated, false).unwrap_err().to_string();
+    assert!(refusal(None).contains("n1 has 3 devices, and n0 has 2"));
+    assert!(refusal(Some(3)).contains("each node is to have 3 devices, and n0 has 2"));
+
+    for (share_device, crowding) in [(false, 1), (true, 2)] {
+        let twins = nodes_of(&[&two, &two], None, share_device).unwrap();
+        assert_eq!(twins.crowding(&twins.berths(0..4)), crowding);
+    }
+}
+
+#[test]
+fn a_host_group_stays_inside_one_node() {
+    for (crosses_nodes, skips) in [(false, 1), (true, 0)] {
+        let seating = Seating::Processes { max_ranks: 9, memory_bytes: 1 << 30, crosses_nodes };
+        let offer = Offer { devices: vec![0, 1], seating, gaps: Vec::new() };
+        let machine = nodes_of(&[&offer, &offer], Some(4), false).unwrap();
+        let matrix =
+            Matrix::new(&Plan::of(&format!("{ONE_CASE}num_devices = [4, 5]")), &machine).unwrap();
+        assert_eq!(reasons(&matrix).len(), skips);
+        assert!(reasons(&matrix).iter().all(|reason| reason.contains("stays inside one node")));
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub enum Seating {
     /// A rank has a device and that device's memory, listed here in the order of the devices.
     Accelerators { memory_bytes: Vec<u64> },
     /// Ranks take turns on the CPUs and draw on one memory.
-    Processes { max_ranks: u32, memory_bytes: u64 },
+    Processes { max_ranks: u32, memory_bytes: u64, crosses_nodes: bool },
 }
 
 /// Cases that the back end cannot run: those that match every field that is set.

@@ -1,6 +1,7 @@
 //! Takes up a run that did not finish, or that finished with failures.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde::Serialize;
@@ -33,12 +34,15 @@ impl Writer {
             &run,
             SAMPLES,
             |row: &SampleRow| (row.case_id, row.replicate),
-            |row| row.samples,
+            |row| row.samples..=row.samples,
         )?;
         let ranks_of: HashMap<_, _> =
             run.cases.iter().map(|case| (case.id, case.key.num_devices)).collect();
         let least_ranks = |row: &ReplicateRow| {
-            ranks_of.get(&row.case_id).filter(|_| row.launch.is_some()).copied().unwrap_or(0)
+            let ranks = ranks_of.get(&row.case_id).filter(|_| row.launch.is_some());
+            let ranks = ranks.copied().unwrap_or(0);
+            // A group that crosses nodes has one row for each host.
+            (if run.manifest.nodes.len() > 1 { ranks.min(2) } else { ranks })..=ranks
         };
         let ranks =
             committed(&run, RANKS, |row: &RankRow| (row.case_id, row.replicate), least_ranks)?;
@@ -63,23 +67,23 @@ fn committed<Row: DeserializeOwned>(
     run: &Run,
     file: &str,
     owner: impl Fn(&Row) -> (CaseId, u32),
-    expected: impl Fn(&ReplicateRow) -> u32,
+    expected: impl Fn(&ReplicateRow) -> RangeInclusive<u32>,
 ) -> Result<Vec<Row>> {
-    let mut owed: HashMap<_, i64> = run
+    let mut owed: HashMap<_, _> = run
         .replicates
         .iter()
-        .map(|row| ((row.case_id, row.replicate), expected(row).into()))
+        .map(|row| ((row.case_id, row.replicate), (expected(row), 0)))
         .collect();
     let (path, mut rows) = (run.directory.join(file), Vec::new());
     tables::read_rows(&path, |row| {
-        if let Some(owed) = owed.get_mut(&owner(&row)) {
-            *owed -= 1;
+        if let Some((_, found)) = owed.get_mut(&owner(&row)) {
+            *found += 1;
             rows.push(row);
         }
     })?;
-    match owed.into_iter().filter(|&(_, owed)| owed != 0).min() {
+    match owed.iter().filter(|(_, (owed, found))| !owed.contains(found)).map(|(key, _)| key).min() {
         None => Ok(rows),
-        Some(((case, replicate), _)) => Err(Error::Input(format!(
+        Some((case, replicate)) => Err(Error::Input(format!(
             "{} is damaged: its rows of case {case}, replicate {replicate} are not those that {REPLICATES} counts",
             path.display()
         ))),

@@ -29,7 +29,11 @@ impl Backend for Host {
         stack.hardware.insert("cpu_model".into(), cpu::model());
         stack.hardware.insert("device_count".into(), cpus.len().to_string());
         stack.system.insert("rank_cpus".into(), text::number_list(cpus.iter().copied()));
-        let seating = Seating::Processes { max_ranks: MAX_RANKS, memory_bytes: usable_bytes()? };
+        let seating = Seating::Processes {
+            max_ranks: MAX_RANKS,
+            memory_bytes: usable_bytes()?,
+            crosses_nodes: false,
+        };
         Ok(Offer { devices: cpus, seating, gaps: Vec::new() })
     }
 
