@@ -4,6 +4,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 pub mod cann;
+pub mod nvidia;
 
 use std::ffi::OsString;
 use std::fs::{self, File};

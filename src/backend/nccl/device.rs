@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
+use super::cupti::{Cupti, KernelTimer};
 use crate::backend::vendor::{self, ready};
 use crate::backend::{CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup};
 use crate::model::{Collective, Dtype, Op, Redop};
@@ -21,6 +22,9 @@ pub struct Gpu {
     prepared: Option<Submission>,
     /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
     alignment: Option<Submission>,
+    /// Loaded only for kernel mode, as CUPTI slows every launch.
+    profiler: Option<KernelTimer>,
+    nccl_path: String,
     context: Rc<Context>,
 }
 
@@ -59,9 +63,21 @@ impl Gpu {
         let gate = if launches_block { None } else { Gate::new(&stream)? };
 
         let id = peers.broadcast(if seat.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
+        let nccl_path = nccl.path.clone();
         let communicator = Communicator::join(nccl, &context, &id, seat)?;
         let queue = Queue { communicator, stream, gate, patience: Duration::ZERO };
-        Ok(Self { queue, seat, events, staging, arena: None, prepared: None, alignment, context })
+        Ok(Self {
+            queue,
+            seat,
+            events,
+            staging,
+            arena: None,
+            prepared: None,
+            alignment,
+            profiler: None,
+            nccl_path,
+            context,
+        })
     }
 }
 
@@ -149,7 +165,13 @@ impl Device for Gpu {
     }
 
     fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
-        Err(Fault::Call("the nccl back end has no profiler".into()))
+        let profiler = match self.profiler.take() {
+            Some(profiler) => profiler,
+            None => {
+                KernelTimer::new(Cupti::load(&self.context.cuda, &self.nccl_path)?, &self.context)?
+            }
+        };
+        Ok(self.profiler.insert(profiler))
     }
 
     fn release(self: Box<Self>) -> Call<()> {

@@ -1,13 +1,24 @@
 //! NCCL on NVIDIA GPUs, through the CUDA driver alone.
 
 mod comm;
+mod conf;
 mod cuda;
+mod cupti;
 mod device;
 mod nvml;
 mod probe;
 
 use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
 use crate::model::{Offer, Stack};
+
+/// Calls a function of a library's table and turns its status into a fault that names it.
+macro_rules! call {
+    ($library:expr, $name:ident($($argument:expr),*)) => {
+        $library.check(stringify!($name), ($library.table.$name)($($argument),*))
+    };
+}
+
+use call;
 
 pub struct Nccl;
 

@@ -1,30 +1,37 @@
 //! Finds the NVIDIA stack of this node.
 
-use std::path::PathBuf;
 use std::{env, fs};
 
 use super::comm::NcclLibrary;
+use super::conf;
 use super::cuda::Cuda;
+use super::cupti::Cupti;
 use super::nvml::Nvml;
 use crate::backend::{Call, Lack, Setup, vendor};
 use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Seating, Stack};
-use crate::system::variables;
 
 pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     // NCCL loads without a GPU, so it is reported whatever else is missing.
-    let nccl = NcclLibrary::load(setup.library.as_deref()).map(|nccl| {
-        stack.versions.insert("nccl".into(), nccl.version);
-        stack.libraries.insert("nccl".into(), nccl.path);
+    let nccl = NcclLibrary::load(setup.library.as_deref()).inspect(|nccl| {
+        stack.versions.insert("nccl".into(), nccl.version());
+        stack.libraries.insert("nccl".into(), nccl.path.clone());
+        conf::record(stack, nccl.code);
     });
-    record_conf_files(stack);
     let (cuda, count) = driver(stack).map_err(|lack| match (lack, &nccl) {
         (Lack::Absent(why), Err(also)) => Lack::Absent(format!("{why}\n{also}")),
         (Lack::Unusable(why), Err(also)) => Lack::Unusable(format!("{why}\n{also}")),
-        (lack, Ok(())) => lack,
+        (lack, Ok(_)) => lack,
     })?;
-    nccl.map_err(|fault| {
+    let nccl = nccl.map_err(|fault| {
         Lack::Unusable(format!("{fault}\nset `library` in the plan, or add to LD_LIBRARY_PATH"))
     })?;
+    if stack.tuning.get("NCCL_COMM_BLOCKING").is_some_and(|value| value.trim() == "0") {
+        return Err(Lack::Unusable(
+            "NCCL_COMM_BLOCKING=0 lets a call return before its work is queued, so it cannot be \
+             timed; unset it, or set it to 1 in the plan's [env]"
+                .into(),
+        ));
+    }
 
     let indices = crate::backend::choose_devices(setup, (0..count).collect(), "GPU")?;
     let mut devices =
@@ -34,9 +41,31 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     }
     let memory_bytes = devices.iter().map(|device| device.memory_bytes.unwrap_or(0)).collect();
     stack.set_devices(devices);
-    let reason = "the nccl back end has no profiler".into();
-    let gaps = vec![Gap { bench_mode: Some(BenchMode::Kernel), reason, ..Gap::default() }];
+    let gaps = kernel_mode_gaps(stack, &cuda, &nccl);
     Ok(Offer { devices: indices, seating: Seating::Accelerators { memory_bytes }, gaps })
+}
+
+/// CUPTI stays out of the stack's hash, or installing it would change the ID of every plan's runs.
+fn kernel_mode_gaps(stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -> Vec<Gap> {
+    let gap = |num_devices, reason| Gap {
+        bench_mode: Some(BenchMode::Kernel),
+        num_devices,
+        reason,
+        ..Gap::default()
+    };
+    let mut gaps =
+        vec![gap(Some(1), "NCCL launches no kernel for a collective of one rank".into())];
+    match Cupti::load(cuda, &nccl.path).and_then(|cupti| Ok((cupti.version()?, cupti.path))) {
+        Ok((version, path)) => {
+            stack.libraries.insert("cupti".into(), path);
+            stack.system.insert("cupti_version".into(), version.to_string());
+        }
+        Err(fault) => {
+            let reason = format!("kernel mode needs CUPTI (COLLPLAN_CUPTI can name it): {fault}");
+            gaps.push(gap(None, reason));
+        }
+    }
+    gaps
 }
 
 /// The driver, and how many GPUs it shows.
@@ -57,7 +86,8 @@ fn driver(stack: &mut Stack) -> Result<(Cuda, u32), Lack> {
         let hint = hidden_by.as_ref().map(|list| format!(" (CUDA_VISIBLE_DEVICES=\"{list}\")"));
         return Err(lack(format!("{} finds no GPU{}", cuda.path, hint.unwrap_or_default())));
     }
-    stack.versions.insert("cuda".into(), cuda.version()?);
+    let (major, minor) = cuda.version()?;
+    stack.versions.insert("cuda".into(), format!("{major}.{minor}"));
     Ok((cuda, count))
 }
 
@@ -66,25 +96,4 @@ fn ask_nvml(stack: &mut Stack, devices: &mut [DeviceInfo]) -> Call<()> {
     stack.libraries.insert("nvml".into(), nvml.path.clone());
     stack.versions.insert("driver".into(), nvml.driver_version()?);
     devices.iter_mut().try_for_each(|device| nvml.complete(device))
-}
-
-/// NCCL takes a variable from the environment, else from the user's file, else from the system's.
-fn record_conf_files(stack: &mut Stack) {
-    let named = env::var_os("NCCL_CONF_FILE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let users = named.or_else(|| env::home_dir().map(|home| home.join(".nccl.conf")));
-    for (role, path) in
-        [("user_nccl_conf", users), ("system_nccl_conf", Some("/etc/nccl.conf".into()))]
-    {
-        let Some((path, bytes)) =
-            path.and_then(|path| fs::read(&path).ok().map(|bytes| (path, bytes)))
-        else {
-            continue;
-        };
-        stack.system.insert(role.into(), path.display().to_string());
-        for (name, value) in
-            String::from_utf8_lossy(&bytes).lines().filter_map(|line| line.split_once('='))
-        {
-            variables::record(stack, name, value);
-        }
-    }
 }

@@ -82,8 +82,9 @@ static standin_status submit(job *job, standin_stream *stream) {
     job->record.rank = job->fabric->rank;
     job->record.stream = stream;
     if (!standin_stream_is_held(stream)) job->delay_ns = standin_setting("STANDIN_LAUNCH_NS", 0);
+    STANDIN_TRY(standin_stream_push(stream, step, job, sizeof *job));
     job->fabric->queued++;
-    return standin_stream_push(stream, step, job, sizeof *job);
+    return STANDIN_OK;
 }
 
 standin_status standin_enqueue(standin_fabric *fabric, standin_stream *stream,

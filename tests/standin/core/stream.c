@@ -3,6 +3,9 @@
 
 #include "standin.h"
 
+/* A real launch blocks when the driver's queue is full, and behind a closed gate it stays full. */
+#define MOST_HELD 256
+
 typedef struct item {
     struct item *next;
     bool (*step)(void *);
@@ -11,6 +14,8 @@ typedef struct item {
 
 struct standin_stream {
     item *first, *last;
+    item *gate; /* the newest, while it is queued */
+    size_t held;
 };
 
 standin_stream *standin_stream_new(void) {
@@ -32,6 +37,7 @@ standin_status standin_stream_poll(standin_stream *stream) {
     for (item *head; (head = stream->first); free(head)) {
         if (!head->step(head->state)) return STANDIN_NOT_READY;
         stream->first = head->next;
+        if (stream->gate == head) stream->gate = NULL;
     }
     return STANDIN_OK;
 }
@@ -39,6 +45,9 @@ standin_status standin_stream_poll(standin_stream *stream) {
 standin_status standin_stream_push(standin_stream *stream, bool (*step)(void *), const void *state,
                                    size_t state_bytes) {
     STANDIN_TRY(standin_stream_check(stream));
+    stream->held = standin_stream_is_held(stream) ? stream->held + 1 : 0;
+    if (stream->held > MOST_HELD)
+        return standin_fail(STANDIN_MISUSE, "the queue is full behind a closed gate");
     item *new = calloc(1, sizeof *new + state_bytes);
     new->step = step;
     memcpy(new->state, state, state_bytes);
@@ -92,11 +101,11 @@ standin_status standin_stream_wait_value(standin_stream *stream, const void *cou
                                          uint32_t value) {
     STANDIN_TRY(standin_resolve(STANDIN_PINNED, counter, 4, NULL));
     gate state = {counter, value};
-    return standin_stream_push(stream, pass_gate, &state, sizeof state);
+    STANDIN_TRY(standin_stream_push(stream, pass_gate, &state, sizeof state));
+    stream->gate = stream->last;
+    return STANDIN_OK;
 }
 
 bool standin_stream_is_held(const standin_stream *stream) {
-    for (item *each = stream->first; each; each = each->next)
-        if (each->step == pass_gate && !pass_gate(each->state)) return true;
-    return false;
+    return stream->gate && !pass_gate(stream->gate->state);
 }

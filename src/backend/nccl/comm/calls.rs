@@ -3,6 +3,7 @@
 use std::ptr;
 
 use super::sys::{self, Status, UniqueId};
+use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Library};
 use crate::backend::{Call, Fault};
 
@@ -11,40 +12,33 @@ const OLDEST_VERSION: i32 = 21800;
 pub struct NcclLibrary {
     pub(super) table: sys::Table,
     pub path: String,
-    /// Such as "2.28.9".
-    pub version: String,
+    /// Such as 22809.
+    pub code: i32,
 }
-
-/// Calls a function of the table and turns its status into a fault that names it.
-macro_rules! call {
-    ($nccl:expr, $name:ident($($argument:expr),*)) => {
-        $nccl.check(stringify!($name), ($nccl.table.$name)($($argument),*))
-    };
-}
-
-pub(super) use call;
 
 impl NcclLibrary {
     /// Loads `library` and no other, or without it searches the usual places.
     pub fn load(library: Option<&str>) -> Call<Self> {
         let library =
             Library::open("NCCL", &library.map_or_else(usual_places, |given| vec![given.into()]))?;
-        let mut nccl = Self {
-            table: sys::Table::load(&library)?,
-            path: library.path(),
-            version: String::new(),
-        };
+        let mut nccl = Self { table: sys::Table::load(&library)?, path: library.path(), code: 0 };
         let mut code = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(nccl, ncclGetVersion(&mut code)) }?;
-        nccl.version = format!("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
+        nccl.code = code;
         if code < OLDEST_VERSION {
             return Err(Fault::Call(format!(
                 "{} is NCCL {}; collplan needs 2.18 or later",
-                nccl.path, nccl.version
+                nccl.path,
+                nccl.version()
             )));
         }
         Ok(nccl)
+    }
+
+    /// Such as "2.28.9".
+    pub fn version(&self) -> String {
+        format!("{}.{}.{}", self.code / 10000, self.code / 100 % 100, self.code % 100)
     }
 
     pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {

@@ -4,8 +4,9 @@ use std::ffi::c_int;
 use std::ptr;
 use std::rc::Rc;
 
-use super::calls::{NcclLibrary, call};
+use super::calls::NcclLibrary;
 use super::sys::{self, Buffer, UniqueId};
+use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::{Context, Memory, Stream};
 use crate::backend::{Call, Fault, Seat};
 use crate::model::{Dtype, Op, Redop};

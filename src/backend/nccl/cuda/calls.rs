@@ -3,6 +3,7 @@
 use std::ptr;
 
 use super::sys::{self, Status};
+use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Library};
 use crate::backend::{Call, Fault};
 use crate::model::DeviceInfo;
@@ -11,15 +12,6 @@ pub struct Cuda {
     pub(super) table: sys::Table,
     pub path: String,
 }
-
-/// Calls a function of the table and turns its status into a fault that names it.
-macro_rules! call {
-    ($cuda:expr, $name:ident($($argument:expr),*)) => {
-        $cuda.check(stringify!($name), ($cuda.table.$name)($($argument),*))
-    };
-}
-
-pub(super) use call;
 
 impl Cuda {
     pub fn load() -> Call<Self> {
@@ -62,12 +54,12 @@ impl Cuda {
         Ok(count.unsigned_abs())
     }
 
-    /// The newest CUDA release that the driver supports, such as "12.8".
-    pub fn version(&self) -> Call<String> {
+    /// The newest CUDA release that the driver supports, as its major and minor number.
+    pub fn version(&self) -> Call<(u32, u32)> {
         let mut code = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuDriverGetVersion(&mut code)) }?;
-        Ok(format!("{}.{}", code / 1000, code % 1000 / 10))
+        Ok((code as u32 / 1000, code as u32 % 1000 / 10))
     }
 
     pub(super) fn device(&self, index: u32) -> Call<i32> {

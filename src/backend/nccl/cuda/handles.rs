@@ -3,17 +3,19 @@
 use std::ffi::c_void;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 use std::{ptr, slice};
 
-use super::calls::{Cuda, call};
+use super::calls::Cuda;
 use super::sys::{self, DevicePointer, Handle};
 use crate::backend::Call;
+use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Teardown};
 use crate::workload::Region;
 
 /// A GPU's primary context, current on this thread. NCCL takes its device from it.
 pub struct Context {
-    cuda: Cuda,
+    pub cuda: Cuda,
     device: i32,
     pub teardown: Teardown,
 }
@@ -34,6 +36,12 @@ impl Context {
         // SAFETY: the pointers are to locals.
         unsafe { call!(self.cuda, cuMemGetInfo(&mut free, &mut total)) }?;
         Ok(free as u64)
+    }
+
+    /// It has no deadline, so call it only on an idle GPU.
+    pub fn synchronize(&self) -> Call<()> {
+        // SAFETY: the context is current.
+        unsafe { call!(self.cuda, cuCtxSynchronize()) }
     }
 }
 
@@ -199,9 +207,12 @@ impl Gate {
         let gate = Self { counter, address, closed: 0 };
         // The counter is at zero, so this trial holds nothing.
         match gate.queue_wait(stream) {
-            sys::CUDA_ERROR_NOT_SUPPORTED => Ok(None),
-            status => cuda.check("cuStreamWaitValue32", status).map(|()| Some(gate)),
+            sys::CUDA_ERROR_NOT_SUPPORTED => return Ok(None),
+            status => cuda.check("cuStreamWaitValue32", status)?,
         }
+        // The counter must not be freed while the trial reads it. The start-up has a deadline.
+        vendor::poll(Duration::MAX, || stream.is_idle())?;
+        Ok(Some(gate))
     }
 
     fn queue_wait(&self, stream: &Stream) -> sys::Status {

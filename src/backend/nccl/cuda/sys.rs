@@ -32,6 +32,7 @@ crate::backend::vendor::table! {
         fn cuDevicePrimaryCtxRetain(*mut Handle, c_int) -> Status;
         fn cuDevicePrimaryCtxRelease(c_int) -> Status = "cuDevicePrimaryCtxRelease_v2";
         fn cuCtxSetCurrent(Handle) -> Status;
+        fn cuCtxSynchronize() -> Status;
         fn cuMemGetInfo(*mut usize, *mut usize) -> Status = "cuMemGetInfo_v2";
         fn cuMemAlloc(*mut DevicePointer, usize) -> Status = "cuMemAlloc_v2";
         fn cuMemFree(DevicePointer) -> Status = "cuMemFree_v2";

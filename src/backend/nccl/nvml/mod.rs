@@ -7,50 +7,45 @@ mod sys;
 use std::ffi::{CString, c_uint};
 use std::ptr;
 
+use super::call;
 use crate::backend::vendor::{self, Library};
 use crate::backend::{Call, Fault};
 use crate::model::DeviceInfo;
 
-/// An initialised library, which shuts down when dropped.
+/// Never shut down: only the probe uses it, whose process ends at once.
 pub struct Nvml {
     table: sys::Table,
     pub path: String,
 }
 
-fn check(call: &str, status: sys::Status) -> Call<()> {
-    if status == sys::NVML_SUCCESS {
-        Ok(())
-    } else {
-        Err(Fault::Call(format!("{call} returned {status}")))
-    }
-}
-
-macro_rules! call {
-    ($table:expr, $name:ident($($argument:expr),*)) => {
-        check(stringify!($name), ($table.$name)($($argument),*))
-    };
-}
-
 impl Nvml {
     pub fn load() -> Call<Self> {
         let library = Library::open("NVML", &["libnvidia-ml.so.1".into()])?;
-        let table = sys::Table::load(&library)?;
+        let nvml = Self { table: sys::Table::load(&library)?, path: library.path() };
         // SAFETY: it takes nothing.
-        unsafe { call!(table, nvmlInit_v2()) }?;
-        Ok(Self { table, path: library.path() })
+        unsafe { call!(nvml, nvmlInit_v2()) }?;
+        Ok(nvml)
+    }
+
+    fn check(&self, call: &str, status: sys::Status) -> Call<()> {
+        if status == sys::NVML_SUCCESS {
+            return Ok(());
+        }
+        // SAFETY: it returns a static string for any status.
+        let meaning = unsafe { vendor::c_text((self.table.nvmlErrorString)(status)) };
+        Err(Fault::Call(format!("{call} returned {status} ({meaning})")))
     }
 
     pub fn driver_version(&self) -> Call<String> {
         // SAFETY: it gets a buffer with its length.
         vendor::filled_text(|text, length| unsafe {
-            call!(self.table, nvmlSystemGetDriverVersion(text, length.into()))
+            call!(self, nvmlSystemGetDriverVersion(text, length.into()))
         })
     }
 
     /// Adds what this GPU supports telling. It is found by its bus address, because NVML numbers
     /// all GPUs of the node and CUDA only the visible ones.
     pub fn complete(&self, info: &mut DeviceInfo) -> Call<()> {
-        let table = &self.table;
         let address =
             CString::new(info.pci_bus_id.as_deref().unwrap_or_default()).unwrap_or_default();
         let mut gpu = ptr::null_mut();
@@ -60,13 +55,13 @@ impl Nvml {
         };
         // SAFETY: each call gets the handle from the first, and a local or a buffer with its length.
         unsafe {
-            call!(table, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr(), &mut gpu))?;
-            let clock = |kind| number(&|mhz| call!(table, nvmlDeviceGetClockInfo(gpu, kind, mhz)));
+            call!(self, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr(), &mut gpu))?;
+            let clock = |kind| number(&|mhz| call!(self, nvmlDeviceGetClockInfo(gpu, kind, mhz)));
             let max_clock =
-                |kind| number(&|mhz| call!(table, nvmlDeviceGetMaxClockInfo(gpu, kind, mhz)));
-            info.physical_id = number(&|index| call!(table, nvmlDeviceGetIndex(gpu, index)));
+                |kind| number(&|mhz| call!(self, nvmlDeviceGetMaxClockInfo(gpu, kind, mhz)));
+            info.physical_id = number(&|index| call!(self, nvmlDeviceGetIndex(gpu, index)));
             info.firmware = vendor::filled_text(|text, length| {
-                call!(table, nvmlDeviceGetVbiosVersion(gpu, text, length.into()))
+                call!(self, nvmlDeviceGetVbiosVersion(gpu, text, length.into()))
             })
             .ok();
             info.sm_clock_mhz = clock(sys::NVML_CLOCK_SM);
@@ -74,18 +69,11 @@ impl Nvml {
             info.max_sm_clock_mhz = max_clock(sys::NVML_CLOCK_SM);
             info.max_memory_clock_mhz = max_clock(sys::NVML_CLOCK_MEM);
             let milliwatts =
-                number(&|limit| call!(table, nvmlDeviceGetEnforcedPowerLimit(gpu, limit)));
+                number(&|limit| call!(self, nvmlDeviceGetEnforcedPowerLimit(gpu, limit)));
             info.power_limit_w = milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3);
-            let mode = number(&|mode| call!(table, nvmlDeviceGetPersistenceMode(gpu, mode)));
+            let mode = number(&|mode| call!(self, nvmlDeviceGetPersistenceMode(gpu, mode)));
             info.persistence_mode = mode.map(|mode| mode == sys::NVML_FEATURE_ENABLED);
         }
         Ok(())
-    }
-}
-
-impl Drop for Nvml {
-    fn drop(&mut self) {
-        // SAFETY: it was initialised once. All has been read, so its status no longer matters.
-        unsafe { (self.table.nvmlShutdown)() };
     }
 }

@@ -12,7 +12,7 @@ crate::backend::vendor::table! {
     const NVML_FEATURE_ENABLED: c_uint = 1;
     required {
         fn nvmlInit_v2() -> Status;
-        fn nvmlShutdown() -> Status;
+        fn nvmlErrorString(Status) -> *const c_char;
         fn nvmlSystemGetDriverVersion(*mut c_char, c_uint) -> Status;
         fn nvmlDeviceGetHandleByPciBusId_v2(*const c_char, *mut Gpu) -> Status;
         fn nvmlDeviceGetIndex(Gpu, *mut c_uint) -> Status;

@@ -1,0 +1,131 @@
+/* Stand-ins for NVIDIA's libraries, on the core. Besides the core's variables they obey
+ * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID and these:
+ *   STANDIN_DRIVER       the driver's release, as NVML gives it (580.65.06)
+ *   STANDIN_CUDA_STATUS  what cuInit returns (0)
+ * and these further kinds of STANDIN_FAULT:
+ *   no_gate         cuStreamWaitValue32 is not supported
+ *   gpu_error       cuStreamQuery reports an illegal address once the communicator exists
+ *   cupti_error     cuptiActivityEnable fails
+ *   untimed_record  a kernel record has no timestamps
+ *   other_kernel    a kernel that is not NCCL's runs too
+ *
+ * Below is what they need of the vendor's headers when those are not at hand. */
+#pragma once
+
+#include "standin.h"
+
+#ifdef VENDOR_HEADERS
+#include <cuda.h>
+#include <cupti.h>
+#include <nccl.h>
+#include <nvml.h>
+#else
+
+/* cuda.h */
+typedef enum {
+    CUDA_SUCCESS = 0,
+    CUDA_ERROR_INVALID_VALUE = 1,
+    CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_NOT_INITIALIZED = 3,
+    CUDA_ERROR_NO_DEVICE = 100,
+    CUDA_ERROR_INVALID_DEVICE = 101,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_NOT_READY = 600,
+    CUDA_ERROR_ILLEGAL_ADDRESS = 700,
+    CUDA_ERROR_NOT_SUPPORTED = 801,
+    CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
+} CUresult;
+enum {
+    CU_STREAM_NON_BLOCKING = 1,
+    CU_EVENT_DEFAULT = 0,
+    CU_MEMHOSTALLOC_DEVICEMAP = 2,
+    CU_STREAM_WAIT_VALUE_GEQ = 0,
+};
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUstream_st *CUstream, *cudaStream_t;
+typedef struct CUevent_st *CUevent;
+#define cuDeviceTotalMem cuDeviceTotalMem_v2
+#define cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2
+#define cuMemGetInfo cuMemGetInfo_v2
+#define cuMemAlloc cuMemAlloc_v2
+#define cuMemFree cuMemFree_v2
+#define cuMemHostGetDevicePointer cuMemHostGetDevicePointer_v2
+#define cuMemcpyHtoDAsync cuMemcpyHtoDAsync_v2
+#define cuMemcpyDtoHAsync cuMemcpyDtoHAsync_v2
+#define cuStreamDestroy cuStreamDestroy_v2
+#define cuStreamWaitValue32 cuStreamWaitValue32_v2
+#define cuEventElapsedTime cuEventElapsedTime_v2
+#define cuEventDestroy cuEventDestroy_v2
+
+/* nccl.h */
+typedef enum {
+    ncclSuccess,
+    ncclUnhandledCudaError,
+    ncclSystemError,
+    ncclInternalError,
+    ncclInvalidArgument,
+    ncclInvalidUsage,
+    ncclRemoteError,
+} ncclResult_t;
+typedef enum { ncclSum = 0, ncclMax = 2, ncclMin = 3 } ncclRedOp_t;
+typedef enum {
+    ncclInt8 = 0,
+    ncclInt32 = 2,
+    ncclFloat16 = 6,
+    ncclFloat32 = 7,
+    ncclFloat64 = 8,
+    ncclBfloat16 = 9,
+} ncclDataType_t;
+typedef struct ncclComm *ncclComm_t;
+typedef struct {
+    char internal[128];
+} ncclUniqueId;
+
+/* nvml.h */
+typedef enum {
+    NVML_SUCCESS = 0,
+    NVML_ERROR_UNINITIALIZED = 1,
+    NVML_ERROR_INVALID_ARGUMENT = 2,
+    NVML_ERROR_NOT_SUPPORTED = 3,
+    NVML_ERROR_NOT_FOUND = 6,
+    NVML_ERROR_INSUFFICIENT_SIZE = 7,
+    NVML_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+} nvmlReturn_t;
+typedef enum { NVML_CLOCK_SM = 1, NVML_CLOCK_MEM = 2 } nvmlClockType_t;
+typedef enum { NVML_FEATURE_DISABLED, NVML_FEATURE_ENABLED } nvmlEnableState_t;
+typedef struct nvmlDevice_st *nvmlDevice_t;
+
+/* cupti.h */
+typedef enum {
+    CUPTI_SUCCESS = 0,
+    CUPTI_ERROR_INVALID_PARAMETER = 1,
+    CUPTI_ERROR_INVALID_OPERATION = 7,
+    CUPTI_ERROR_MAX_LIMIT_REACHED = 12,
+    CUPTI_ERROR_INVALID_KIND = 21,
+    CUPTI_ERROR_INSUFFICIENT_PRIVILEGES = 35,
+} CUptiResult;
+typedef enum { CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL = 10 } CUpti_ActivityKind;
+enum { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED = 1, ACTIVITY_RECORD_ALIGNMENT = 8 };
+typedef struct {
+    CUpti_ActivityKind kind;
+} CUpti_Activity;
+typedef struct {
+    CUpti_ActivityKind kind;
+    char before_start[12];
+    uint64_t start, end;
+    char before_name[72];
+    const char *name;
+    char rest[96];
+} CUpti_ActivityKernel9;
+typedef void (*CUpti_BuffersCallbackRequestFunc)(uint8_t **, size_t *, size_t *);
+typedef void (*CUpti_BuffersCallbackCompleteFunc)(CUcontext, uint32_t, uint8_t *, size_t, size_t);
+
+#endif
+
+/* The bus number of a GPU, from its number in the node. */
+#define FIRST_BUS 0x1A
+
+#define REQUIRE(condition, error) \
+    if (!(condition)) return standin_fail(STANDIN_MISUSE, "%s: %s", __func__, #condition), error
