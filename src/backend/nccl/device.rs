@@ -8,7 +8,7 @@ use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
 use crate::backend::vendor::{self, ready};
-use crate::backend::{CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup};
+use crate::backend::{CHUNK_BYTES, Call, Device, Mark, Peers, Profiler, Seat, Setup};
 use crate::model::{Collective, Dtype, Op, Redop};
 use crate::workload::{Region, Work};
 

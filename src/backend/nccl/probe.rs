@@ -1,6 +1,6 @@
 //! Finds the NVIDIA stack of this node.
 
-use std::{env, fs};
+use std::env;
 
 use super::comm::NcclLibrary;
 use super::conf;

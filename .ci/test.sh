@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# The tests as a user runs them, and then those that need headers, samples or other programs.
+source "$(dirname "$0")/common.sh"
+
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+cargo test --locked --no-fail-fast | tee "$log"
+
+skips=()
+if [[ -d ../shared/samples ]]; then
+    COLLPLAN_SAMPLES=$(realpath ../shared/samples)
+    export COLLPLAN_SAMPLES
+else
+    while read -r name; do
+        echo "left out, as there is no ../shared/samples: $name"
+        skips+=(--skip "$name")
+    done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs.*sample.*/\1/p' "$log")
+fi
+
+source .ci/vendor.sh
+cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"
+
+# Now the stand-ins take their constants and signatures from the vendors' headers.
+for backend in nccl hccl; do
+    cargo test --locked --test "$backend"
+done
