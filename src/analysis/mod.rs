@@ -1,5 +1,6 @@
 //! From rows to figures. Pure.
 
+pub mod diff;
 mod series;
 pub mod stats;
 mod summary;

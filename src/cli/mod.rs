@@ -1,5 +1,6 @@
 //! The command line: arguments, exit codes and all terminal output. One file for each command.
 
+mod diff;
 mod doctor;
 mod export;
 mod import;
@@ -51,6 +52,7 @@ enum Command {
     Run(run::RunPlan),
     List(list::List),
     Show(show::Show),
+    Diff(diff::Compare),
     Report(report::Report),
     Verify(verify::Verify),
     Import(import::Import),
@@ -64,7 +66,7 @@ enum Command {
 /// The argument that names a stored run.
 #[derive(Args)]
 struct RunName {
-    /// A path, run ID, label, unique prefix or `latest`
+    /// A path, run ID, label, unique prefix, `latest` or `previous`
     run: String,
 }
 
@@ -91,6 +93,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Run(command) => command.run(global),
         Command::List(command) => command.run(global),
         Command::Show(command) => command.run(global),
+        Command::Diff(command) => command.run(global),
         Command::Report(command) => command.run(global),
         Command::Verify(command) => command.run(global),
         Command::Import(command) => command.run(global),

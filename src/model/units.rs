@@ -58,6 +58,15 @@ pub fn rough_time(us: f64) -> String {
     }
 }
 
+/// "+3.2%", "-48%".
+pub fn percent_change(percent: f64) -> String {
+    match percent.abs() {
+        ..0.05 => "0.0%".into(),
+        ..9.95 | 99.0..100.0 => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.0}%"),
+    }
+}
+
 /// Three significant digits, or the whole part where that has more.
 pub fn three_digits(value: f64) -> String {
     let rounded = significant(value, 3);

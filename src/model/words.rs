@@ -198,6 +198,12 @@ impl Dtype {
     }
 }
 
+impl Verdict {
+    pub fn is_change(self) -> bool {
+        self <= Self::Improvement
+    }
+}
+
 impl Status {
     pub fn is_failure(self) -> bool {
         self <= Self::Failed

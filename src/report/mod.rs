@@ -1,5 +1,6 @@
 //! What is derived from a run: its summary tables and its report.
 
+pub mod diff;
 pub mod markdown;
 mod view;
 

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{MANIFEST, Manifest, REPLICATES};
+use chrono::{DateTime, Utc};
+
+use super::{MANIFEST, Manifest, REPLICATES, START};
 use crate::error::{Error, Result};
-use crate::model::text;
+use crate::model::{RunStatus, text};
 
 pub struct Listed {
     pub directory: PathBuf,
@@ -21,6 +23,20 @@ pub struct Runs {
     pub unreadable: Vec<(PathBuf, Error)>,
 }
 
+/// What `previous` is counted from: a run, or a plan that is about to be run.
+#[derive(Clone, Copy)]
+pub struct Before<'a> {
+    pub name: &'a str,
+    pub plan_hash: &'a str,
+    pub started: DateTime<Utc>,
+}
+
+impl<'a> Before<'a> {
+    pub fn run(manifest: &'a Manifest) -> Self {
+        Self { name: &manifest.name, plan_hash: &manifest.plan_hash, started: manifest.started }
+    }
+}
+
 impl Listed {
     pub fn directory_name(&self) -> String {
         name_of(&self.directory)
@@ -28,6 +44,8 @@ impl Listed {
 }
 
 impl Runs {
+    pub const PREVIOUS: &str = "previous";
+
     /// A folder that does not exist holds no runs.
     pub fn list(folder: &Path) -> Result<Self> {
         let entries = match folder.read_dir() {
@@ -49,16 +67,59 @@ impl Runs {
         Ok(runs)
     }
 
-    /// The directory of a run: by path, `latest`, run ID or label (its newest run), or a prefix.
+    /// The directory of a run: by path, `latest`, `previous`, run ID or label (its newest run), or
+    /// a prefix.
     pub fn find(folder: &Path, wanted: &str) -> Result<PathBuf> {
+        Self::find_beside(folder, wanted, None)
+    }
+
+    /// Without `before`, `previous` is counted from `latest`.
+    pub fn find_beside(folder: &Path, wanted: &str, before: Option<Before>) -> Result<PathBuf> {
         let as_paths = [PathBuf::from(wanted), folder.join(wanted)];
         if let Some(path) = as_paths.into_iter().find(|path| is_run(path)) {
             return Ok(path);
         }
-        Self::list(folder)?.named(wanted)
+        let runs = Self::list(folder)?;
+        let found = match (wanted, before) {
+            (Self::PREVIOUS, Some(before)) => runs.previous(before),
+            (Self::PREVIOUS, None) => runs.previous(Before::run(&runs.named("latest")?.manifest)),
+            _ => runs.named(wanted),
+        };
+        Ok(found?.directory.clone())
     }
 
-    fn named(self, wanted: &str) -> Result<PathBuf> {
+    /// The newest complete run of the same plan that started earlier.
+    fn previous(&self, before: Before) -> Result<&Listed> {
+        let Before { name, plan_hash, started } = before;
+        let earlier = || {
+            let newest_first = self.readable.iter().rev();
+            newest_first.filter(|run| run.manifest.name == name && run.manifest.started < started)
+        };
+        let found = earlier().find(|Listed { manifest, .. }| {
+            manifest.plan_hash == plan_hash && manifest.status == RunStatus::Complete
+        });
+        let (plan, second) = (format!("{name}-{plan_hash}-"), started.format(START).to_string());
+        self.refuse_if_damaged_is_newer(found, |directory| {
+            directory.starts_with(&plan)
+                && start_in(directory).and_then(|start| start.get(..second.len())) <= Some(&second)
+        })?;
+        found.ok_or_else(|| {
+            let nearest = earlier().next().map(|run| {
+                let flaw = match run.manifest.plan_hash == plan_hash {
+                    true => format!("is {}", run.manifest.status),
+                    false => "has another plan".into(),
+                };
+                format!("; {} {flaw}, but can be named", run.directory_name())
+            });
+            Error::Input(format!(
+                "no run `previous`: {} holds no earlier complete run of the plan {name}-{plan_hash}{}",
+                self.folder.display(),
+                nearest.unwrap_or_default()
+            ))
+        })
+    }
+
+    fn named(&self, wanted: &str) -> Result<&Listed> {
         let matching = |test: &dyn Fn(&Listed) -> bool| {
             Vec::from_iter(self.readable.iter().filter(|run| test(run)))
         };
@@ -82,7 +143,7 @@ impl Runs {
         let newest = found.last();
         let fits = |name: &str| wanted == "latest" || name.starts_with(wanted);
         self.refuse_if_damaged_is_newer(newest.copied(), fits)?;
-        newest.map(|run| run.directory.clone()).ok_or_else(|| self.nothing_called(wanted))
+        newest.copied().ok_or_else(|| self.nothing_called(wanted))
     }
 
     /// An older run must not pass for the one that is meant just because that one is damaged.
@@ -109,14 +170,17 @@ impl Runs {
             .iter()
             .flat_map(|run| std::iter::once(&run.manifest.run_id).chain(&run.manifest.label));
         let folder = self.folder.display();
-        Error::Input(match text::nearest(wanted, names.map(String::as_str).chain(["latest"])) {
-            Some(name) if !self.readable.is_empty() => {
-                format!("no run `{wanted}` in {folder}; did you mean `{name}`?")
-            }
-            _ => format!(
-                "no run `{wanted}`: {folder} holds no runs (--runs-dir names another folder)"
-            ),
-        })
+        Error::Input(
+            match text::nearest(wanted, names.map(String::as_str).chain(["latest", Self::PREVIOUS]))
+            {
+                Some(name) if !self.readable.is_empty() => {
+                    format!("no run `{wanted}` in {folder}; did you mean `{name}`?")
+                }
+                _ => format!(
+                    "no run `{wanted}`: {folder} holds no runs (--runs-dir names another folder)"
+                ),
+            },
+        )
     }
 
     /// The newest run of a plan's name, for `--resume`.

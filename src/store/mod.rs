@@ -10,7 +10,7 @@ mod run;
 pub mod tables;
 mod writer;
 
-pub use locate::Runs;
+pub use locate::{Before, Runs};
 pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use run::Run;
 pub use writer::{Schedule, Writer};
@@ -23,6 +23,9 @@ pub const SAMPLES: &str = "raw_measurements.csv";
 pub const RANKS: &str = "ranks.csv";
 /// A row here commits the rows of its replicate in the other two measurement files.
 pub const REPLICATES: &str = "replicates.csv";
+
+/// How a directory's name gives the start of its run.
+const START: &str = "%Y%m%dT%H%M%SZ";
 
 /// The files that grow, in the order in which they are appended to.
 const MEASUREMENTS: [&str; 3] = [SAMPLES, RANKS, REPLICATES];

@@ -117,6 +117,15 @@ impl Run {
     pub fn summary(&self) -> Result<Vec<CaseSummary>> {
         let mut pooled = HashMap::<CaseId, Pooled>::new();
         self.each_sample(|sample| pooled.entry(sample.case_id).or_default().add(sample))?;
+        Ok(self.summarise(pooled))
+    }
+
+    /// Those rows without the figures that only the samples give, which are not read.
+    pub fn medians(&self) -> Vec<CaseSummary> {
+        self.summarise(HashMap::new())
+    }
+
+    fn summarise(&self, mut pooled: HashMap<CaseId, Pooled>) -> Vec<CaseSummary> {
         let (by_case, manifest) = (analysis::by_case(&self.replicates), &self.manifest);
         let note = manifest.note.as_deref().unwrap_or_default();
         let summary = self.cases.iter().map(|case| {
@@ -131,6 +140,6 @@ impl Run {
                 note,
             )
         });
-        Ok(summary.collect())
+        summary.collect()
     }
 }

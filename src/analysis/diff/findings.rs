@@ -17,10 +17,15 @@ pub fn of_move(moved: &Move, cases: &[CaseDiff]) -> Finding {
         Reach::Run => Scope::Run,
     };
     let change = |index: usize| cases[index].figures.change().unwrap_or_default();
-    let mean = moved.cases.iter().map(|&index| change(index)).sum::<f64>() / moved.cases.len() as f64;
+    let mean =
+        moved.cases.iter().map(|&index| change(index)).sum::<f64>() / moved.cases.len() as f64;
     let worst = moved.cases.iter().max_by(|&&a, &&b| change(a).abs().total_cmp(&change(b).abs()));
     let finding = finding(kind, scope, &moved.cases, cases);
-    Finding { change_percent: Some(percent(mean)), worst: *worst.unwrap_or(&finding.worst), ..finding }
+    Finding {
+        change_percent: Some(percent(mean)),
+        worst: *worst.unwrap_or(&finding.worst),
+        ..finding
+    }
 }
 
 /// One for each stretch of a series whose status changed alike. `series` indexes `cases`.
@@ -31,7 +36,7 @@ pub fn of_statuses(series: &[usize], cases: &[CaseDiff]) -> Vec<Finding> {
     };
     let stretches = series.chunk_by(|&a, &b| state(a) == state(b));
     (stretches.map(|stretch| (stretch, state(stretch[0]).0)))
-        .filter(|(_, verdict)| matches!(verdict, Verdict::Regression | Verdict::Improvement))
+        .filter(|(_, verdict)| verdict.is_change())
         .map(|(stretch, kind)| finding(kind, Scope::Status, stretch, cases))
         .collect()
 }
@@ -63,6 +68,7 @@ fn finding(kind: Verdict, scope: Scope, members: &[usize], cases: &[CaseDiff]) -
         to_bytes: sizes().max().unwrap_or_default(),
         change_percent: None,
         worst: members[0],
+        series_count: series.len(),
     }
 }
 

@@ -46,7 +46,8 @@ pub fn pair<'a>(runs: [&'a [Measured]; 2], options: &Options) -> Result<Matched<
         }));
     }
     let sizes = rest.each_ref().map(|all| all.iter().map(|s| s.cases.len()).sum::<usize>());
-    let one_variant = |all: &Vec<Series>| all.iter().all(|s| s.key().variant == all[0].key().variant);
+    let one_variant =
+        |all: &Vec<Series>| all.iter().all(|s| s.key().variant == all[0].key().variant);
     let mut ignored = Vec::from_iter(rest.iter().all(one_variant).then_some(Column::VARIANT));
 
     // The closest match wins, so ignoring a column never takes a series from its equal.
@@ -60,7 +61,8 @@ pub fn pair<'a>(runs: [&'a [Measured]; 2], options: &Options) -> Result<Matched<
     pairs.extend(more);
     crowded.extend(tiers);
 
-    let mut series: Vec<_> = pairs.iter().map(|[old, new]| by_size([&old.cases, &new.cases])).collect();
+    let mut series: Vec<_> =
+        pairs.iter().map(|[old, new]| by_size([&old.cases, &new.cases])).collect();
     let common = series.iter().flatten().filter(|[old, new]| old.and(*new).is_some()).count();
     let cause = || match crowded.first() {
         Some(column) => format!(
@@ -76,7 +78,10 @@ pub fn pair<'a>(runs: [&'a [Measured]; 2], options: &Options) -> Result<Matched<
     let few = 2 * common < sizes[0].min(sizes[1]) || !crowded.is_empty();
     let notes = few.then(|| {
         let [old, new] = sizes;
-        format!("Only {common} of the old run's {old} cases and the new run's {new} match: {}.", cause())
+        format!(
+            "Only {common} of the old run's {old} cases and the new run's {new} match: {}.",
+            cause()
+        )
     });
     series.extend(rest[0].iter().map(|old| by_size([&old.cases, &[]])));
     series.extend(rest[1].iter().map(|new| by_size([&[], &new.cases])));
@@ -147,7 +152,9 @@ fn columns_apart(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> 
         for new in &rest[1] {
             let counts = |column: &Column| match *column {
                 _ if ignored.contains(column) => false,
-                Column::TOPOLOGY_TIER => old.key().topology_tier.and(new.key().topology_tier).is_some(),
+                Column::TOPOLOGY_TIER => {
+                    old.key().topology_tier.and(new.key().topology_tier).is_some()
+                }
                 // An empty redop only follows from another op.
                 Column::REDOP => old.key().redop.and(new.key().redop).is_some(),
                 _ => true,
@@ -161,13 +168,17 @@ fn columns_apart(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> 
     })?;
     let described = columns.iter().map(|column| {
         let [old, new] = [0, 1].map(|side| {
-            let cells: BTreeSet<_> = nearest.iter().map(|p| &p[side].cells[column.index()]).collect();
+            let cells: BTreeSet<_> =
+                nearest.iter().map(|p| &p[side].cells[column.index()]).collect();
             some_of(cells.into_iter().map(|cell| if cell.is_empty() { "empty" } else { cell }))
         });
         format!("`{column}` (old: {old}; new: {new})")
     });
     let flags = text::join(columns.iter().map(|column| format!("--ignore {column}")), " ");
-    Some(format!("they differ in {}; {flags} compares them all the same", text::join(described, " and ")))
+    Some(format!(
+        "they differ in {}; {flags} compares them all the same",
+        text::join(described, " and ")
+    ))
 }
 
 fn sizes_apart(pair: &[Series; 2]) -> String {

@@ -13,8 +13,9 @@ pub use outcome::{CaseDiff, Comparison, Figures, Finding, Sensitivity};
 
 use self::matching::Pair;
 use self::method::{Judgement, Paired, Point, Student};
+use super::CaseSummary;
 use crate::error::Result;
-use crate::model::{CaseId, CaseKey, Column, Selector, Status, Verdict, text, units};
+use crate::model::{CaseId, CaseKey, Column, ReplicateRow, Selector, Status, Verdict, text, units};
 
 /// One case of one run.
 #[derive(Clone, Debug)]
@@ -26,6 +27,26 @@ pub struct Measured {
     pub median_us: Option<f64>,
     /// Each good replicate's number and median.
     pub times_us: Vec<(u32, f64)>,
+}
+
+impl Measured {
+    pub fn all(summary: Vec<CaseSummary>, rows: &[ReplicateRow]) -> Vec<Self> {
+        let by_case = super::by_case(rows);
+        let cases = summary.into_iter().map(|CaseSummary { case_id, key, figures }| {
+            let rows = by_case.get(&case_id).into_iter().flatten();
+            // The summary gives no figures for a case that was ever wrong.
+            let good = rows.filter(|row| row.status == Status::Ok && figures.median_us.is_some());
+            Self {
+                id: case_id,
+                key,
+                times_us: good.filter_map(|row| Some((row.replicate, row.median_us?))).collect(),
+                status: figures.status,
+                reason: figures.reason,
+                median_us: figures.median_us,
+            }
+        });
+        cases.collect()
+    }
 }
 
 pub struct Options {
@@ -47,6 +68,7 @@ pub fn compare(runs: [&[Measured]; 2], options: &Options) -> Result<Comparison> 
     let (mut cases, mut found, mut curves) = (Vec::new(), Vec::new(), Vec::new());
     let student = &mut Student::default();
     let skipped = |case: Option<&Measured>| case.is_some_and(|c| c.status == Status::Skipped);
+    let mut spans = Vec::new();
     for pairs in &series {
         let (first, mut curve) = (cases.len(), Vec::new());
         for &pair in pairs.iter().filter(|pair| !pair.iter().copied().all(skipped)) {
@@ -59,6 +81,7 @@ pub fn compare(runs: [&[Measured]; 2], options: &Options) -> Result<Comparison> 
         }
         found.extend(findings::of_statuses(&Vec::from_iter(first..cases.len()), &cases));
         curves.push(curve);
+        spans.extend((cases.len() > first).then_some(first..cases.len()));
     }
 
     let compared: Vec<_> = curves.iter().flatten().map(|point| point.case).collect();
@@ -79,6 +102,7 @@ pub fn compare(runs: [&[Measured]; 2], options: &Options) -> Result<Comparison> 
         findings: found,
         sensitivity: sensitivity(&judgement, &compared, &cases, options.threshold),
         cases,
+        spans,
         notes,
     })
 }
@@ -96,7 +120,9 @@ fn by_status(pair @ [old, new]: Pair) -> CaseDiff {
         (Some(old), Some(new)) => match new.status {
             Status::Pending => Verdict::Inconclusive,
             Status::Ok if old.status == Status::Skipped => Verdict::Added,
-            Status::Ok if old.status.is_failure() && old.median_us.is_none() => Verdict::Improvement,
+            Status::Ok if old.status.is_failure() && old.median_us.is_none() => {
+                Verdict::Improvement
+            }
             Status::Ok => Verdict::Inconclusive,
             // It passed, as far as the old run got.
             _ if old.median_us.is_some() && !old.status.is_failure() => Verdict::Regression,
@@ -154,7 +180,8 @@ fn judge_alone(case: &mut CaseDiff, point: &Point, threshold: Threshold, student
 
 fn never_passed(cases: &[CaseDiff]) -> Option<String> {
     let fails = |case: &&CaseDiff| {
-        case.verdict != Verdict::Regression && case.figures.new_status.is_some_and(Status::is_failure)
+        case.verdict != Verdict::Regression
+            && case.figures.new_status.is_some_and(Status::is_failure)
     };
     let count = cases.iter().filter(fails).count();
     (count > 0).then(|| {

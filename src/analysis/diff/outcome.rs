@@ -1,6 +1,8 @@
 //! What a diff concludes. Field names are those of the JSON.
 
-use serde::Serialize;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
 
 use crate::model::{CaseId, CaseKey, Scope, Status, Verdict};
 
@@ -12,11 +14,19 @@ pub struct Comparison {
     pub findings: Vec<Finding>,
     pub cases: Vec<CaseDiff>,
     pub sensitivity: Sensitivity,
+    /// The cases of each series, which their keys do not tell once a column is ignored.
+    #[serde(skip)]
+    pub(super) spans: Vec<Range<usize>>,
     #[serde(skip)]
     pub notes: Vec<String>,
 }
 
 impl Comparison {
+    /// The cases of each series, by size.
+    pub fn series(&self) -> impl Iterator<Item = &[CaseDiff]> {
+        self.spans.iter().map(|span| &self.cases[span.clone()])
+    }
+
     pub fn count(&self, verdict: Verdict) -> usize {
         self.cases.iter().filter(|case| case.verdict == verdict).count()
     }
@@ -41,6 +51,8 @@ pub struct Finding {
     /// The case that changed most, as an index into the comparison's cases.
     #[serde(skip)]
     pub worst: usize,
+    #[serde(skip)]
+    pub series_count: usize,
 }
 
 /// One case of either run. Where both have it, the ID and the columns are the new run's.
@@ -54,7 +66,7 @@ pub struct CaseDiff {
     pub verdict: Verdict,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Figures {
     pub old_status: Option<Status>,
     pub new_status: Option<Status>,
@@ -83,4 +95,9 @@ pub struct Sensitivity {
     pub replicates_needed: Option<u32>,
     /// The cases with one replicate on each side, which were only screened.
     pub screened_cases: usize,
+}
+
+impl Sensitivity {
+    /// What `replicates_needed` is where no smaller count would do.
+    pub const MOST_REPLICATES: u32 = 1000;
 }

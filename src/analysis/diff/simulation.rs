@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::tests::measured;
 use super::{Comparison, Measured, Options, compare};
-use crate::model::{Scope, Verdict};
+use crate::model::Scope;
 
 const DIFFS: u64 = 200;
 
@@ -109,7 +109,7 @@ impl World {
             let flags = |diff: &Comparison, rule: usize, index: usize| {
                 let case = &diff.cases[index];
                 let change = case.figures.change_percent.unwrap();
-                let flagged = [case.verdict <= Verdict::Improvement, change.abs() > 5.0][rule];
+                let flagged = [case.verdict.is_change(), change.abs() > 5.0][rule];
                 flagged.then_some(change)
             };
             for (rule, counts) in counts.iter_mut().enumerate() {
@@ -150,7 +150,8 @@ fn any_number_of_replicates_stays_quiet() {
 
 #[test]
 fn short_sweeps_stay_quiet() {
-    for (series, sizes, width) in [(1, 1, 1), (8, 1, 1), (1, 2, 1), (1, 3, 1), (1, 5, 2), (4, 5, 2)] {
+    for (series, sizes, width) in [(1, 1, 1), (8, 1, 1), (1, 2, 1), (1, 3, 1), (1, 5, 2), (4, 5, 2)]
+    {
         let world = World { series, sizes, planted: (1.5, width), ..USUAL };
         let [method, _] = world.rates(&format!("{series} series of {sizes} sizes, x1.5"));
         assert!(method.alarms <= 6.0 && method.found >= 90.0, "{series} x {sizes}: {method:?}");

@@ -14,6 +14,13 @@ pub struct StackChange {
     pub new: Option<String>,
 }
 
+impl StackChange {
+    /// The old value and the new, as people are shown them.
+    pub fn values(&self) -> [&str; 2] {
+        [&self.old, &self.new].map(|value| value.as_deref().unwrap_or("(none)"))
+    }
+}
+
 /// The nodes of a run.
 #[derive(Clone, Copy)]
 pub struct Nodes<'a> {
@@ -50,7 +57,8 @@ fn fact(stacks: &[Stack], key: &str) -> Option<String> {
     if nodes.len() < 2 {
         return nodes.into_keys().next()?.map(str::to_owned);
     }
-    let each = (nodes.into_iter())
-        .map(|(value, count)| format!("{} on {}", value.unwrap_or("none"), text::count(count, "node")));
+    let each = (nodes.into_iter()).map(|(value, count)| {
+        format!("{} on {}", value.unwrap_or("none"), text::count(count, "node"))
+    });
     Some(text::join(each, ", "))
 }

@@ -133,9 +133,10 @@ fn a_screening_flags_only_large_changes_that_neighbours_share() {
 #[test]
 fn statuses_decide_before_times() {
     let (mut old, mut new) = (flat((1, 10, 3)), flat((1, 11, 3)));
-    for (size, status) in [Status::Failed, Status::Timeout, Status::Wrong, Status::Skipped, Status::Pending]
-        .into_iter()
-        .enumerate()
+    for (size, status) in
+        [Status::Failed, Status::Timeout, Status::Wrong, Status::Skipped, Status::Pending]
+            .into_iter()
+            .enumerate()
     {
         with_status(&mut new[size], status);
     }

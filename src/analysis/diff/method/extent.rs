@@ -42,7 +42,8 @@ pub fn moves(
             (own.min(shown) / error(index)).min(MOST_SCORE)
         };
         let Some(stretch) = best_stretch(span, curve.len(), score) else { continue };
-        let shared = stretch.clone().filter(|&index| went(index) > SHARED * error(index)).count() > 1;
+        let shared =
+            stretch.clone().filter(|&index| went(index) > SHARED * error(index)).count() > 1;
         if shared || !curve[stretch.clone()].iter().any(|point| point.times.has_lone_side()) {
             taken[stretch].fill(Some(direction));
         }

@@ -69,6 +69,23 @@ impl Threshold {
     }
 }
 
+impl std::str::FromStr for Threshold {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+        let sound = percent.filter(|percent| percent.is_finite() && percent.is_sign_positive());
+        let advice = "write a percentage of 0 or more, such as 5 or 2.5";
+        sound.map(|percent| Self { percent }).ok_or_else(|| advice.into())
+    }
+}
+
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.percent.fmt(f)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     Sizes,

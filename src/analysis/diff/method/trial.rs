@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::contrast::{Contrast, Paired};
 use super::{Direction, Student, median};
+use crate::analysis::diff::Sensitivity;
 
 /// A difference of so many errors beyond the critical one is found four times in five.
 const POWER_80: f64 = 0.84;
@@ -41,7 +42,9 @@ impl Panel {
             return level.change;
         };
         let others: Vec<_> = (self.parts.iter().map(|part| part.contrast().change))
-            .filter(|change| (change - strongest.shape.change).abs() < (change - level.change).abs())
+            .filter(|change| {
+                (change - strongest.shape.change).abs() < (change - level.change).abs()
+            })
             .collect();
         if others.is_empty() {
             return level.change;
@@ -80,7 +83,7 @@ impl Test {
 
     /// The replicates a side at which `change` would be detectable, if it is not yet.
     pub fn replicates_for(&self, change: f64) -> Option<u32> {
-        const MOST: u32 = 1000;
+        const MOST: u32 = Sensitivity::MOST_REPLICATES;
         let student = &mut Student::default();
         let now = 2.0 / self.contrast.weight;
         let suffices = |&count: &u32| {

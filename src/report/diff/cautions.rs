@@ -1,0 +1,80 @@
+//! What a reader must know of two runs besides their times and stacks.
+
+use std::collections::BTreeSet;
+
+use super::Side;
+use crate::analysis::diff::Options;
+use crate::model::text;
+
+const NAMES: [&str; 2] = ["old", "new"];
+const MOST_HOSTS_NAMED: usize = 3;
+
+/// The reasons not to take the figures at face value.
+pub fn of_figures(sides @ [old, new]: [Side; 2]) -> Vec<String> {
+    let [old_place, new_place] = sides.map(|side| side.run.directory.canonicalize().ok());
+    let is_one_run = old_place == new_place;
+    let mut cautions = Vec::new();
+    if is_one_run && old.variant == new.variant {
+        cautions.push("Both names stand for the same run.".into());
+    }
+    let named = if is_one_run { &["The run"][..] } else { &["The old run", "The new run"] };
+    for (name, side) in named.iter().zip(sides) {
+        let manifest = &side.run.manifest;
+        cautions.extend(manifest.note.iter().map(|note| format!("{name} is a {note}.")));
+        cautions.extend(manifest.is_unfinished().then(|| {
+            let status = manifest.status;
+            format!("{name} is unfinished ({status}): only the replicates saved so far count.")
+        }));
+        cautions.extend(side.run.damage().iter().map(|what| format!("{name} is damaged: {what}.")));
+    }
+    if let [Some(old), Some(new)] = sides.map(|side| side.run.manifest.gated)
+        && old != new
+    {
+        let ungated = NAMES[usize::from(old)];
+        cautions.push(format!(
+            "The {ungated} run could not hold the stream, so only its `event` times include launch time."
+        ));
+    }
+    cautions
+}
+
+/// What differs between the setups, and what the user left out.
+pub fn of_setups(sides: [Side; 2], options: &Options) -> Vec<String> {
+    let manifests @ [old, new] = sides.map(|side| &side.run.manifest);
+    let mut notes = Vec::new();
+    if old.import.is_none() && new.import.is_none() && old.plan_hash != new.plan_hash {
+        notes.push("The plans differ; each run's resolved.toml shows how.".into());
+    }
+    if let [[_, old @ ..], [_, new @ ..]] = manifests.map(|manifest| &manifest.grid_shape[..])
+        && old != new
+    {
+        let [old, new] = manifests.map(|manifest| text::join(&manifest.grid_shape, " x "));
+        notes.push(format!(
+            "The grids differ (old: {old}; new: {new}), so a tier may not be the same links."
+        ));
+    }
+    let hosts = manifests.map(|manifest| {
+        let named = manifest.nodes.iter().map(|node| node.host.as_str());
+        BTreeSet::from_iter(named.filter(|host| !host.is_empty()))
+    });
+    if hosts[0] != hosts[1] && hosts.iter().all(|hosts| !hosts.is_empty()) {
+        let only = [0, 1].into_iter().filter_map(|side| {
+            let own = Vec::from_iter(hosts[side].difference(&hosts[1 - side]));
+            let named = text::join(own.iter().take(MOST_HOSTS_NAMED), ", ");
+            let more = if own.len() > MOST_HOSTS_NAMED { ", ..." } else { "" };
+            (!own.is_empty()).then(|| format!("only {}: {named}{more}", NAMES[side]))
+        });
+        notes.push(format!("The hosts differ ({}).", text::join(only, "; ")));
+    }
+    for (name, manifest) in NAMES.iter().zip(manifests).filter(|(_, m)| !m.warnings.is_empty()) {
+        let warnings = text::count(manifest.warnings.len(), "warning");
+        notes.push(format!("The {name} run has {warnings}; `collplan show` has the text."));
+    }
+    if !options.selector.is_empty() {
+        notes.push(format!("Only cases with {} are compared.", options.selector));
+    }
+    if !options.ignore.is_empty() {
+        notes.push(format!("Cases match whatever their {}.", text::join(&options.ignore, " or ")));
+    }
+    notes
+}
