@@ -1,4 +1,4 @@
-#include "standin.h"
+#include "shared.h"
 
 size_t standin_dtype_bytes(standin_dtype dtype) {
     static const size_t BYTES[] = {2, 2, 4, 8, 1, 4};
@@ -54,4 +54,18 @@ void standin_combine(void *into, const void *from, size_t count, standin_dtype d
         case STANDIN_I8: COMBINE(int8_t, int, , (int8_t));
         case STANDIN_I32: COMBINE(int32_t, int64_t, , (int32_t));
     }
+}
+
+double element_load(const void *elements, size_t index, standin_dtype dtype) {
+    return dtype == STANDIN_BF16  ? from_bf16(((const uint16_t *)elements)[index])
+           : dtype == STANDIN_F16 ? from_f16(((const uint16_t *)elements)[index])
+           : dtype == STANDIN_F32 ? ((const float *)elements)[index]
+                                  : ((const double *)elements)[index];
+}
+
+void element_store(void *elements, size_t index, standin_dtype dtype, double value) {
+    if (dtype == STANDIN_BF16) ((uint16_t *)elements)[index] = to_bf16(value);
+    else if (dtype == STANDIN_F16) ((uint16_t *)elements)[index] = to_f16(value);
+    else if (dtype == STANDIN_F32) ((float *)elements)[index] = value;
+    else ((double *)elements)[index] = value;
 }

@@ -1,4 +1,4 @@
-/* This process's device: memory, streams and events. Include standin.h.
+/* This thread's device: memory, streams and events. Include standin.h.
  * Every function checks the handles and ranges that it is given. */
 #pragma once
 
@@ -51,6 +51,23 @@ standin_status standin_stream_wait_value(standin_stream *stream, const void *cou
 
 /* Whether a gate in the queue is closed. */
 bool standin_stream_is_held(const standin_stream *stream);
+
+/* ---- Graphs: what is pushed during a capture is kept, and runs at each launch ---- */
+
+typedef struct standin_graph standin_graph;
+
+standin_status standin_capture_begin(standin_stream *stream);
+standin_status standin_capture_end(standin_stream *stream, standin_graph **graph);
+
+/* Misuse during a capture. Allocating, freeing and polling ask this themselves. */
+standin_status standin_forbid_capture(const char *what);
+
+standin_status standin_graph_launch(const standin_graph *graph, standin_stream *stream);
+
+/* One for each step that was pushed. */
+standin_status standin_graph_nodes(const standin_graph *graph, size_t *count);
+
+standin_status standin_graph_free(standin_graph *graph);
 
 /* ---- Events, on the virtual clock ---- */
 

@@ -6,7 +6,7 @@ struct standin_event {
     uint64_t time_ns;
 };
 
-static uint64_t now_ns = 1000000000;
+static _Thread_local uint64_t now_ns = 1000000000;
 
 uint64_t standin_now_ns(void) { return now_ns; }
 

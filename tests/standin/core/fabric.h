@@ -13,6 +13,7 @@ typedef enum {
     STANDIN_BROADCAST,
     STANDIN_REDUCE,
     STANDIN_SEND_RECV,
+    STANDIN_PROJECTION, /* only in records */
 } standin_op;
 
 typedef enum {
@@ -43,7 +44,7 @@ standin_status standin_fabric_id(void *id);
 standin_status standin_fabric_join(const void *id, int ranks, int rank, const char *place,
                                    standin_fabric **fabric);
 
-/* Misuse while its work is queued. */
+/* Misuse while work is queued or a graph exists. */
 standin_status standin_fabric_leave(standin_fabric *fabric);
 
 standin_status standin_fabric_check(const standin_fabric *fabric);
@@ -90,5 +91,26 @@ typedef struct {
     uint64_t start_ns, duration_ns;
 } standin_record;
 
-/* The profiler hears of each collective as it finishes, until it is replaced by NULL. */
+/* The profiler hears of each of this device's kernels as it finishes, until it is replaced by NULL. */
 void standin_set_profiler(void (*profiler)(const standin_record *record));
+
+/* Likewise for all devices of the process. It is called on each one's thread. */
+void standin_set_process_profiler(void (*profiler)(const standin_record *record));
+
+/* What is queued between a `true` and a `false` is one kernel, with the sum of the durations. */
+standin_status standin_fuse(standin_stream *stream, bool fusing);
+
+/* Device memory. Element (i, j) lies i * row_step + j * column_step elements from the start. */
+typedef struct {
+    const void *start;
+    size_t row_step, column_step;
+} standin_matrix;
+
+/* c = a b, where a is m by k and b is k by n. */
+typedef struct {
+    standin_dtype dtype; /* a floating one */
+    size_t m, n, k;
+    standin_matrix a, b, c;
+} standin_product;
+
+standin_status standin_enqueue_product(standin_stream *stream, const standin_product *product);

@@ -18,7 +18,7 @@ typedef struct fault {
 } fault;
 
 static fault *faults;
-static int own_ranks = -1, own_rank = -1;
+static _Thread_local int own_ranks = -1, own_rank = -1;
 
 static void set(fault *fault, const char *key, const char *value) {
     uint64_t number = strtoull(value, NULL, 10);

@@ -4,13 +4,9 @@
 
 #include "shared.h"
 
-static void (*profiler)(const standin_record *);
-
-void standin_set_profiler(void (*new)(const standin_record *)) { profiler = new; }
-
 const char *standin_op_name(standin_op op) {
     static const char *const NAMES[] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-                                        "broadcast",  "reduce",     "send_recv"};
+                                        "broadcast",  "reduce",     "send_recv",      "projection"};
     return NAMES[op];
 }
 
@@ -22,14 +18,8 @@ static void pass_time(job *job) {
     standin_record *record = &job->record;
     record->duration_ns = 5000 + 1000 * record->op + 100 * record->ranks +
                           record->message_bytes / 8 + (record->rank == 1 ? 700 : 10 * record->rank);
-    double factor = fault(job, "slow");
-    if (factor) record->duration_ns = record->duration_ns * factor + 0.5;
     standin_advance(job->delay_ns);
-    record->start_ns = standin_now_ns();
-    standin_advance(record->duration_ns);
-    if (!profiler || fault(job, "lose_record")) return;
-    profiler(record);
-    if (fault(job, "extra_record")) profiler(record);
+    kernel_finish(*record);
 }
 
 static standin_status run(job *job) {
@@ -59,7 +49,6 @@ static bool step(void *state) {
     standin_status status = standin_async_error() ? STANDIN_OK : run(job);
     if (status == STANDIN_NOT_READY) return false;
     if (status != STANDIN_OK) standin_raise();
-    job->fabric->queued--;
     return true;
 }
 
@@ -81,10 +70,9 @@ static standin_status submit(job *job, standin_stream *stream) {
     job->record.ranks = job->fabric->ranks;
     job->record.rank = job->fabric->rank;
     job->record.stream = stream;
-    if (!standin_stream_is_held(stream)) job->delay_ns = standin_setting("STANDIN_LAUNCH_NS", 0);
-    STANDIN_TRY(standin_stream_push(stream, step, job, sizeof *job));
-    job->fabric->queued++;
-    return STANDIN_OK;
+    if (!standin_stream_is_held(stream) && !stream_is_capturing(stream))
+        job->delay_ns = standin_setting("STANDIN_LAUNCH_NS", 0);
+    return standin_stream_push(stream, step, job, sizeof *job);
 }
 
 standin_status standin_enqueue(standin_fabric *fabric, standin_stream *stream,

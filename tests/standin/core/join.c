@@ -63,13 +63,14 @@ standin_status standin_fabric_join(const void *id, int ranks, int rank, const ch
     STANDIN_TRY(map(id, ranks, &shared));
     STANDIN_TRY(meet((member *)shared, ranks, rank, place));
     *fabric = standin_handle_new("communicator", sizeof **fabric);
-    **fabric = (standin_fabric){ranks, rank, (member *)shared, shared + MEMBERS_BYTES, 0};
+    **fabric = (standin_fabric){ranks, rank, (member *)shared, shared + MEMBERS_BYTES};
     return STANDIN_OK;
 }
 
 standin_status standin_fabric_leave(standin_fabric *fabric) {
     STANDIN_TRY(standin_fabric_check(fabric));
-    if (fabric->queued) return standin_fail(STANDIN_MISUSE, "the communicator has work queued");
+    if (stream_queued_count() || standin_handle_count("graph"))
+        return standin_fail(STANDIN_MISUSE, "queued work or a graph may use the communicator");
     if (standin_fault("exit_crash", NULL, 0)) standin_crash();
     if (standin_fault("exit_hang", NULL, 0)) standin_hang();
     munmap(fabric->members, shared_bytes(fabric->ranks));

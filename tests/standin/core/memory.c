@@ -12,8 +12,8 @@ typedef struct allocation {
 } allocation;
 
 static const char *const SPACES[] = {"device", "pinned"};
-static allocation *allocations;
-static uint64_t used_bytes;
+static _Thread_local allocation *allocations;
+static _Thread_local uint64_t used_bytes;
 /* Above what x86-64 and aarch64 map, so that a use on the host is a crash. */
 static uintptr_t next_address = (uintptr_t)7 << 52;
 
@@ -25,6 +25,7 @@ uint64_t standin_free_bytes(void) { return standin_total_bytes() - used_bytes; }
 
 standin_status standin_alloc(standin_space space, size_t bytes, void **address) {
     if (!bytes || !address) return standin_fail(STANDIN_MISUSE, "an allocation of nothing");
+    STANDIN_TRY(standin_forbid_capture("an allocation"));
     bool refused = space == STANDIN_DEVICE &&
                    (bytes > standin_free_bytes() || standin_fault("oom", NULL, bytes));
     char *data = refused ? NULL : malloc(bytes);
@@ -33,8 +34,8 @@ standin_status standin_alloc(standin_space space, size_t bytes, void **address) 
     allocation *new = malloc(sizeof *new);
     *new = (allocation){allocations, space, (uintptr_t)data, bytes, data};
     if (space == STANDIN_DEVICE) {
-        new->address = next_address;
-        next_address += ((bytes >> 21) + 2) << 21;
+        size_t span = ((bytes >> 21) + 2) << 21;
+        new->address = __atomic_fetch_add(&next_address, span, __ATOMIC_RELAXED);
         used_bytes += bytes;
     }
     allocations = new;
@@ -55,6 +56,7 @@ static standin_status find(standin_space space, const void *address, allocation 
 
 standin_status standin_free(standin_space space, const void *address) {
     allocation *found;
+    STANDIN_TRY(standin_forbid_capture("freeing memory"));
     STANDIN_TRY(find(space, address, &found));
     if (found->address != (uintptr_t)address)
         return standin_fail(STANDIN_MISUSE, "%p is not the start of an allocation", address);

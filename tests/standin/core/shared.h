@@ -31,7 +31,6 @@ struct standin_fabric {
     int ranks, rank;
     member *members;
     char *outboxes;
-    size_t queued;
 };
 
 static inline char *outbox(const standin_fabric *fabric, int rank, int side) {
@@ -56,3 +55,16 @@ standin_status job_post(const job *job, int side);
 
 /* Once all have posted. `last_byte` gets the end of the output, if this rank has one. */
 standin_status job_gather(const job *job, int side, char **last_byte);
+
+/* Lets the record's time pass and tells the profilers, or adds it to the fused kernel. */
+void kernel_finish(standin_record record);
+
+/* Steps on this device's streams that have not finished. */
+size_t stream_queued_count(void);
+
+/* Whether the stream is being captured. */
+bool stream_is_capturing(const standin_stream *stream);
+
+/* Between a real address and a double, rounding to the dtype. Only the floating types. */
+double element_load(const void *elements, size_t index, standin_dtype dtype);
+void element_store(void *elements, size_t index, standin_dtype dtype, double value);

@@ -1,5 +1,5 @@
-/* The vendor-neutral core of the stand-in libraries: one device per process, and a fabric that
- * joins processes. A vendor's stand-in translates its interface to this one and adds its own rules.
+/* The vendor-neutral core of the stand-in libraries: one device per thread, and a fabric that
+ * joins devices. A vendor's stand-in translates its interface to this one and adds its own rules.
  * Data really moves, but time is virtual: no figure from here is a measurement.
  *
  * FAULTS. STANDIN_FAULT holds faults separated by ';', each `kind[,key=value]...`, for example
@@ -17,6 +17,8 @@
  *     slow          it takes `factor` times as long
  *     lose_record   the profiler does not hear of it
  *     extra_record  the profiler hears of it twice
+ *   In a matrix product (op=projection), besides wrong, slow and the two for records
+ *     bake          a graph keeps the values that the operands had when it was captured
  *   Elsewhere
  *     init_hang, init_error, init_crash   while joining; the message is "injected start-up error"
  *     exit_hang, exit_crash               while leaving the communicator
@@ -38,9 +40,10 @@
  *
  * TIME. A collective takes, in nanoseconds and with `op` as numbered in fabric.h,
  *   5000 + 1000 op + 100 ranks + message_bytes / 8 + (rank == 1 ? 700 : 10 rank)
- * so rank 1 is the slowest. `message_bytes` is collplan's. Nothing else takes any time.
+ * so rank 1 is the slowest. `message_bytes` is collplan's. A matrix product takes
+ * 2000 + m n k / 64. Nothing else takes any time.
  *
- * None of this is thread-safe. */
+ * A handle or allocation can only be used on the thread that made it. */
 #pragma once
 
 #include <stdbool.h>

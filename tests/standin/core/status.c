@@ -5,8 +5,8 @@
 
 #include "standin.h"
 
-static char message[512];
-static char *async_error;
+static _Thread_local char message[512];
+static _Thread_local char *async_error;
 
 standin_status standin_fail(standin_status status, const char *format, ...) {
     va_list arguments;
@@ -37,7 +37,7 @@ typedef struct entry {
     bool freed;
 } entry;
 
-static entry *entries;
+static _Thread_local entry *entries;
 
 void *standin_handle_new(const char *kind, size_t bytes) {
     entry *new = malloc(sizeof *new);

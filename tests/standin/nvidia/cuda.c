@@ -11,12 +11,11 @@
 #define VERSION 13000
 #endif
 
-static bool started;
-static int visible[STANDIN_MAX_RANKS], visible_count;
-/* A process gets one context. */
-static CUcontext context;
-static CUdevice context_device;
-static _Thread_local CUcontext current;
+static _Thread_local bool started;
+static _Thread_local int visible[STANDIN_MAX_RANKS], visible_count;
+/* A thread gets one context. */
+static _Thread_local CUcontext context, current;
+static _Thread_local CUdevice context_device;
 
 static CUresult result(standin_status status) {
     return status == STANDIN_OK          ? CUDA_SUCCESS
@@ -163,7 +162,7 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream st
                                       (void *)from, bytes));
 }
 
-static standin_stream *newest_stream;
+static _Thread_local standin_stream *newest_stream;
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     REQUIRE_CONTEXT;

@@ -6,7 +6,7 @@
 
 #include "api.h"
 
-static struct {
+static _Thread_local struct {
     int depth;
     size_t count;
     standin_transfer transfers[2 * STANDIN_MAX_RANKS];
@@ -90,7 +90,7 @@ static int redop_of(ncclRedOp_t op) {
 /* The real library connects and loads kernels in the first call of an op and size, which may wait
  * for the GPU: for ever, if a gate holds it. */
 static standin_status check_launch(standin_op op, size_t bytes, cudaStream_t stream) {
-    static uint64_t connected[STANDIN_SEND_RECV + 1];
+    static _Thread_local uint64_t connected[STANDIN_SEND_RECV + 1];
     STANDIN_TRY(standin_stream_check((void *)stream));
     uint64_t size_class = 1ull << __builtin_clzll(bytes | 1);
     if (standin_stream_is_held((void *)stream) && !(connected[op] & size_class))
