@@ -1,6 +1,7 @@
 //! From rows to figures. Pure.
 
 pub mod diff;
+pub mod expect;
 mod series;
 pub mod stats;
 mod summary;

@@ -154,7 +154,7 @@ pub fn page(diff: &Diff) -> String {
         parts.push(text::join(lines, "\n") + &more(view.unmatched.len(), MOST_UNMATCHED));
     }
     let runs = [format!("old: {}", view.old), format!("new: {}", view.new)];
-    let lines = view.sensitivity.iter().chain(&view.notes).chain(&runs);
+    let lines = view.unconfirmed.iter().chain(&view.sensitivity).chain(&view.notes).chain(&runs);
     parts.push(text::join(lines.map(|line| text::one_line(line)), "\n"));
     parts.join("\n\n")
 }

@@ -84,7 +84,7 @@ impl Import {
             // They have just gone to standard error.
             run.manifest.warnings.clear();
         }
-        show::print_briefly(&run, &summary, global)?;
+        show::print_briefly(&run, &summary, None, global)?;
         Ok(Exit::Done)
     }
 

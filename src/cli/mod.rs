@@ -1,10 +1,13 @@
 //! The command line: arguments, exit codes and all terminal output. One file for each command.
 
+mod check;
 mod diff;
 mod doctor;
 mod export;
+mod history;
 mod import;
 mod init;
+mod judge;
 mod list;
 mod output;
 mod plan;
@@ -53,6 +56,8 @@ enum Command {
     List(list::List),
     Show(show::Show),
     Diff(diff::Compare),
+    Check(check::Check),
+    History(history::ShowHistory),
     Report(report::Report),
     Verify(verify::Verify),
     Import(import::Import),
@@ -94,6 +99,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::List(command) => command.run(global),
         Command::Show(command) => command.run(global),
         Command::Diff(command) => command.run(global),
+        Command::Check(command) => command.run(global),
+        Command::History(command) => command.run(global),
         Command::Report(command) => command.run(global),
         Command::Verify(command) => command.run(global),
         Command::Import(command) => command.run(global),

@@ -2,6 +2,7 @@
 
 use clap::Args;
 
+use super::judge::Judge;
 use super::plan_file::PlanFile;
 use super::progress::Progress;
 use super::{Global, output, show};
@@ -29,15 +30,20 @@ pub struct RunPlan {
     /// Measure what the newest run of this name lacks, if it is not complete
     #[arg(long)]
     resume: bool,
+    /// Diff against this run at the end, such as `previous`, and exit 1 on a regression
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<String>,
 }
 
 impl RunPlan {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
+        let judge = Judge::new(&plan, self.baseline.as_deref(), self.resume, global)?;
         signals::catch_interrupts().map_err(super::signal_error)?;
         let fitted = execute::fit(&plan)?;
         fitted.choice.iter().for_each(|choice| output::say(choice));
         self.refuse_skips(&fitted.matrix)?;
+        judge.foresee(&fitted.matrix)?;
         if plan.library.is_some() && fitted.setup.backend == BackendKind::Host {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
@@ -51,8 +57,9 @@ impl RunPlan {
             let summary = run.summary()?;
             report::rebuild(&run, &summary)?;
             super::export::mention_tables(&run, &summary);
-            show::print_briefly(&run, &summary, global)?;
-            Ok(run)
+            let judged = judge.judge(&run, &summary)?;
+            show::print_briefly(&run, &summary, judged.diff.as_ref(), global)?;
+            Ok((run, judged.has_finding))
         });
         let resume_hint = || {
             output::say(&format!(
@@ -61,7 +68,7 @@ impl RunPlan {
             ))
         };
         match (measured, reported) {
-            (Ok(()), Ok(run)) => self.exit(&run),
+            (Ok(()), Ok((run, has_finding))) => self.exit(&run, has_finding),
             (Err(error), _) | (_, Err(error)) => {
                 resume_hint();
                 Err(error)
@@ -134,7 +141,7 @@ impl RunPlan {
         manifest
     }
 
-    fn exit(&self, run: &Run) -> Result<Exit> {
+    fn exit(&self, run: &Run, has_finding: bool) -> Result<Exit> {
         // Free memory is only known for sure once the communicator has taken its share.
         let late_skip = run.replicates.iter().find(|row| row.status == Status::Skipped);
         let nothing_ran = run.replicates.iter().all(|row| row.status == Status::Skipped);
@@ -146,6 +153,7 @@ impl RunPlan {
             Some(skip) if self.strict => {
                 Err(Error::Machine(format!("--strict: a case was skipped: {}", skip.reason)))
             }
+            _ if has_finding => Ok(Exit::Finding),
             _ => Ok(Exit::Done),
         }
     }

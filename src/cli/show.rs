@@ -5,8 +5,10 @@ use serde::Serialize;
 
 use super::{Global, RunName, output};
 use crate::analysis::CaseSummary;
+use crate::analysis::expect::Checked;
 use crate::error::{Exit, Result};
 use crate::model::text;
+use crate::report::diff::Diff;
 use crate::report::{SeriesView, View};
 use crate::store::{Manifest, Run};
 
@@ -38,7 +40,7 @@ impl Show {
         run.manifest.all_damage(&run.directory).iter().for_each(|damage| output::warn(damage));
         let summary = run.summary()?;
         if global.json {
-            print_json(&run, &summary)?;
+            print_json(&run, &summary, None)?;
         } else {
             let view = View::new(&run, &summary);
             output::print(&page(&run, &view, view.series.iter().map(cases).collect(), usize::MAX))?;
@@ -48,9 +50,14 @@ impl Show {
 }
 
 /// What a command that made a run ends with. The last line of text is the run's directory.
-pub fn print_briefly(run: &Run, summary: &[CaseSummary], global: &Global) -> Result<()> {
+pub fn print_briefly(
+    run: &Run,
+    summary: &[CaseSummary],
+    diff: Option<&Diff>,
+    global: &Global,
+) -> Result<()> {
     if global.json {
-        return print_json(run, summary);
+        return print_json(run, summary, diff);
     }
     let view = View::new(run, summary);
     let tables = if view.series.iter().map(|series| series.rows.len()).sum::<usize>()
@@ -67,17 +74,29 @@ pub fn print_briefly(run: &Run, summary: &[CaseSummary], global: &Global) -> Res
         )]
     };
     output::print(&format!(
-        "{}\n{}",
+        "{}\n{}{}",
         page(run, &view, tables, MOST_FINDINGS_AT_THE_END),
+        diff.map(|diff| format!("\n{}\n\n", super::diff::page(diff))).unwrap_or_default(),
         run.directory.display()
     ))
 }
 
-fn print_json(run: &Run, summary: &[CaseSummary]) -> Result<()> {
-    output::json(&RunJson {
-        directory: run.directory.display().to_string(),
-        manifest: &run.manifest,
-        cases: Some(summary),
+fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result<()> {
+    #[derive(Serialize)]
+    struct Judged<'a> {
+        #[serde(flatten)]
+        run: RunJson<'a>,
+        /// Null where the run's plan is damaged.
+        expectations: Option<Vec<Checked>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        diff: Option<&'a Diff>,
+    }
+
+    let directory = run.directory.display().to_string();
+    output::json(&Judged {
+        run: RunJson { directory, manifest: &run.manifest, cases: Some(summary) },
+        expectations: run.checked(summary).ok(),
+        diff,
     })
 }
 
@@ -96,6 +115,7 @@ fn page(run: &Run, view: &View, mut parts: Vec<String>, most_findings: usize) ->
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }
+    parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
     let manifest = &run.manifest;
     let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
     let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict);

@@ -1,5 +1,6 @@
 //! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
 
+mod expect;
 mod hash;
 pub mod limits;
 mod mistakes;
@@ -15,6 +16,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use expect::Expectation;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
 pub use sweep::{Point, Sweep};
@@ -41,6 +43,7 @@ pub struct Plan {
     pub keep_profiles: bool,
     pub sessions: Sessions,
     pub sweeps: Vec<Sweep>,
+    pub expectations: Vec<Expectation>,
 }
 
 /// All but the threshold apply to kernel mode only.
@@ -100,6 +103,7 @@ impl Plan {
             retries: 2,
         },
         sweeps: Vec::new(),
+        expectations: Vec::new(),
     };
 
     /// Reads a plan, or lists every mistake in it and in the overrides.

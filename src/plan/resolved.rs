@@ -28,6 +28,8 @@ struct PlanFile<'a> {
     env: &'a BTreeMap<String, String>,
     sessions: BTreeMap<&'static str, toml::Value>,
     sweep: Vec<SweepTable<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    expect: Vec<toml::Table>,
 }
 
 #[derive(Serialize)]
@@ -71,6 +73,7 @@ impl Plan {
             env: &self.env,
             sessions: counts.into_iter().chain([threshold]).collect(),
             sweep: self.sweeps.iter().map(sweep_table).collect(),
+            expect: self.expectations.iter().map(super::Expectation::table).collect(),
         };
         toml::to_string(&file).expect("a plan holds only what TOML can")
     }
@@ -117,7 +120,7 @@ fn sizes(mut rest: &[u64]) -> Vec<toml::Value> {
     items
 }
 
-fn size(bytes: u64) -> String {
+pub(super) fn size(bytes: u64) -> String {
     units::exact_size(bytes).replace(' ', "")
 }
 

@@ -6,7 +6,7 @@ use super::mistakes::{Mistake, Mistakes};
 use super::reader::{self, Reader};
 use super::sweep::Context;
 use super::tree::Node;
-use super::{Plan, Sessions, Sweep, limits, values};
+use super::{Plan, Sessions, Sweep, expect, limits, values};
 use crate::model::text;
 
 /// Nodes, and the devices of a node.
@@ -44,7 +44,9 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     let has_ranks = defaults.update(&mut top, &mut context);
     let [env_table, sessions_table, sweep_tables] =
         ["env", "sessions", "sweep"].map(|key| top.node(key));
+    let expect_tables = top.node(expect::KEY);
     let top_keys = top.finish(&[]);
+    plan.expectations = expect::read(expect_tables, &context, &top_keys, mistakes);
 
     if let Some(table) = env_table {
         plan.env = env(table, &top_keys, mistakes);

@@ -162,7 +162,7 @@ fn samples(node: &Node) -> Result<Samples, super::mistakes::Mistake> {
 
 impl Context<'_> {
     /// A tier by its number or by one of `tier_names`.
-    fn tier(&self, node: &Node) -> Result<u32, super::mistakes::Mistake> {
+    pub fn tier(&self, node: &Node) -> Result<u32, super::mistakes::Mistake> {
         values::parsed(node, |text| {
             let named = self.tier_names.iter().position(|name| name.eq_ignore_ascii_case(text));
             match (text.parse::<u32>().ok().or(named.map(|tier| tier as u32)), self.tiers) {

@@ -1,6 +1,7 @@
 //! What is derived from a run: its summary tables and its report.
 
 pub mod diff;
+pub mod history;
 pub mod markdown;
 mod view;
 

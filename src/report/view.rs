@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
 use crate::export::run_tables::RunTables;
 use crate::model::units::{exact_size, rough_size, rough_time, three_digits};
@@ -21,6 +22,7 @@ pub struct View {
     /// Pairs of a heading and a value.
     pub about: Vec<[String; 2]>,
     pub failures: Vec<Finding>,
+    pub expectations: Vec<Checked>,
     pub series: Vec<SeriesView>,
     pub skips: Vec<Finding>,
     pub nodes: Vec<NodeView>,
@@ -79,11 +81,14 @@ impl View {
         let measured = |series: &&Series| {
             series.cases.iter().any(|case| case.figures.status != Status::Skipped)
         };
+        let checked = run.checked(summary);
+        let unchecked = checked.as_ref().err().map(ToString::to_string);
         Self {
             name: manifest.name.clone(),
             description: manifest.description.as_deref().map(text::one_line),
             verdict: format!("{}; {}", manifest.status, manifest.counts),
-            cautions: cautions(run),
+            cautions: cautions(run).into_iter().chain(unchecked).collect(),
+            expectations: checked.unwrap_or_default(),
             about: about(manifest),
             failures: findings(Status::is_failure),
             series: all

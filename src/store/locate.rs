@@ -186,12 +186,35 @@ impl Runs {
     /// The newest run of a plan's name, for `--resume`.
     pub fn newest_of(&self, name: &str) -> Result<Option<&Listed>> {
         let newest = self.readable.iter().rfind(|run| run.manifest.name == name);
-        // What follows the name in a directory's name holds two hyphens, one before each hash.
-        self.refuse_if_damaged_is_newer(newest, |directory| {
-            directory.rsplitn(3, '-').nth(2) == Some(name)
-        })?;
+        self.refuse_if_damaged_is_newer(newest, |directory| is_of(directory, name))?;
         Ok(newest)
     }
+
+    /// The directories of a name's runs, oldest first, then why each other one cannot be read.
+    pub fn all_of(self, name: &str) -> Result<Vec<Result<PathBuf>>> {
+        let readable = self.readable.iter().filter(|run| run.manifest.name == name);
+        let unreadable =
+            self.unreadable.into_iter().filter(|(path, _)| is_of(&name_of(path), name));
+        let readable = readable.map(|run| Ok(run.directory.clone()));
+        let all = Vec::from_iter(readable.chain(unreadable.map(|(_, error)| Err(error))));
+        if all.is_empty() {
+            let names = self.readable.iter().map(|run| run.manifest.name.as_str());
+            let advice = match text::nearest(name, names) {
+                Some(nearest) => format!("did you mean `{nearest}`?"),
+                None => "--runs-dir names another folder".into(),
+            };
+            let folder = self.folder.display();
+            return Err(Error::Input(format!(
+                "no run in {folder} has the name `{name}`; {advice}"
+            )));
+        }
+        Ok(all)
+    }
+}
+
+/// What follows the name in a directory's name holds two hyphens, one before each hash.
+fn is_of(directory: &str, name: &str) -> bool {
+    directory.rsplitn(3, '-').nth(2) == Some(name)
 }
 
 fn is_run(directory: &Path) -> bool {

@@ -15,7 +15,9 @@ use self::matching::Pair;
 use self::method::{Judgement, Paired, Point, Student};
 use super::CaseSummary;
 use crate::error::Result;
-use crate::model::{CaseId, CaseKey, Column, ReplicateRow, Selector, Status, Verdict, text, units};
+use crate::model::{
+    CaseId, CaseKey, CaseRow, Column, ReplicateRow, Selector, Status, Verdict, text, units,
+};
 
 /// One case of one run.
 #[derive(Clone, Debug)]
@@ -30,6 +32,11 @@ pub struct Measured {
 }
 
 impl Measured {
+    pub fn pending(CaseRow { id, key, .. }: CaseRow) -> Self {
+        let (reason, times_us) = Default::default();
+        Self { id, key, status: Status::Pending, reason, median_us: None, times_us }
+    }
+
     pub fn all(summary: Vec<CaseSummary>, rows: &[ReplicateRow]) -> Vec<Self> {
         let by_case = super::by_case(rows);
         let cases = summary.into_iter().map(|CaseSummary { case_id, key, figures }| {

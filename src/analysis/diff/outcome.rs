@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::stats;
 use crate::model::{CaseId, CaseKey, Scope, Status, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +26,12 @@ impl Comparison {
     /// The cases of each series, by size.
     pub fn series(&self) -> impl Iterator<Item = &[CaseDiff]> {
         self.spans.iter().map(|span| &self.cases[span.clone()])
+    }
+
+    /// The geometric mean over the cases that have a time in both runs.
+    pub fn mean_change_percent(&self) -> Option<f64> {
+        let changes = self.cases.iter().filter_map(|case| case.figures.change());
+        stats::mean(&Vec::from_iter(changes)).map(super::percent)
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {

@@ -21,6 +21,13 @@ impl StackChange {
     }
 }
 
+impl std::fmt::Display for StackChange {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let [old, new] = self.values();
+        write!(f, "{} {old} to {new}", self.key)
+    }
+}
+
 /// The nodes of a run.
 #[derive(Clone, Copy)]
 pub struct Nodes<'a> {

@@ -5,11 +5,23 @@ use std::collections::BTreeSet;
 use super::Side;
 use crate::analysis::diff::Options;
 use crate::model::text;
+use crate::store::{Manifest, Run};
 
 const NAMES: [&str; 2] = ["old", "new"];
 const MOST_HOSTS_NAMED: usize = 3;
 
-/// The reasons not to take the figures at face value.
+/// The reasons not to take a run's medians at face value. `name` begins each sentence.
+pub fn of_run(name: &str, run: &Run) -> Vec<String> {
+    let Manifest { note, status, .. } = &run.manifest;
+    let note = note.iter().map(|note| format!("{name} is a {note}."));
+    let unfinished = (run.manifest.is_unfinished()).then(|| {
+        format!("{name} is unfinished ({status}): only the replicates saved so far count.")
+    });
+    let damage = run.damage().into_iter().map(|what| format!("{name} is damaged: {what}."));
+    note.chain(unfinished).chain(damage).collect()
+}
+
+/// The reasons not to take a diff at face value.
 pub fn of_figures(sides @ [old, new]: [Side; 2]) -> Vec<String> {
     let [old_place, new_place] = sides.map(|side| side.run.directory.canonicalize().ok());
     let is_one_run = old_place == new_place;
@@ -19,13 +31,7 @@ pub fn of_figures(sides @ [old, new]: [Side; 2]) -> Vec<String> {
     }
     let named = if is_one_run { &["The run"][..] } else { &["The old run", "The new run"] };
     for (name, side) in named.iter().zip(sides) {
-        let manifest = &side.run.manifest;
-        cautions.extend(manifest.note.iter().map(|note| format!("{name} is a {note}.")));
-        cautions.extend(manifest.is_unfinished().then(|| {
-            let status = manifest.status;
-            format!("{name} is unfinished ({status}): only the replicates saved so far count.")
-        }));
-        cautions.extend(side.run.damage().iter().map(|what| format!("{name} is damaged: {what}.")));
+        cautions.extend(of_run(name, side.run));
     }
     if let [Some(old), Some(new)] = sides.map(|side| side.run.manifest.gated)
         && old != new

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
+pub use cautions::of_run as cautions_of;
 pub use view::DiffView;
 
 use super::markdown;

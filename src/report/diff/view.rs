@@ -25,6 +25,8 @@ pub struct DiffView {
     pub findings: Vec<FindingView>,
     /// Sizes that only one run measured.
     pub unmatched: Vec<Unmatched>,
+    /// Where nothing was found: the largest change, which may well be chance.
+    pub unconfirmed: Option<String>,
     /// How small a change these runs could have shown.
     pub sensitivity: Vec<String>,
     pub notes: Vec<String>,
@@ -92,6 +94,7 @@ impl DiffView {
                 .map(|finding| FindingView::new(finding, &comparison.cases[finding.worst]))
                 .collect(),
             unmatched: comparison.series().flat_map(unmatched).collect(),
+            unconfirmed: unconfirmed(comparison),
             sensitivity: sensitivity(comparison.sensitivity, comparison.threshold_percent),
             notes: diff.notes.clone(),
             old: named(&diff.old),
@@ -134,6 +137,16 @@ fn counts(comparison: &Comparison) -> String {
         _ => format!("{count} {verdict}"),
     });
     format!("{}: {}", text::count(comparison.cases.len(), "case"), text::join(parts, ", "))
+}
+
+fn unconfirmed(comparison: &Comparison) -> Option<String> {
+    let open = comparison.cases.iter().filter(|case| case.verdict == Verdict::Inconclusive);
+    let changes = open.filter_map(|case| Some((case.figures.change_percent?, case)));
+    let factor = |percent: f64| (percent / 100.0).ln_1p().abs();
+    let (percent, case) = changes.max_by(|a, b| factor(a.0).total_cmp(&factor(b.0)))?;
+    (comparison.findings.is_empty() && percent.abs() > comparison.threshold_percent).then(|| {
+        format!("The largest change could be chance: {} at {}.", percent_change(percent), case.key)
+    })
 }
 
 fn sensitivity(sensitivity: Sensitivity, threshold: f64) -> Vec<String> {

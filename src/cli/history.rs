@@ -1,0 +1,73 @@
+//! `collplan history`: every run of one name over time.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Global, output};
+use crate::error::{Error, Exit, Result};
+use crate::model::{Condition, Selector};
+use crate::report::history::{History, HistoryView};
+use crate::store::{Run, Runs};
+
+/// Show every run of a name over time, with what changed underneath
+#[derive(Args)]
+#[command(after_help = "Examples:\n  collplan history quickstart\n  \
+                        collplan history a3 --where op=all_reduce --where message_bytes=1MiB --out trend")]
+pub struct ShowHistory {
+    /// The name of a plan or an import
+    name: String,
+    /// Only these cases, such as `op=all_reduce` or `from_bytes=1MiB`
+    #[arg(long = "where", value_name = "COLUMN=VALUE")]
+    conditions: Vec<Condition>,
+    /// Also write the history's files into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl ShowHistory {
+    pub fn run(self, global: &Global) -> Result<Exit> {
+        let selector = Selector::from_iter(self.conditions);
+        let runs = Runs::list(&global.runs_dir)?.all_of(&self.name)?;
+        let runs = runs.into_iter().map(|directory| Run::open(&directory?));
+        let history = History::new(&self.name, runs, &selector);
+        for error in &history.unreadable {
+            output::warn(&format!("a run is left out: {error}"));
+        }
+        if history.runs.iter().all(|run| run.figures.cases == 0) {
+            return Err(Error::Input(match history.runs.is_empty() {
+                true => format!("no run of {} can be read", self.name),
+                false => format!("no run of {} has a case with {selector}", self.name),
+            }));
+        }
+        if global.json {
+            output::json(&history)?;
+        } else {
+            output::print(&table(HistoryView::new(&history)))?;
+        }
+        if let Some(folder) = &self.out {
+            history.write(folder)?;
+            output::say(&format!("wrote the history into {}", folder.display()));
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn table(view: HistoryView) -> String {
+    let headings = [
+        ">",
+        "run",
+        "label",
+        "status",
+        ">ok",
+        ">latency floor",
+        ">peak bus GB/s",
+        ">time",
+        "verdict",
+        "what changed",
+    ];
+    let rows = view.lines.into_iter().map(|l| {
+        [l.number, l.run, l.label, l.status, l.ok, l.floor, l.peak, l.change, l.verdict, l.changes]
+    });
+    output::table(headings, rows)
+}

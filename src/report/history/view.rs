@@ -1,0 +1,67 @@
+//! A history in words and human units, for every rendering alike.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Entry, History};
+use crate::model::text;
+use crate::model::units::{percent_change, rough_time, three_digits};
+
+#[derive(Serialize)]
+pub struct HistoryView<'a> {
+    pub name: &'a str,
+    pub selector: &'a str,
+    pub unreadable: &'a [String],
+    pub lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    pub number: String,
+    pub run: String,
+    /// With the run's note.
+    pub label: String,
+    pub status: String,
+    /// "22/24".
+    pub ok: String,
+    pub floor: String,
+    pub peak: String,
+    pub change: String,
+    pub verdict: String,
+    /// Of the stack and the plan.
+    pub changes: String,
+}
+
+impl<'a> HistoryView<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let History { name, selector, runs, unreadable } = history;
+        Self { name, selector, unreadable, lines: runs.iter().map(Line::new).collect() }
+    }
+}
+
+impl Line {
+    fn new(Entry { figures, stack_changes, .. }: &Entry) -> Self {
+        let shown =
+            |figure: Option<f64>, format: fn(f64) -> String| figure.map_or("-".into(), format);
+        let note = figures.note.as_ref().map(|note| format!("({note})"));
+        let plan = figures.plan_changed.then(|| "the plan".to_owned());
+        let name = Path::new(&figures.directory).file_name().unwrap_or_default();
+        Self {
+            number: figures.number.to_string(),
+            run: name.display().to_string(),
+            label: text::join(figures.label.iter().chain(&note), " "),
+            status: figures.status.to_string(),
+            ok: format!("{}/{}", figures.ok_cases, figures.cases),
+            floor: shown(figures.latency_floor_us, rough_time),
+            peak: shown(figures.peak_busbw_gb_per_s, three_digits),
+            change: shown(figures.change_percent, percent_change),
+            verdict: match figures.verdict.zip(figures.compared_with) {
+                Some((verdict, old)) if old + 1 == figures.number => verdict.to_string(),
+                Some((verdict, old)) => format!("{verdict} since run {old}"),
+                None => "-".into(),
+            },
+            changes: text::join(stack_changes.iter().map(ToString::to_string).chain(plan), "; "),
+        }
+    }
+}
