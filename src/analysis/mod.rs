@@ -3,10 +3,12 @@
 pub mod diff;
 pub mod expect;
 mod series;
+mod speedup;
 pub mod stats;
 mod summary;
 
 pub use series::{Series, SeriesFigures};
+pub use speedup::Baselines;
 pub use summary::{CaseSummary, Figures, Pooled, standing, summarise};
 
 use std::collections::HashMap;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::CaseSummary;
+use super::{CaseSummary, stats};
+use crate::model::units::stored;
 use crate::model::{CaseKey, Status};
 
 pub struct Series<'a> {
@@ -49,6 +50,7 @@ impl<'a> Series<'a> {
             let level = peak.filter(|&peak| peak > 0.0)? * share;
             busbw().find(|&(_, busbw)| busbw >= level).map(|(bytes, _)| bytes)
         };
+        let speedups: Vec<_> = ok().filter_map(|case| case.figures.speedup).collect();
         let figures = SeriesFigures {
             cases: cases.len(),
             ok_cases: ok().count(),
@@ -56,7 +58,7 @@ impl<'a> Series<'a> {
             peak_busbw_gb_per_s: peak,
             peak_bytes: first_to_reach(1.0),
             half_peak_bytes: first_to_reach(0.5),
-            mean_speedup: None,
+            mean_speedup: stats::mean(&speedups).map(stored),
             note: cases[0].figures.note.clone(),
         };
         Self { key, cases, figures }

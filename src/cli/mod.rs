@@ -9,6 +9,7 @@ mod import;
 mod init;
 mod judge;
 mod list;
+mod new_run;
 mod output;
 mod plan;
 mod plan_file;

@@ -50,7 +50,7 @@ impl ShowPlan {
 }
 
 fn as_text(plan: &Plan, matrix: &Matrix) -> String {
-    let estimate = matrix.estimate(plan.replicates);
+    let estimate = matrix.estimate(plan);
     let sessions = matrix.sessions().flat_map(|session| session.numbers()).count();
     let mut parts = vec![format!(
         "{} (plan hash {}) on {}, grid {}\n{} in {} and {}; {} skipped\n{} make {}\n\
@@ -178,7 +178,7 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         plan_hash: plan.hash(),
         replicates: plan.replicates,
         grid_shape: &matrix.grid_shape,
-        estimate: matrix.estimate(plan.replicates),
+        estimate: matrix.estimate(plan),
         cases,
         groups: matrix
             .groups

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output;
-use crate::execute::{Fitted, Observer};
+use crate::execute::{Lineup, Observer};
 use crate::matrix::{Case, Group};
-use crate::model::{ReplicateRow, Status, text};
+use crate::model::{DEFAULT_VARIANT, ReplicateRow, Status, text};
 use crate::plan::Plan;
 use crate::store::Writer;
 
@@ -38,20 +38,20 @@ fn time_left(done: u64, all: u64, elapsed: Duration) -> String {
 }
 
 impl Progress {
-    pub fn new(plan: &Plan, fitted: &Fitted, writer: &Writer) -> Self {
+    pub fn new(plan: &Plan, lineup: &Lineup, writer: &Writer) -> Self {
         let wanted = |case: &Case| {
             (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).count()
                 as u64
         };
-        let (run, matrix) = (writer.run(), &fitted.matrix);
+        let run = writer.run();
         output::say(&format!(
             "{} {} on {}: {} in {}, {} skipped",
             if run.manifest.resumed.is_empty() { "running" } else { "resuming" },
             run.manifest.run_id,
             run.manifest.backend,
-            text::count(matrix.runnable().filter(|case| wanted(case) > 0).count(), "case"),
+            text::count(lineup.runnable().filter(|case| wanted(case) > 0).count(), "case"),
             text::count(plan.replicates, "replicate"),
-            matrix.skipped().count(),
+            lineup.skipped().count(),
         ));
         run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
 
@@ -60,7 +60,7 @@ impl Progress {
         } else {
             ProgressBar::hidden()
         };
-        bar.set_length(matrix.runnable().map(|case| weight(case) * wanted(case)).sum());
+        bar.set_length(lineup.runnable().map(|case| weight(case) * wanted(case)).sum());
         let style = ProgressStyle::with_template("{bar:20} {percent:>3}% {left:<12} {wide_msg}")
             .expect("a fixed template");
         bar.set_style(style.with_key(
@@ -90,9 +90,10 @@ impl Progress {
 }
 
 impl Observer for Progress {
-    fn round(&mut self, replicate: u32, group: &Group) {
+    fn launching(&mut self, replicate: u32, variant: &str, group: &Group) {
         if self.bar.is_hidden() {
-            self.line(replicate, &format!("ranks {}", group.ranks));
+            let variant = if variant == DEFAULT_VARIANT { "" } else { &format!("{variant}, ") };
+            self.line(replicate, &format!("{variant}ranks {}", group.ranks));
         }
     }
 

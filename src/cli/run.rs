@@ -5,15 +5,15 @@ use clap::Args;
 use super::judge::Judge;
 use super::plan_file::PlanFile;
 use super::progress::Progress;
-use super::{Global, output, show};
+use super::{Global, new_run, output, show};
 use crate::error::{Error, Exit, Result};
-use crate::execute::{self, Fitted};
-use crate::matrix::{Case, Cause, Matrix, Skip};
-use crate::model::{BackendKind, CaseRow, RunStatus, Status, text};
+use crate::execute::{self, Lineup};
+use crate::matrix::{Case, Cause, Skip};
+use crate::model::{BackendKind, RunStatus, Status, text};
 use crate::plan::Plan;
 use crate::report;
-use crate::store::{self, Manifest, PlanOrigin, Run, Runs, Schedule, Writer};
-use crate::system::{git, signals, variables};
+use crate::store::{self, Run, Runs, Writer};
+use crate::system::signals;
 
 /// Run a plan and write a run directory
 #[derive(Args)]
@@ -40,18 +40,20 @@ impl RunPlan {
         let (plan, text) = self.file.load()?;
         let judge = Judge::new(&plan, self.baseline.as_deref(), self.resume, global)?;
         signals::catch_interrupts().map_err(super::signal_error)?;
-        let fitted = execute::fit(&plan)?;
-        fitted.choice.iter().for_each(|choice| output::say(choice));
-        self.refuse_skips(&fitted.matrix)?;
-        judge.foresee(&fitted.matrix)?;
-        if plan.library.is_some() && fitted.setup.backend == BackendKind::Host {
+        let lineup = Lineup::fit(&plan)?;
+        lineup.choice().iter().for_each(|choice| output::say(choice));
+        self.refuse_skips(&lineup)?;
+        judge.foresee(&lineup)?;
+        let mut setups = lineup.fitted().map(|fitted| &fitted.setup);
+        if setups.any(|setup| setup.library.is_some() && setup.backend == BackendKind::Host) {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
-        let mut writer = self.writer(&plan, &text, &fitted, global)?;
+        lineup.cautions().iter().for_each(|caution| output::warn(caution));
+        let mut writer = self.writer(&plan, &text, &lineup, global)?;
         let directory = writer.run().directory.clone();
 
-        let mut progress = Progress::new(&plan, &fitted, &writer);
-        let measured = execute::run(&plan, &fitted, &mut writer, &mut progress);
+        let mut progress = Progress::new(&plan, &lineup, &writer);
+        let measured = execute::run(&plan, &lineup, &mut writer, &mut progress);
         drop(progress);
         let reported = writer.finish().and_then(|run| {
             let summary = run.summary()?;
@@ -76,7 +78,7 @@ impl RunPlan {
         }
     }
 
-    fn refuse_skips(&self, matrix: &Matrix) -> Result<()> {
+    fn refuse_skips(&self, lineup: &Lineup) -> Result<()> {
         let listed = |skips: &[(&Case, &Skip)]| {
             let alike = skips.chunk_by(|(_, a), (_, b)| a == b).take(10);
             text::join(
@@ -84,8 +86,8 @@ impl RunPlan {
                 "",
             )
         };
-        let mut skips: Vec<_> = matrix.skipped().collect();
-        if skips.len() == matrix.cases.len() {
+        let mut skips: Vec<_> = lineup.skipped().collect();
+        if lineup.runnable().next().is_none() {
             return Err(Error::Machine(format!(
                 "no case can run here, for reasons such as:{}",
                 listed(&skips)
@@ -102,8 +104,8 @@ impl RunPlan {
         Ok(())
     }
 
-    fn writer(&self, plan: &Plan, text: &str, fitted: &Fitted, global: &Global) -> Result<Writer> {
-        let manifest = self.manifest(plan, fitted);
+    fn writer(&self, plan: &Plan, text: &str, lineup: &Lineup, global: &Global) -> Result<Writer> {
+        let manifest = new_run::manifest(plan, &self.file.path, self.label.as_deref(), lineup);
         if self.resume {
             match Runs::list(&global.runs_dir)?.newest_of(&plan.name)? {
                 Some(run) if run.manifest.status != RunStatus::Complete => {
@@ -115,30 +117,16 @@ impl RunPlan {
                 )),
             }
         }
-        let plans = [(store::PLAN, text), (store::RESOLVED, &resolved_without_secrets(plan, text))];
-        Writer::create(&global.runs_dir, manifest, &plans, scheduled(&fitted.matrix))
-    }
-
-    fn manifest(&self, plan: &Plan, fitted: &Fitted) -> Manifest {
-        let (git_commit, git_dirty) = git::commit_and_dirty(&self.file.path).unzip();
-        let mut manifest = Manifest {
-            description: plan.description.clone(),
-            label: self.label.as_deref().map(text::one_line).filter(|label| !label.is_empty()),
-            backend_choice: fitted.choice.clone(),
-            grid_shape: fitted.matrix.grid_shape.clone(),
-            grid_stated: plan.grid_shape.is_some(),
-            tier_names: plan.tier_names.clone(),
-            plan: Some(PlanOrigin {
-                path: self.file.path.display().to_string(),
-                git_commit,
-                git_dirty,
-            }),
-            ..Manifest::new(&plan.name, plan.hash(), fitted.stacks.clone(), plan.replicates)
-        };
-        if plan.share_device {
-            manifest.mark_shared_device();
-        }
-        manifest
+        let plans = [
+            (store::PLAN, text),
+            (store::RESOLVED, &new_run::resolved_without_secrets(plan, text)),
+        ];
+        Writer::create(
+            &global.runs_dir,
+            manifest,
+            &plans,
+            lineup.matrices().flat_map(new_run::scheduled).collect(),
+        )
     }
 
     fn exit(&self, run: &Run, has_finding: bool) -> Result<Exit> {
@@ -157,44 +145,4 @@ impl RunPlan {
             _ => Ok(Exit::Done),
         }
     }
-}
-
-/// A secret that came through `--set` is in no file yet, and must not get into one.
-fn resolved_without_secrets(plan: &Plan, text: &str) -> String {
-    let mut plan = plan.clone();
-    let secrets = plan
-        .env
-        .extract_if(.., |name, value| variables::is_secret(name) && !text.contains(value.as_str()));
-    let remarks: String = secrets
-        .map(|(name, _)| format!("# env.{name} was set too, and is left out as a secret.\n"))
-        .collect();
-    remarks + &plan.resolved()
-}
-
-/// The rows of `cases.csv`.
-fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
-    let mut rows: Vec<_> =
-        matrix.cases.iter().map(|case| (case.row(), Schedule::default())).collect();
-    for group in &matrix.groups {
-        for session in &group.sessions {
-            for &place in &session.cases {
-                let case = &matrix.cases[place];
-                let sampled = session.profiled.is_none();
-                rows[place].1 = Schedule {
-                    ranks: Some(group.ranks.to_string()),
-                    session: Some(session.number),
-                    warmup: Some(case.effort.warmup),
-                    samples: Some(if sampled {
-                        case.effort.samples.to_string()
-                    } else {
-                        session.most_samples(case).to_string()
-                    }),
-                    max_time_ms: Some(case.effort.max_time.as_nanos() as f64 / 1e6),
-                    calls: (case.key.bench_mode == crate::model::BenchMode::Batch)
-                        .then_some(case.effort.calls),
-                };
-            }
-        }
-    }
-    rows
 }

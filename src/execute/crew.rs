@@ -7,7 +7,7 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 
 use super::log::Log;
-use super::process::{self, Worker};
+use super::process::Worker;
 use super::setback::Setback;
 use crate::backend::Fault;
 use crate::model::text;
@@ -177,10 +177,10 @@ impl Crew {
 
     fn loss(&mut self, index: usize, phase: &str) -> Setback {
         let status = self.workers[index].reap(Instant::now() + GRACE);
-        let end = status.map_or_else(|| "closed its channel".into(), process::describe);
+        let end =
+            status.map_or_else(|| "closed its channel".into(), crate::system::program::describe);
         self.take_output();
-        let words = Some(self.log.last_words()).filter(|words| !words.is_empty());
-        let words = words.map(|words| format!("; last output: {words}")).unwrap_or_default();
+        let words = self.log.ending();
         // A scheduler that cancels a job signals the workers too.
         if signals::interrupted() {
             return Setback::Interrupted;

@@ -39,12 +39,16 @@ impl Log {
         self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
     }
 
-    /// The end of the output, on one line.
-    pub fn last_words(&self) -> String {
-        let last: Vec<_> =
-            self.tail.range(self.tail.len().saturating_sub(QUOTED_BYTES)..).copied().collect();
-        text::one_line(&String::from_utf8_lossy(&last))
+    pub fn ending(&mut self) -> String {
+        ending(self.tail.make_contiguous())
     }
+}
+
+/// The end of the output on one line, to follow a message about a failure.
+pub fn ending(output: &[u8]) -> String {
+    let last = &output[output.len().saturating_sub(QUOTED_BYTES)..];
+    let words = text::one_line(&String::from_utf8_lossy(last));
+    if words.is_empty() { words } else { format!("; last output: {words}") }
 }
 
 impl Drop for Log {

@@ -4,8 +4,10 @@ mod crew;
 mod kernel;
 mod launch;
 mod ledger;
+mod lineup;
 mod log;
 mod measure;
+mod outside;
 mod probe;
 mod process;
 mod setback;
@@ -14,7 +16,9 @@ use std::collections::BTreeMap;
 
 use launch::{Blame, Ending};
 use ledger::Ledger;
-pub use probe::{Fitted, backends, fit, probe};
+pub use lineup::Lineup;
+use lineup::Runner;
+pub use probe::{Fitted, backends, probe};
 use setback::Setback;
 
 use crate::error::{Error, Result};
@@ -28,7 +32,7 @@ const ATTEMPTS: u32 = 2;
 
 /// Is told how the run is going. It is never called while anything is being timed.
 pub trait Observer {
-    fn round(&mut self, replicate: u32, group: &Group);
+    fn launching(&mut self, replicate: u32, variant: &str, group: &Group);
     fn working_on(&mut self, replicate: u32, case: &Case);
     fn finished(&mut self, case: &Case, row: &ReplicateRow);
     fn warning(&mut self, text: &str);
@@ -37,26 +41,37 @@ pub trait Observer {
 /// Measures every replicate that the writer still wants. Failed cases are results, not errors.
 pub fn run(
     plan: &Plan,
-    fitted: &Fitted,
+    lineup: &Lineup,
     writer: &mut Writer,
     observer: &mut dyn Observer,
 ) -> Result<()> {
-    skip_what_no_longer_fits(plan, fitted, writer)?;
+    skip_what_no_longer_fits(plan, lineup, writer)?;
     // A group that cannot start would cost its timeouts again in every round.
     let mut unstartable = BTreeMap::new();
     for replicate in 1..=plan.replicates {
-        for group in fitted.matrix.round(replicate) {
-            let mut ledger = Ledger::new(fitted, &group, replicate, writer, observer);
-            if ledger.all_open().is_empty() {
-                continue;
-            }
-            ledger.observer.round(replicate, &group);
-            if !unstartable.contains_key(&group.ranks) {
-                let failure = run_group(plan, fitted, &group, &mut ledger)?;
-                unstartable.extend(failure.map(|reason| (group.ranks, reason)));
-            }
-            if let Some(reason) = unstartable.get(&group.ranks) {
-                fail_the_rest(&mut ledger, reason)?;
+        for entrant in lineup.round(replicate) {
+            let (plan, variant) = (&entrant.plan, &entrant.variant.name);
+            let fitted = match &entrant.runner {
+                Runner::Backend(fitted) => fitted,
+                Runner::Command(command, matrix) => {
+                    outside::round((plan, command, matrix), replicate, writer, observer)?;
+                    continue;
+                }
+            };
+            for group in fitted.matrix.round(replicate) {
+                let mut ledger = Ledger::new(fitted, &group, replicate, writer, observer);
+                if ledger.all_open().is_empty() {
+                    continue;
+                }
+                ledger.observer.launching(replicate, variant, &group);
+                let who = (variant, group.ranks);
+                if !unstartable.contains_key(&who) {
+                    let failure = run_group(plan, fitted, &group, &mut ledger)?;
+                    unstartable.extend(failure.map(|reason| (who, reason)));
+                }
+                if let Some(reason) = unstartable.get(&who) {
+                    fail_the_rest(&mut ledger, reason)?;
+                }
             }
         }
     }
@@ -114,9 +129,9 @@ fn fail_the_rest(ledger: &mut Ledger, reason: &str) -> Result<()> {
 }
 
 /// When a run is resumed there may be less free memory than when it was planned.
-fn skip_what_no_longer_fits(plan: &Plan, fitted: &Fitted, writer: &mut Writer) -> Result<()> {
+fn skip_what_no_longer_fits(plan: &Plan, lineup: &Lineup, writer: &mut Writer) -> Result<()> {
     let mut outcomes = Vec::new();
-    for (case, skip) in fitted.matrix.skipped().filter(|(case, _)| writer.plans(case.id)) {
+    for (case, skip) in lineup.skipped().filter(|(case, _)| writer.plans(case.id)) {
         outcomes.extend(
             (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).map(
                 |replicate| Outcome {

@@ -3,7 +3,7 @@
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Instant;
 
@@ -97,16 +97,5 @@ impl Worker {
 
     pub fn id(&self) -> u32 {
         self.child.id()
-    }
-}
-
-/// "was killed by signal 11 (SIGSEGV)".
-pub fn describe(status: ExitStatus) -> String {
-    match (status.signal(), status.code()) {
-        (Some(signal), _) => {
-            let name = signal_hook::low_level::signal_name(signal).unwrap_or("unnamed");
-            format!("was killed by signal {signal} ({name})")
-        }
-        (None, code) => format!("exited with code {}", code.unwrap_or_default()),
     }
 }

@@ -1,8 +1,11 @@
 //! What running a matrix will take.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::Matrix;
+use crate::plan::Plan;
 
 /// Typical lengths: of the fixed files, of a case's lines in all tables, and of one row of each
 /// measurement file.
@@ -24,7 +27,22 @@ pub struct Estimate {
 }
 
 impl Matrix {
-    pub fn estimate(&self, replicates: u32) -> Estimate {
+    /// Of one replicate: one for each variant and group, or for each case of an outside command.
+    fn launches(&self, plan: &Plan) -> usize {
+        let variants = plan.all_variants().into_iter();
+        let commands: HashSet<_> = variants.filter_map(|v| v.outside.and(Some(v.name))).collect();
+        let mut launches = HashSet::new();
+        for (place, group) in self.groups.iter().enumerate() {
+            for &case in group.sessions.iter().flat_map(|session| &session.cases) {
+                let variant = &self.cases[case].key.variant;
+                launches.insert((variant, place, commands.contains(variant).then_some(case)));
+            }
+        }
+        launches.len()
+    }
+
+    pub fn estimate(&self, plan: &Plan) -> Estimate {
+        let replicates = plan.replicates;
         let mut round_bytes = 0;
         for session in self.sessions() {
             for case in session.cases.iter().map(|&case| &self.cases[case]) {
@@ -39,7 +57,7 @@ impl Matrix {
                 .map(|case| (case.key.collective().arena_bytes(), u64::from(case.key.num_devices)))
         };
         Estimate {
-            launches: self.groups.len() as u64 * u64::from(replicates),
+            launches: self.launches(plan) as u64 * u64::from(replicates),
             peak_memory_bytes: needs().map(|(bytes, _)| bytes).max().unwrap_or(0),
             peak_group_memory_bytes: needs()
                 .map(|(bytes, ranks)| bytes.saturating_mul(ranks))

@@ -65,15 +65,19 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
             }
         }
     }
-    let mut cases = Vec::with_capacity(all.values().map(|series| series.sizes.len()).sum());
-    for (key, series) in all {
-        for (message_bytes, demand) in series.sizes {
-            let key = CaseKey { message_bytes, ..key.clone() };
-            let seat = meaningful(&key.collective(), demand).and_then(|()| {
-                let (ranks, room) = series.group.clone()?;
-                machine.admit(&key, room).map(|()| ranks)
-            });
-            cases.push(Case { id: key.id(), key, effort: demand.effort, seat });
+    let variants = plan.all_variants();
+    let sizes: usize = all.values().map(|series| series.sizes.len()).sum();
+    let mut cases = Vec::with_capacity(sizes * variants.len());
+    for variant in &variants {
+        for (key, series) in &all {
+            for (&message_bytes, &demand) in &series.sizes {
+                let key = CaseKey { variant: variant.name.clone(), message_bytes, ..key.clone() };
+                let seat = meaningful(&key.collective(), demand).and_then(|()| {
+                    let (ranks, room) = series.group.clone()?;
+                    machine.admit(&key, room).map(|()| ranks)
+                });
+                cases.push(Case { id: key.id(), key, effort: demand.effort, seat });
+            }
         }
     }
     cases

@@ -16,7 +16,8 @@ use crate::model::{CaseId, CaseKey, CaseRow, Effort};
 use crate::plan::Plan;
 
 pub struct Matrix {
-    /// Sorted by key, so each series is a stretch of rising sizes. Skipped cases are here too.
+    /// Variant after variant, each sorted by key, so a series is a stretch of rising sizes.
+    /// Skipped cases are here too.
     pub cases: Vec<Case>,
     pub groups: Vec<Group>,
     /// The stated grid, or that of the machine.
@@ -52,7 +53,9 @@ impl Matrix {
         let cases = expand::cases(plan, &grid, machine);
         let groups = schedule::groups(&cases, plan.sessions);
         let widest = groups.iter().map(|group| group.ranks.last() + 1).max().unwrap_or(1);
-        Ok(Self { grid_shape: grid.shape(widest), cases, groups })
+        let mut matrix = Self { grid_shape: grid.shape(widest), cases, groups };
+        matrix.number_sessions(1);
+        Ok(matrix)
     }
 
     pub fn runnable(&self) -> impl Iterator<Item = &Case> {
@@ -65,6 +68,13 @@ impl Matrix {
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.groups.iter().flat_map(|group| &group.sessions)
+    }
+}
+
+impl Machine {
+    /// Its nodes alone, with nothing of what a back end offers or lacks there.
+    pub fn outline(&self) -> Self {
+        Self::assumed(None, self.devices_per_node)
     }
 }
 

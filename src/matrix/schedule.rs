@@ -63,15 +63,19 @@ pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
             _ => sessions.push(Session { number: 0, cases: vec![index], profiled }),
         }
     }
-    let mut next = 1;
-    for session in sessions_of.values_mut().flatten() {
-        session.number = next;
-        next = session.numbers().end;
-    }
     sessions_of.into_iter().map(|(ranks, sessions)| Group { ranks, sessions }).collect()
 }
 
 impl Matrix {
+    /// Numbers the sessions from `first`, and returns the number that follows them.
+    pub fn number_sessions(&mut self, first: u32) -> u32 {
+        let sessions = self.groups.iter_mut().flat_map(|group| &mut group.sessions);
+        sessions.fold(first, |next, session| {
+            session.number = next;
+            session.numbers().end
+        })
+    }
+
     /// The launches of a replicate, counted from 1. Even rounds run everything in reverse, so
     /// that drift during a round favours nothing.
     pub fn round(&self, replicate: u32) -> Vec<Group> {

@@ -73,7 +73,7 @@ impl CaseKey {
 
     pub fn new(collective: Collective, topology_tier: Option<u32>, bench_mode: BenchMode) -> Self {
         Self {
-            variant: "default".into(),
+            variant: super::DEFAULT_VARIANT.into(),
             op: collective.op,
             dtype: collective.dtype,
             redop: collective.redop,
@@ -157,6 +157,9 @@ impl CaseKey {
     /// "all_reduce bf16 sum, 8 ranks, tier 1, event".
     pub fn series_title(&self) -> String {
         let mut title = format!("{} {}", self.op, self.dtype);
+        if self.variant != super::DEFAULT_VARIANT {
+            title = format!("{}: {title}", self.variant);
+        }
         if let Some(redop) = self.redop {
             title += &format!(" {redop}");
         }

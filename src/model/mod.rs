@@ -9,6 +9,7 @@ mod selector;
 mod stack;
 pub mod text;
 pub mod units;
+mod variant;
 mod words;
 
 pub use case::{CaseId, CaseKey, Collective};
@@ -17,9 +18,10 @@ pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
+pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
-    BackendKind, BenchMode, Dtype, Op, Redop, RunStatus, Scope, SizeBasis, Status, Submit, Verdict,
-    Word,
+    BackendKind, BenchMode, Dtype, Op, Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver,
+    Status, Submit, Verdict, Word,
 };
 
 use sha2::{Digest, Sha256};

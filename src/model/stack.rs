@@ -11,6 +11,8 @@ pub type Facts = BTreeMap<String, String>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stack {
+    /// `None` in a run that has only the default one.
+    pub variant: Option<String>,
     pub host: String,
     pub backend: String,
     /// Libraries as loaded, driver and firmware. Hashed.
@@ -71,8 +73,13 @@ impl Stack {
     /// The second half of a run ID. The order of the nodes does not count.
     pub fn hash(nodes: &[Self]) -> String {
         let line = |(key, value)| format!("{key}={}\n", serde_json::Value::from(value));
-        let mut nodes: Vec<String> =
-            nodes.iter().map(|node| node.identity().map(line).collect()).collect();
+        let mut nodes: Vec<String> = nodes
+            .iter()
+            .map(|node| {
+                let variant = node.variant.as_deref().map(|name| ("variant", name));
+                variant.into_iter().chain(node.identity()).map(line).collect()
+            })
+            .collect();
         nodes.sort();
         short_hash(&nodes.join("\n"))
     }

@@ -137,6 +137,22 @@ words! {
         Graph = "graph",
     }
 
+    /// The column along which `speedup` compares.
+    SpeedupOver as "speedup_over" {
+        Variant = "variant" | "variants",
+        Submit = "submit",
+        Formulation = "formulation",
+        Buffers = "buffers",
+    }
+
+    /// What the figure that an outside command prints is.
+    ResultUnit as "unit" {
+        Us = "us" | "µs" | "μs" | "usec",
+        Ms = "ms" | "msec",
+        Algbw = "algbw_gb_per_s" | "algbw",
+        Busbw = "busbw_gb_per_s" | "busbw",
+    }
+
     /// In the order in which `auto` tries them.
     BackendKind as "backend" {
         Auto = "auto",

@@ -14,5 +14,7 @@ pub const SESSION_COUNT: u32 = 1_000;
 /// With [`RANKS`] this keeps every buffer's size far inside 64 bits.
 pub const SIZE_BYTES: u64 = 1 << 40;
 pub const EXPECTATIONS: usize = 1_000;
+pub const VARIANTS: usize = 1_000;
+pub const SWEPT_VALUE_BYTES: usize = 200;
 pub const GRID_AXES: usize = 8;
 pub const TIME: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -4,6 +4,7 @@ mod expect;
 mod hash;
 pub mod limits;
 mod mistakes;
+mod outside;
 mod overhead;
 mod overrides;
 mod reader;
@@ -12,17 +13,20 @@ mod settings;
 mod sweep;
 mod tree;
 mod values;
+mod variant;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use expect::Expectation;
+pub use outside::Outside;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
 pub use sweep::{Point, Sweep};
+pub use variant::Variant;
 
 use crate::error::Result;
-use crate::model::BackendKind;
+use crate::model::{BackendKind, SpeedupOver};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -42,6 +46,10 @@ pub struct Plan {
     pub clean_env: bool,
     pub keep_profiles: bool,
     pub sessions: Sessions,
+    pub speedup_over: SpeedupOver,
+    /// As written, and empty for the default one. See [`Plan::all_variants`].
+    pub variants: Vec<Variant>,
+    pub env_sweep: variant::EnvSweep,
     pub sweeps: Vec<Sweep>,
     pub expectations: Vec<Expectation>,
 }
@@ -102,6 +110,9 @@ impl Plan {
             lead_in: 5,
             retries: 2,
         },
+        speedup_over: SpeedupOver::Variant,
+        variants: Vec::new(),
+        env_sweep: BTreeMap::new(),
         sweeps: Vec::new(),
         expectations: Vec::new(),
     };

@@ -149,6 +149,10 @@ fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(),
         next,
         rest,
         value,
-        if key.eq_ignore_ascii_case("env") { Keys::Exact } else { Keys::IgnoreCase },
+        if ["env", "env_sweep"].iter().any(|table| key.eq_ignore_ascii_case(table)) {
+            Keys::Exact
+        } else {
+            Keys::IgnoreCase
+        },
     )
 }

@@ -60,6 +60,10 @@ impl<'a, 'm> Reader<'a, 'm> {
         Some(values.collect())
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.entries.iter().any(|entry| entry.is(key))
+    }
+
     /// Where the key's value stands, for a mistake that only shows beside another key.
     pub fn origin_of(&self, key: &str) -> &'a Origin {
         self.entries

@@ -25,7 +25,12 @@ struct PlanFile<'a> {
     share_device: bool,
     clean_env: bool,
     keep_profiles: bool,
+    speedup_over: crate::model::SpeedupOver,
     env: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    env_sweep: &'a BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    variant: &'a [super::Variant],
     sessions: BTreeMap<&'static str, toml::Value>,
     sweep: Vec<SweepTable<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -70,7 +75,10 @@ impl Plan {
             share_device: self.share_device,
             clean_env: self.clean_env,
             keep_profiles: self.keep_profiles,
+            speedup_over: self.speedup_over,
             env: &self.env,
+            env_sweep: &self.env_sweep,
+            variant: &self.variants,
             sessions: counts.into_iter().chain([threshold]).collect(),
             sweep: self.sweeps.iter().map(sweep_table).collect(),
             expect: self.expectations.iter().map(super::Expectation::table).collect(),

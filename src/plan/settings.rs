@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::mistakes::{Mistake, Mistakes};
 use super::reader::{self, Reader};
 use super::sweep::Context;
-use super::tree::Node;
-use super::{Plan, Sessions, Sweep, expect, limits, values};
+use super::tree::{Entry, Node};
+use super::{Plan, Sessions, Sweep, expect, limits, values, variant};
 use crate::model::text;
 
 /// Nodes, and the devices of a node.
@@ -35,6 +35,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         share_device: top.value("share_device", values::flag).unwrap_or(default.share_device),
         clean_env: top.value("clean_env", values::flag).unwrap_or(default.clean_env),
         keep_profiles: top.value("keep_profiles", values::flag).unwrap_or(default.keep_profiles),
+        speedup_over: top.value("speedup_over", values::word).unwrap_or(default.speedup_over),
         ..default
     };
     let tiers = tiers(&plan, &mut top);
@@ -45,6 +46,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     let [env_table, sessions_table, sweep_tables] =
         ["env", "sessions", "sweep"].map(|key| top.node(key));
     let expect_tables = top.node(expect::KEY);
+    let [variant_tables, env_sweep_table] = ["variant", "env_sweep"].map(|key| top.node(key));
     let top_keys = top.finish(&[]);
     plan.expectations = expect::read(expect_tables, &context, &top_keys, mistakes);
 
@@ -53,6 +55,12 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     }
     if let Some(table) = sessions_table {
         plan.sessions = sessions(table, &top_keys, mistakes);
+    }
+    if let Some(tables) = variant_tables {
+        plan.variants = variant::read(tables, &top_keys, mistakes);
+    }
+    if let Some(table) = env_sweep_table {
+        plan.env_sweep = variant::env_sweep(table, plan.variants.len(), &top_keys, mistakes);
     }
     let no_ranks =
         "`num_devices` is missing: say how many ranks take part, such as `num_devices = 2`";
@@ -78,10 +86,11 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         cases = defaults.size();
         plan.sweeps.push(defaults);
     }
+    let cases = cases.saturating_mul(plan.variant_count());
     if cases > limits::CASES {
         mistakes.add(root.origin.mistake(format!(
             "the axes multiply to {cases} or more cases, over the limit of {}; \
-             shorten `bytes_grid`, `num_devices` or another axis",
+             shorten `bytes_grid`, `num_devices`, the variants or another axis",
             limits::CASES
         )));
     }
@@ -98,7 +107,7 @@ fn schema(node: &Node) -> Result<(), Mistake> {
     }
 }
 
-fn filled_text(node: &Node) -> Result<String, Mistake> {
+pub(super) fn filled_text(node: &Node) -> Result<String, Mistake> {
     values::parsed(
         node,
         |text| if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) },
@@ -147,26 +156,29 @@ fn tiers(plan: &Plan, top: &mut Reader) -> Option<u32> {
     (axes > 0).then_some(axes as u32)
 }
 
-fn env(table: &Node, top_keys: &[&str], mistakes: &mut Mistakes) -> BTreeMap<String, String> {
+pub(super) fn env(
+    table: &Node,
+    top_keys: &[&str],
+    mistakes: &mut Mistakes,
+) -> BTreeMap<String, String> {
     let entries = mistakes.keep(reader::entries(table)).unwrap_or_default();
-    let variables = entries.iter().filter_map(|entry| {
-        let name = &entry.key;
-        let value = if top_keys.contains(&name.as_str()) {
-            Err(entry
-                .origin
-                .mistake(format!("`{name}` belongs at the top of the plan, above [env]")))
-        } else if name.is_empty()
-            || name.contains(|c: char| c == '=' || c.is_control() || c.is_whitespace())
-        {
-            Err(entry
-                .origin
-                .mistake(format!("`{name}` cannot be the name of an environment variable")))
-        } else {
-            values::text(&entry.node)
-        };
-        Some((name.clone(), mistakes.keep(value)?))
-    });
-    variables.collect()
+    let variable = |entry| Ok((variable_name(entry, top_keys)?, values::text(&entry.node)?));
+    entries.iter().filter_map(|entry| mistakes.keep(variable(entry))).collect()
+}
+
+pub(super) fn variable_name(entry: &Entry, top_keys: &[&str]) -> Result<String, Mistake> {
+    let name = &entry.key;
+    let message = if top_keys.contains(&name.as_str()) {
+        format!("`{name}` belongs at the top of the plan, above the first [table]")
+    } else if name.is_empty()
+        || name.starts_with(['+', '-', '@'])
+        || name.contains(|c: char| c == '=' || c.is_control() || c.is_whitespace())
+    {
+        format!("`{name}` cannot be the name of an environment variable")
+    } else {
+        return Ok(name.clone());
+    };
+    Err(entry.origin.mistake(message))
 }
 
 fn sessions(table: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -> Sessions {

@@ -156,7 +156,7 @@ fn each_kind_of_bad_value_names_its_cause() {
         ("bytes_grid = { from = 1, to = '1T', factor = 1.0000000001 }", "limit of 1000000 cases"),
         ("bytes_grid = { from = 1, to = 300000, step = 1 }", "limit of 1000000"),
         ("calls = 1\nCalls = 2", "given twice"),
-        ("[env]\nreplicates = 3", "above [env]"),
+        ("[env]\nreplicates = 3", "above the first [table]"),
         ("env = 3", "expected a table"),
     ] {
         let shown = mistakes(&format!("num_devices = 2\n{line}"));

@@ -1,6 +1,6 @@
 //! `manifest.toml`: what was measured, on what, and how it went.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::lock::Lock;
 use super::{MANIFEST, files};
+use crate::analysis::Baselines;
 use crate::error::{Error, Result};
-use crate::model::{CaseId, RunStatus, Stack, Status, text};
+use crate::model::{CaseId, RunStatus, SpeedupOver, Stack, Status, VariantRecord, text};
 use crate::plan::Overheads;
 use crate::system::variables;
 
@@ -37,6 +38,7 @@ pub struct Manifest {
     pub resumed: Vec<DateTime<Utc>>,
     pub tool_version: String,
     pub command: Vec<String>,
+    /// With variants, each that any of them has.
     pub backend: String,
     /// Why `auto` chose it.
     pub backend_choice: Option<String>,
@@ -53,6 +55,12 @@ pub struct Manifest {
     pub warnings: Vec<String>,
     pub plan: Option<PlanOrigin>,
     pub import: Option<ImportOrigin>,
+    /// Absent where it is `variant`.
+    pub speedup_over: Option<SpeedupOver>,
+    /// In the plan's order. Empty where there is only the default one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<VariantRecord>,
+    /// One for each variant and node.
     pub nodes: Vec<Stack>,
     /// The first of the failed cases; `replicates.csv` has them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -110,6 +118,8 @@ impl Manifest {
     /// A run that starts now, by this process's command.
     pub fn new(name: &str, plan_hash: String, nodes: Vec<Stack>, replicates: u32) -> Self {
         let stack_hash = Stack::hash(&nodes);
+        let mut seen = BTreeSet::new();
+        let backends = nodes.iter().map(|node| &node.backend).filter(|&name| seen.insert(name));
         Self {
             format: FORMAT,
             run_id: format!("{name}-{plan_hash}-{stack_hash}"),
@@ -127,7 +137,7 @@ impl Manifest {
             command: std::env::args_os()
                 .map(|argument| without_secret(&argument.to_string_lossy()))
                 .collect(),
-            backend: nodes.first().map(|node| node.backend.clone()).unwrap_or_default(),
+            backend: text::join(backends, ", "),
             backend_choice: None,
             replicates,
             grid_shape: Vec::new(),
@@ -137,6 +147,8 @@ impl Manifest {
             warnings: Vec::new(),
             plan: None,
             import: None,
+            speedup_over: None,
+            variants: Vec::new(),
             nodes,
             failures: Vec::new(),
             checksums: BTreeMap::new(),
@@ -189,6 +201,16 @@ impl Manifest {
     /// The replicates without which a case is pending. An imported case has those its files held.
     pub fn replicates_due(&self) -> u32 {
         if self.import.is_some() { 1 } else { self.replicates }
+    }
+
+    pub fn backend_of(&self, variant: &str) -> &str {
+        let own = self.variants.iter().find(|own| own.name == variant);
+        own.map_or(&self.backend, |own| &own.backend)
+    }
+
+    pub fn baselines(&self) -> Baselines<'_> {
+        let over = self.speedup_over.unwrap_or(SpeedupOver::Variant);
+        Baselines { over, variants: &self.variants }
     }
 
     pub fn is_unfinished(&self) -> bool {

@@ -11,7 +11,7 @@ use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, Writer, manifest};
 use crate::error::{Error, Result};
-use crate::model::{CaseId, RankRow, ReplicateRow, RunStatus, SampleRow, Status, text};
+use crate::model::{CaseId, RankRow, ReplicateRow, RunStatus, SampleRow, Status};
 
 impl Writer {
     /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
@@ -36,8 +36,11 @@ impl Writer {
             |row: &SampleRow| (row.case_id, row.replicate),
             |row| row.samples..=row.samples,
         )?;
+        let commands = run.manifest.variants.iter().filter(|variant| variant.command.is_some());
+        let commands: BTreeSet<_> = commands.map(|variant| &variant.name).collect();
+        let with_ranks = run.cases.iter().filter(|case| !commands.contains(&case.key.variant));
         let ranks_of: HashMap<_, _> =
-            run.cases.iter().map(|case| (case.id, case.key.num_devices)).collect();
+            with_ranks.map(|case| (case.id, case.key.num_devices)).collect();
         let least_ranks = |row: &ReplicateRow| {
             let ranks = ranks_of.get(&row.case_id).filter(|_| row.launch.is_some());
             let ranks = ranks.copied().unwrap_or(0);
@@ -100,17 +103,27 @@ fn rewrite<Row: Serialize + DeserializeOwned>(
 
 fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
     let facts = |manifest: &Manifest| {
-        let hosts = text::join(manifest.nodes.iter().map(|node| &node.host), ", ");
-        let own = [("the plan (its hash)", manifest.plan_hash.as_str()), ("the hosts", &hosts)];
-        let all = manifest.nodes.iter().flat_map(|node| node.identity()).chain(own);
-        BTreeMap::from_iter(all.map(|(key, value)| (key.to_owned(), value.to_owned())))
+        let mut facts = BTreeMap::<String, Vec<String>>::new();
+        facts.insert("the plan (its hash)".into(), vec![manifest.plan_hash.clone()]);
+        for node in &manifest.nodes {
+            let whose = node.variant.as_ref().map(|name| format!(" of variant {name}"));
+            for (key, value) in node.identity().chain([("the hosts", node.host.as_str())]) {
+                let key = format!("{key}{}", whose.as_deref().unwrap_or_default());
+                facts.entry(key).or_default().push(value.into());
+            }
+        }
+        facts
     };
     let (old, new) = (facts(old), facts(new));
     let changed = BTreeSet::from_iter(old.keys().chain(new.keys()))
         .into_iter()
         .filter(|&key| old.get(key) != new.get(key));
     let describe = |key| {
-        let [old, new] = [&old, &new].map(|facts| facts.get(key).map_or("unset", String::as_str));
+        let [old, new] = [&old, &new].map(|facts| {
+            let mut values = facts.get(key).cloned().unwrap_or_else(|| vec!["unset".into()]);
+            values.dedup();
+            values.join(", ")
+        });
         format!("{key} changed from {old} to {new}")
     };
     changed.map(describe).collect()

@@ -136,10 +136,12 @@ impl Run {
                 rows,
                 manifest.replicates_due(),
                 samples,
-                &manifest.backend,
+                manifest.backend_of(&case.key.variant),
                 note,
             )
         });
-        summary.collect()
+        let mut summary = Vec::from_iter(summary);
+        manifest.baselines().apply(&mut summary);
+        summary
     }
 }

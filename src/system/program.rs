@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -71,4 +71,15 @@ pub fn ends_by(child: &Child, deadline: Instant) -> bool {
         std::thread::sleep(Duration::from_micros(500));
     }
     true
+}
+
+/// "was killed by signal 11 (SIGSEGV)".
+pub fn describe(status: ExitStatus) -> String {
+    match (status.signal(), status.code()) {
+        (Some(signal), _) => {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("unnamed");
+            format!("was killed by signal {signal} ({name})")
+        }
+        (None, code) => format!("exited with code {}", code.unwrap_or_default()),
+    }
 }

@@ -68,14 +68,23 @@ pub fn record(stack: &mut Stack, name: &str, value: &str) {
     facts.entry(name.into()).or_insert_with(|| masked(name, value).into());
 }
 
-/// Records this process's variables that are on the allow-list or `named` by the plan.
-pub fn record_environment(stack: &mut Stack, named: &[String]) {
-    for (name, value) in std::env::vars_os() {
-        let (name, value) = (name.to_string_lossy().into_owned(), value.to_string_lossy());
+/// This process's variables.
+pub fn all() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+}
+
+/// Records those that are on the allow-list or `named` by the plan. Of two, the first counts.
+pub fn record_all(
+    stack: &mut Stack,
+    all: impl Iterator<Item = (String, String)>,
+    named: &[String],
+) {
+    for (name, value) in all {
         record(stack, &name, &value);
         if named.contains(&name) && !stack.tuning.contains_key(&name) {
             let value = masked(&name, &value).into();
-            stack.environment.insert(name, value);
+            stack.environment.entry(name).or_insert(value);
         }
     }
 }

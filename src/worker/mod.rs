@@ -1,11 +1,12 @@
 //! One rank's process. It obeys the coordinator, in the same way on every back end.
 
 mod channel;
+pub mod outside;
 mod rank;
 pub mod wire;
 
 use channel::Channel;
-use wire::{Probe, Reply, Request};
+use wire::{Order, Probe, Reply, Request};
 
 use crate::backend::{self, Backend, Call, Fault, Setup};
 use crate::error::{Error, Result};
@@ -17,7 +18,9 @@ pub fn serve() -> Result<()> {
     let _ = rustix::thread::set_name(c"collplan");
     let mut channel = Channel::open()
         .map_err(|error| Error::Input(format!("only collplan itself starts workers: {error}")))?;
-    let last_reply = match channel.receive().request {
+    let Order { request, patience } = channel.receive();
+    let last_reply = match request {
+        Request::Command(arguments) => Ok(Reply::Ran(outside::run(&arguments, patience))),
         Request::Probe(setup, named) => probe(&setup, &named),
         Request::Open(setup, seat) => backend_of(&setup)
             .and_then(|backend| backend.open(&setup, seat, &mut channel))
@@ -38,7 +41,7 @@ fn probe(setup: &Setup, named: &[String]) -> Call<Reply> {
         system: system::facts(),
         ..Stack::default()
     };
-    variables::record_environment(&mut stack, named);
+    variables::record_all(&mut stack, variables::all(), named);
     let offer = backend_of(setup)?.probe(setup, &mut stack);
     Ok(Reply::Probed(Box::new(Probe { stack, offer })))
 }

@@ -25,6 +25,8 @@ pub struct Order {
 pub enum Request {
     /// Also records the named variables, whether or not they are on the allow-list.
     Probe(Setup, Vec<String>),
+    /// An outside command, with its arguments.
+    Command(Vec<String>),
     Open(Setup, Seat),
     /// With rank 0's ticket.
     Join(Vec<u8>),
@@ -61,6 +63,7 @@ pub enum Reply {
     Failed(Fault),
     Done,
     Probed(Box<Probe>),
+    Ran(super::outside::Ran),
     Ticket(Vec<u8>),
     Joined {
         free_bytes: u64,

@@ -10,6 +10,7 @@ mod resume;
 mod run;
 mod soak;
 mod stored;
+mod variants;
 
 /// Four cases of two replicates with three samples each.
 const SMALL: &str = "name = 'small'\nbackend = 'host'\nops = ['all_reduce', 'all_gather']\nnum_devices = 2\n\
