@@ -19,7 +19,7 @@ pub struct CaseSummary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Figures {
     pub backend: String,
-    pub total_bytes: u64,
+    pub total_bytes: Option<u64>,
     pub status: Status,
     pub reason: String,
     pub verified: bool,
@@ -110,7 +110,7 @@ pub fn summarise(
     let collective = case.key.collective();
     let figures = Figures {
         backend: backend.into(),
-        total_bytes: collective.total_bytes(),
+        total_bytes: case.key.total_bytes(),
         status,
         reason,
         verified: !good.is_empty() && good.iter().all(|row| row.verified),
@@ -136,8 +136,8 @@ pub fn summarise(
         median_total_us: median_of(|row| row.median_total_us),
         p95_total_us: totals.quantile(0.95).map(stored),
         first_call_us: median_of(|row| row.first_call_us),
-        capture_us: None,
-        graph_nodes: None,
+        capture_us: median_of(|row| row.capture_us),
+        graph_nodes: good.iter().find_map(|row| row.graph_nodes),
         algorithm: None,
         protocol: None,
         note: note.into(),

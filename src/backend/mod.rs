@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use self::hccl::Chip;
-use crate::model::{BackendKind, Offer, Stack};
-use crate::workload::{Region, Work};
+use crate::model::{BackendKind, Buffers, Offer, Stack};
+use crate::workload::{Pass, Region};
 
 /// The most bytes that one [`Device::write`] or [`Device::read`] moves.
 pub const CHUNK_BYTES: u64 = 4 << 20;
@@ -104,7 +104,16 @@ pub enum Mark {
     Stop,
 }
 
+/// Names a prepared pass until the next [`Device::forget`].
+pub type Slot = usize;
+
 /// One rank's device, with an arena, a communicator and a queue of work.
+///
+/// For each session the worker calls `forget`, then `use_buffers` if their kind changes, then
+/// `prepare` for each case. A graph's pass is enqueued once as it is, so that the library connects
+/// and loads kernels, and then captured. From there on the case is verified and timed through that
+/// slot alone. Every rank makes these calls in the same order and at the same time, so they may be
+/// collective. What a back end lacks, it declares as a [`crate::model::Gap`] and is never asked for.
 ///
 /// After a fault the worker exits without dropping it, as cleaning up could wait for ever.
 pub trait Device {
@@ -123,11 +132,29 @@ pub trait Device {
     /// Shows `inspect` a region of at most [`CHUNK_BYTES`].
     fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()>;
 
-    /// Does all that [`Device::enqueue`] need not do in the timed region.
-    fn prepare(&mut self, work: &Work) -> Call<()>;
+    /// Makes the whole arena one of that kind, of the same size; it starts out `Plain`. Nothing is
+    /// prepared and the device is idle. The arena may move, and its contents are lost.
+    fn use_buffers(&mut self, buffers: Buffers) -> Call<()> {
+        Err(lacks(&format!("{buffers} buffers")))
+    }
 
-    /// Queues the prepared work once.
-    fn enqueue(&mut self) -> Call<()>;
+    /// Does all that [`Device::enqueue`] need not do in the timed region: addresses, descriptors,
+    /// workspaces. It reads no buffer, as their contents change later. Earlier slots stay valid,
+    /// and may overlap this one in the arena.
+    fn prepare(&mut self, pass: &Pass) -> Call<Slot>;
+
+    /// Records what [`Device::enqueue`] would queue as a graph, ready to launch, without running
+    /// it. The device is idle, and the whole call is timed as `capture_us`. Returns the graph's
+    /// nodes, if the library tells.
+    fn capture(&mut self, _slot: Slot) -> Call<Option<u32>> {
+        Err(lacks("graphs"))
+    }
+
+    /// Queues the pass once, or launches its graph once if it is captured.
+    fn enqueue(&mut self, slot: Slot) -> Call<()>;
+
+    /// Frees every slot and graph. The device is idle.
+    fn forget(&mut self) -> Call<()>;
 
     /// Queues a point that the ranks pass together.
     fn align(&mut self) -> Call<()>;
@@ -160,7 +187,8 @@ pub trait Device {
     fn release(self: Box<Self>) -> Call<()>;
 }
 
-/// Gives the duration of each collective that runs between a start and a stop: one session.
+/// Gives the duration of each sequential collective, group call or graph replay that runs between
+/// a start and a stop: one session. Where that is not one record each, kernel mode is a gap.
 pub trait Profiler {
     /// Whether [`Profiler::collect`] is slow enough to be put off to the end of the launch.
     fn exports_slowly(&self) -> bool {
@@ -184,6 +212,17 @@ pub enum Profile {
     /// Why the records cannot be trusted or told apart. Each session is then repeated and
     /// collected alone.
     InDoubt(String),
+}
+
+/// The answer to a call that one of the back end's gaps rules out.
+fn lacks(what: &str) -> Fault {
+    Fault::Call(format!("the back end has no {what}"))
+}
+
+/// Adds a prepared pass to a device's list of them.
+fn keep<T>(prepared: &mut Vec<T>, pass: T) -> Slot {
+    prepared.push(pass);
+    prepared.len() - 1
 }
 
 /// The plan's `devices`, or else all that are `visible`.

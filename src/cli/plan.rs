@@ -102,7 +102,8 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
 fn sizes(cases: &[&Case]) -> String {
     let [first, last] =
         [cases[0], cases[cases.len() - 1]].map(|case| exact_size(case.key.message_bytes));
-    if cases.len() == 1 { first } else { format!("{first} to {last}") }
+    let sizes = if cases.len() == 1 { first } else { format!("{first} to {last}") };
+    cases[0].key.if_collective(sizes).unwrap_or_default()
 }
 
 #[derive(Serialize)]
@@ -124,7 +125,7 @@ struct CaseJson<'a> {
     case_id: CaseId,
     #[serde(flatten)]
     key: &'a CaseKey,
-    total_bytes: u64,
+    total_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     ranks: Option<RankList>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -157,7 +158,7 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
     let cases = matrix.cases.iter().map(|case| CaseJson {
         case_id: case.id,
         key: &case.key,
-        total_bytes: case.key.collective().total_bytes(),
+        total_bytes: case.key.total_bytes(),
         ranks: case.seat.as_ref().ok().map(|&ranks| RankList(ranks)),
         reason: case.seat.as_ref().err().map(|skip| skip.reason.as_str()),
     });

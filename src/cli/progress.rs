@@ -25,7 +25,7 @@ pub struct Progress {
 
 /// A case's rough share of the time: small ones cost alike, large ones by their bytes.
 fn weight(case: &Case) -> u64 {
-    1 + (case.key.collective().total_bytes() >> 20).min(1 << 20)
+    1 + (case.key.workload().arena_bytes() >> 20).min(1 << 20)
 }
 
 /// From the pace of the whole run, since the recent pace swings between small and large cases.

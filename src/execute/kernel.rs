@@ -68,6 +68,9 @@ impl Profiling {
 
     /// Verifies the job's cases around its open repeats. Says whether their records can wait.
     fn time(&mut self, mut job: Job, bench: &mut Bench, ledger: &mut Ledger) -> Blamed<bool> {
+        if let Some(entry) = job.entries.first() {
+            ledger.unless_wrong(entry.case, |case| bench.begin(case))?;
+        }
         for entry in &mut job.entries {
             let first = entry.warmed;
             let warmed = ledger.unless_wrong(entry.case, |case| bench.warm_up(case))?;
@@ -77,10 +80,9 @@ impl Profiling {
         let mut parts: Vec<_> = job
             .entries
             .iter()
-            .map(|entry| (ledger.case(entry.case).key.collective(), job.samples))
+            .map(|entry| (ledger.case(entry.case).key.workload(), job.samples))
             .collect();
-        let Some(&(largest, _)) =
-            parts.iter().max_by_key(|(collective, _)| collective.message_bytes)
+        let Some(&(largest, _)) = parts.iter().max_by_key(|(workload, _)| workload.arena_bytes())
         else {
             return Ok(true);
         };
@@ -159,15 +161,19 @@ impl Job {
     /// Hands what arrived to the cases. Says whether the job must be timed again.
     fn take_records(&mut self, settings: crate::plan::Sessions, ledger: &mut Ledger) -> bool {
         let (lead_in, samples) = (settings.lead_in as usize, self.samples as usize);
-        let expected = lead_in + self.entries.len() * samples;
+        // The cases of a session are of one series, so their calls make as many records each.
+        let first = self.entries.first().map(|entry| ledger.case(entry.case).key.workload());
+        let each = first.map_or(1, |workload| workload.launches() as usize);
+        let expected = (lead_in + self.entries.len() * samples) * each;
         let mut complaint = None;
         for (number, records) in
             self.open.clone().into_iter().zip(std::mem::take(&mut self.arrived))
         {
             match records {
                 Ok(records) if records.len() == expected => {
+                    let calls = Vec::from_iter(records.chunks(each).map(|call| call.iter().sum()));
                     for (entry, own) in
-                        self.entries.iter_mut().zip(records[lead_in..].chunks(samples))
+                        self.entries.iter_mut().zip(calls[lead_in..].chunks(samples))
                     {
                         entry.records.extend(own.iter().map(|&us| (number, us)));
                     }

@@ -96,7 +96,7 @@ fn start(
     let (mut crew, room) = join(plan, fitted, ledger, log)?;
     let mut by_need = BTreeMap::<u64, Vec<usize>>::new();
     for case in ledger.all_open() {
-        match ledger.case(case).key.collective().arena_bytes() {
+        match ledger.case(case).key.workload().arena_bytes() {
             need if need > room => ledger.enter_without_figures(
                 case,
                 Status::Skipped,

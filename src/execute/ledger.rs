@@ -120,10 +120,11 @@ impl<'a> Ledger<'a> {
             }
         });
         let rows: Vec<_> = rows.collect();
-        let is_event = self.case(case).key.bench_mode == crate::model::BenchMode::Event;
+        let key = &self.case(case).key;
+        let is_event = key.bench_mode == crate::model::BenchMode::Event;
         let row = ReplicateRow {
             calls: Some(sampled.calls),
-            gated: is_event.then_some(self.gated),
+            gated: is_event.then_some(self.gated && key.workload().fits_behind_gate()),
             ..self.good_row(case, sampled.warmed, &rows)
         };
         self.enter(case, row, rows, |place| {
@@ -144,13 +145,17 @@ impl<'a> Ledger<'a> {
         });
     }
 
+    fn duration_us(&self, case: usize, total_us: f64) -> f64 {
+        total_us / f64::from(self.case(case).key.workload().units())
+    }
+
     fn sample_row(&self, case: usize, session: u32, sample: u32, us: f64) -> SampleRow {
         SampleRow {
             case_id: self.case(case).id,
             replicate: self.replicate,
             session,
             sample,
-            duration_us: stored(us),
+            duration_us: stored(self.duration_us(case, us)),
             total_us: Some(stored(us)),
             host_us: None,
             slowest_rank: None,
@@ -168,6 +173,8 @@ impl<'a> Ledger<'a> {
             median_total_us: median(|sample| sample.total_us),
             median_host_us: median(|sample| sample.host_us),
             first_call_us: Some(stored(warmed.first_call_us)),
+            capture_us: warmed.capture.map(|capture| stored(capture.us)),
+            graph_nodes: warmed.capture.and_then(|capture| capture.nodes),
             calls: Some(1),
             warmup: Some(warmed.warmup),
             ..ReplicateRow::without_figures(
@@ -192,7 +199,8 @@ impl<'a> Ledger<'a> {
         }
         self.progressed |= row.status == Status::Ok;
         let ranks = self.berths.iter().enumerate().map(|(place, &Berth { rank, node, device })| {
-            let times = Sorted::new(times_of(place));
+            let durations = times_of(place).into_iter().map(|us| self.duration_us(case, us));
+            let times = Sorted::new(durations.collect());
             RankRow {
                 case_id: row.case_id,
                 replicate: row.replicate,

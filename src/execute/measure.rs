@@ -7,9 +7,9 @@ use super::crew::Crew;
 use super::setback::Setback;
 use crate::analysis::stats;
 use crate::matrix::Case;
-use crate::model::{BenchMode, Collective, Op, Redop, text};
+use crate::model::{BenchMode, CaseKey, Op, Submit, Workload, text};
 use crate::plan::Plan;
-use crate::worker::wire::{Reply, Request, Timing};
+use crate::worker::wire::{Capture, Reply, Request, Timing};
 
 const LEAST_WARMUP: u32 = 2;
 /// Samples between two looks at whether to stop.
@@ -32,7 +32,9 @@ pub struct Bench<'a> {
 #[derive(Clone, Copy)]
 pub struct Warmed {
     pub first_call_us: f64,
+    pub capture: Option<Capture>,
     pub warmup: u32,
+    /// Of one whole submission.
     call_us: f64,
 }
 
@@ -54,19 +56,36 @@ impl<'a> Bench<'a> {
 
     /// In `event` or `batch` mode.
     pub fn measure(&mut self, case: &Case) -> Result<Sampled, Setback> {
+        self.begin(case)?;
         let warmed = self.warm_up(case)?;
         let sampled = self.sample(case, warmed)?;
         self.verify_after(case)?;
         Ok(sampled)
     }
 
+    /// Starts a session of this case and others of its series. Nothing earlier stays prepared.
+    pub fn begin(&mut self, case: &Case) -> Result<(), Setback> {
+        let phase = format!("setting up {} buffers", case.key.buffers);
+        self.step(&phase, Request::Begin(case.key.buffers)).map(drop)
+    }
+
     /// Verifies the case and leaves it prepared and warm.
     pub fn warm_up(&mut self, case: &Case) -> Result<Warmed, Setback> {
         const PHASE: &str = "warm-up";
-        let collective = case.key.collective();
-        let first_call_us = self.verify(collective, "before timing")?;
-        self.keep_from_overflowing(collective)?;
-        let mut warmed = Warmed { first_call_us, warmup: 0, call_us: first_call_us };
+        let workload = case.key.workload();
+        let (mut eager_us, mut capture) = (None, None);
+        if workload.submit == Submit::Graph {
+            eager_us = Some(self.fill_and_call(&case.key, "the call before capture")?);
+            capture = Some(self.capture()?);
+        }
+        let pass_us = self.verify(&case.key, "before timing")?;
+        self.keep_from_overflowing(workload)?;
+        let mut warmed = Warmed {
+            first_call_us: eager_us.unwrap_or(pass_us),
+            capture,
+            warmup: 0,
+            call_us: pass_us * f64::from(workload.replays),
+        };
         let mut time_left_us = microseconds(case.effort.max_time);
         loop {
             let wanted = case
@@ -88,26 +107,42 @@ impl<'a> Bench<'a> {
     }
 
     pub fn verify_after(&mut self, case: &Case) -> Result<(), Setback> {
-        self.verify(case.key.collective(), "after timing").map(drop)
+        self.verify(&case.key, "after timing").map(drop)
     }
 
     /// A sum in place feeds on its own results, so it is timed on zeros.
-    pub fn keep_from_overflowing(&mut self, collective: Collective) -> Result<(), Setback> {
-        if collective.in_place && collective.redop == Some(Redop::Sum) {
-            self.step("clearing the buffers", Request::Zero(collective))?;
+    pub fn keep_from_overflowing(&mut self, workload: Workload) -> Result<(), Setback> {
+        if workload.accumulates() {
+            self.step("clearing the buffers", Request::Zero(workload.arena_bytes()))?;
         }
         Ok(())
     }
 
-    /// Checks one call on fresh inputs, and returns how long it took.
-    fn verify(&mut self, collective: Collective, when: &str) -> Result<f64, Setback> {
+    /// The slowest rank's time, and the first rank's nodes.
+    fn capture(&mut self) -> Result<Capture, Setback> {
+        const PHASE: &str = "capturing the graph";
+        let mut all: Option<Capture> = None;
+        for reply in self.step(PHASE, Request::Capture)? {
+            let Reply::Captured(own) = reply else { return Err(Setback::unexpected(PHASE)) };
+            all = Some(all.map_or(own, |all| Capture { us: all.us.max(own.us), ..all }));
+        }
+        all.ok_or_else(|| Setback::unexpected(PHASE))
+    }
+
+    /// Makes one pass over fresh inputs, and returns how long it took.
+    fn fill_and_call(&mut self, key: &CaseKey, phase: &str) -> Result<f64, Setback> {
         self.fills += 1;
-        self.step("filling the buffers", Request::Fill(collective, self.fills))?;
-        let (phase, patience) = match self.connected.insert(collective.op) {
-            true => (format!("the first {} call", collective.op), self.plan.init_timeout),
-            false => (format!("verification {when}"), self.plan.timeout),
+        let (phase, patience) = match self.connected.insert(key.op) {
+            true => (format!("the first {} call", key.op), self.plan.init_timeout),
+            false => (phase.into(), self.plan.timeout),
         };
-        let us = slowest_us(self.crew.step(&phase, Request::Call, patience)?, &phase)?;
+        self.step("filling the buffers", Request::Fill(key.workload(), self.fills))?;
+        slowest_us(self.crew.step(&phase, Request::Call, patience)?, &phase)
+    }
+
+    /// Checks one pass, and returns how long it took.
+    fn verify(&mut self, key: &CaseKey, when: &str) -> Result<f64, Setback> {
+        let us = self.fill_and_call(key, &format!("verification {when}"))?;
         let replies = self.step("checking the output", Request::Check)?;
         let mut wrong =
             self.crew.ranks().iter().zip(replies).filter_map(|(rank, reply)| match reply {

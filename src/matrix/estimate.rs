@@ -54,7 +54,7 @@ impl Matrix {
         }
         let needs = || {
             self.runnable()
-                .map(|case| (case.key.collective().arena_bytes(), u64::from(case.key.num_devices)))
+                .map(|case| (case.key.workload().arena_bytes(), u64::from(case.key.num_devices)))
         };
         Estimate {
             launches: self.launches(plan) as u64 * u64::from(replicates),

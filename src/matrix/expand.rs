@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::grid::Grid;
 use super::{Case, Machine, Ranks, Skip};
-use crate::model::{CaseKey, Collective, Effort, Op, units};
-use crate::plan::{Plan, Sweep};
+use crate::model::{BenchMode, CaseKey, Collective, Effort, Op, Projection, Submit, units};
+use crate::plan::{Plan, Point, Sweep};
 
 /// What the sweeps that name one case ask of it.
 #[derive(Clone, Copy)]
@@ -51,13 +51,11 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
                 message_bytes: 0,
             };
             let (tier, ranks) = grid.place(point.num_devices, point.topology_tier);
-            let series = all
-                .entry(CaseKey::new(blank, Some(tier), point.bench_mode))
-                .or_insert_with(|| Series {
-                    group: ranks.and_then(|ranks| Ok((ranks, machine.room(&[ranks])?))),
-                    sizes: BTreeMap::new(),
-                });
-            for &bytes in &sweep.bytes_grid {
+            let series = all.entry(series_key(blank, tier, &point)).or_insert_with(|| Series {
+                group: ranks.and_then(|ranks| Ok((ranks, machine.room(&[ranks])?))),
+                sizes: BTreeMap::new(),
+            });
+            for &bytes in sweep.sizes(&point) {
                 let collective = blank.sized(bytes, sweep.size_basis);
                 let demand = Demand::new(&collective, sweep);
                 let size = series.sizes.entry(collective.message_bytes);
@@ -72,7 +70,7 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
         for (key, series) in &all {
             for (&message_bytes, &demand) in &series.sizes {
                 let key = CaseKey { variant: variant.name.clone(), message_bytes, ..key.clone() };
-                let seat = meaningful(&key.collective(), demand).and_then(|()| {
+                let seat = meaningful(&key, demand).and_then(|()| {
                     let (ranks, room) = series.group.clone()?;
                     machine.admit(&key, room).map(|()| ranks)
                 });
@@ -83,8 +81,35 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
     cases
 }
 
+fn series_key(blank: Collective, tier: u32, point: &Point) -> CaseKey {
+    let key = CaseKey {
+        buffers: point.buffers,
+        submit: point.submit,
+        width: point.width,
+        replays: (point.submit == Submit::Graph).then_some(point.replays),
+        ..CaseKey::new(blank, Some(tier), point.bench_mode)
+    };
+    point.projection.into_iter().fold(key, CaseKey::with_projection)
+}
+
+fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {
+    let reason = if !Projection::DTYPES.contains(&key.dtype) {
+        "a projection is of bf16, f16 or f32"
+    } else if key.submit == Submit::Grouped {
+        "matrix products cannot be grouped; use `sequential` or `graph`"
+    } else if key.bench_mode == BenchMode::Kernel {
+        "a product may take any number of kernels, so its records cannot be counted"
+    } else {
+        return Ok(());
+    };
+    Err(Skip::by_plan(reason.into()))
+}
+
 /// Whether any machine would run it.
-fn meaningful(collective: &Collective, demand: Demand) -> Result<(), Skip> {
+fn meaningful(key: &CaseKey, demand: Demand) -> Result<(), Skip> {
+    let Some(collective) = key.if_collective(key.collective()) else {
+        return meaningful_projection(key);
+    };
     let reason = if collective.in_place && matches!(collective.op, Op::AllToAll | Op::SendRecv) {
         format!("{} cannot run in place", collective.op)
     } else if collective.message_bytes == 0 {

@@ -189,7 +189,7 @@ impl Machine {
         {
             return Err(Skip::by_machine(gap.reason.clone()));
         }
-        let needed = key.collective().arena_bytes();
+        let needed = key.workload().arena_bytes();
         if needed > room {
             Err(Skip::by_machine(Self::short_of_memory(needed, room)))
         } else {

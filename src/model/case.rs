@@ -2,14 +2,15 @@
 
 use std::fmt::{self, Display};
 
-use serde::{Deserialize, Serialize};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use super::words::{Buffers, Placement, Submit};
-use super::{BenchMode, Dtype, Op, Redop, text, units};
+use super::{BenchMode, Dtype, Formulation, Op, Projection, Redop, Task, Workload, text, units};
 
 /// One collective call, as a back end needs to know it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Collective {
     pub op: Op,
     pub dtype: Dtype,
@@ -21,13 +22,17 @@ pub struct Collective {
 }
 
 /// The identifying columns, in the order of the files. `None` is a column that does not apply.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+///
+/// Four more do not apply to a projection. They keep their defaults here, and are empty in files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 pub struct CaseKey {
     pub variant: String,
     pub op: Op,
     pub dtype: Dtype,
     pub redop: Option<Redop>,
+    #[serde(deserialize_with = "or_default")]
     pub in_place: bool,
+    #[serde(deserialize_with = "or_plain")]
     pub buffers: Buffers,
     pub num_devices: u32,
     pub topology_tier: Option<u32>,
@@ -35,11 +40,13 @@ pub struct CaseKey {
     pub group: Option<String>,
     pub bench_mode: BenchMode,
     pub submit: Submit,
+    #[serde(deserialize_with = "or_one")]
     pub width: u32,
     pub replays: Option<u32>,
+    #[serde(deserialize_with = "or_default")]
     pub message_bytes: u64,
     pub tokens: Option<u32>,
-    pub formulation: Option<String>,
+    pub formulation: Option<Formulation>,
     pub layers: Option<u32>,
     pub in_features: Option<u32>,
     pub out_features: Option<u32>,
@@ -97,6 +104,47 @@ impl CaseKey {
         }
     }
 
+    pub fn with_projection(self, projection: Projection) -> Self {
+        Self {
+            topology_tier: None,
+            tokens: Some(projection.tokens),
+            formulation: Some(projection.formulation),
+            layers: Some(projection.layers),
+            in_features: Some(projection.in_features),
+            out_features: Some(projection.out_features),
+            input_stride_factor: Some(projection.input_stride_factor),
+            ..self
+        }
+    }
+
+    pub fn projection(&self) -> Option<Projection> {
+        Some(Projection {
+            dtype: self.dtype,
+            formulation: self.formulation?,
+            tokens: self.tokens?,
+            layers: self.layers?,
+            in_features: self.in_features?,
+            out_features: self.out_features?,
+            input_stride_factor: self.input_stride_factor?,
+        })
+    }
+
+    pub fn workload(&self) -> Workload {
+        let collectives = Task::Collectives(self.collective(), self.width);
+        Workload {
+            task: self.projection().map_or(collectives, Task::Projection),
+            submit: self.submit,
+            replays: self.replays.unwrap_or(1),
+            buffers: self.buffers,
+        }
+    }
+
+    /// `None` for a projection.
+    pub fn if_collective<T>(&self, value: T) -> Option<T> {
+        (self.op != Op::Projection).then_some(value)
+    }
+
+    /// For a projection, one that sends nothing and has no bandwidth.
     pub fn collective(&self) -> Collective {
         Collective {
             op: self.op,
@@ -118,17 +166,17 @@ impl CaseKey {
             self.op.to_string(),
             self.dtype.to_string(),
             optional(&self.redop),
-            self.in_place.to_string(),
-            self.buffers.to_string(),
+            optional(&self.if_collective(self.in_place)),
+            optional(&self.if_collective(self.buffers)),
             self.num_devices.to_string(),
             optional(&self.topology_tier),
             self.placement.to_string(),
             optional(&self.group),
             self.bench_mode.to_string(),
             self.submit.to_string(),
-            self.width.to_string(),
+            optional(&self.if_collective(self.width)),
             optional(&self.replays),
-            self.message_bytes.to_string(),
+            optional(&self.if_collective(self.message_bytes)),
             optional(&self.tokens),
             optional(&self.formulation),
             optional(&self.layers),
@@ -166,13 +214,20 @@ impl CaseKey {
         if self.in_place {
             title += " in place";
         }
-        title += &format!(", {}", text::count(self.num_devices, "rank"));
+        if self.buffers != Buffers::Plain {
+            title += &format!(", {} buffers", self.buffers);
+        }
+        title += &match self.projection() {
+            Some(projection) => format!(" {projection}"),
+            None => format!(", {}", text::count(self.num_devices, "rank")),
+        };
         if let Some(tier) = self.topology_tier {
             title += &format!(", tier {tier}");
         }
         title += &format!(", {}", self.bench_mode);
-        if self.submit != Submit::Sequential {
-            title += &format!(", {} of {}", self.submit, self.width);
+        if self.submit != Submit::Sequential || self.width > 1 {
+            title += &format!(", {}", self.submit);
+            title.extend(self.if_collective(format!(" of {}", self.width)));
         }
         if let Some(replays) = self.replays {
             title += &format!(", {}", text::count(replays, "replay"));
@@ -183,8 +238,43 @@ impl CaseKey {
 
 impl Display for CaseKey {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, {}", self.series_title(), units::exact_size(self.message_bytes))
+        let size = self.if_collective(format!(", {}", units::exact_size(self.message_bytes)));
+        write!(f, "{}{}", self.series_title(), size.unwrap_or_default())
     }
+}
+
+impl Serialize for CaseKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut row = serializer.serialize_struct("CaseKey", Self::COLUMNS.len())?;
+        macro_rules! columns {
+            ($($column:ident $(: $filter:ident)?),+) => {$(
+                let value = &self.$column;
+                $(let value = &self.$filter(value);)?
+                row.serialize_field(stringify!($column), value)?;
+            )+};
+        }
+        columns! {
+            variant, op, dtype, redop, in_place: if_collective, buffers: if_collective,
+            num_devices, topology_tier, placement, group, bench_mode, submit, width: if_collective,
+            replays, message_bytes: if_collective, tokens, formulation, layers, in_features,
+            out_features, input_stride_factor
+        }
+        row.end()
+    }
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    cell: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(cell).map(Option::unwrap_or_default)
+}
+
+fn or_plain<'de, D: Deserializer<'de>>(cell: D) -> Result<Buffers, D::Error> {
+    Ok(Option::deserialize(cell)?.unwrap_or(Buffers::Plain))
+}
+
+fn or_one<'de, D: Deserializer<'de>>(cell: D) -> Result<u32, D::Error> {
+    Ok(Option::deserialize(cell)?.unwrap_or(1))
 }
 
 /// Sixteen hex digits of SHA-256 over the identifying columns that are not empty.

@@ -11,6 +11,7 @@ pub mod text;
 pub mod units;
 mod variant;
 mod words;
+mod workload;
 
 pub use case::{CaseId, CaseKey, Collective};
 pub use effort::{Effort, Samples};
@@ -20,9 +21,10 @@ pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
-    BackendKind, BenchMode, Dtype, Op, Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver,
-    Status, Submit, Verdict, Word,
+    BackendKind, BenchMode, Buffers, Dtype, Formulation, Op, Redop, ResultUnit, RunStatus, Scope,
+    SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
 };
+pub use workload::{Projection, Task, Workload};
 
 use sha2::{Digest, Sha256};
 

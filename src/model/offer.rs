@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BenchMode, CaseKey, Dtype, Op};
+use super::{BenchMode, Buffers, CaseKey, Dtype, Op, Submit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
@@ -29,15 +29,44 @@ pub struct Gap {
     pub in_place: Option<bool>,
     pub bench_mode: Option<BenchMode>,
     pub num_devices: Option<u32>,
+    pub submit: Option<Submit>,
+    pub buffers: Option<Buffers>,
     pub reason: String,
 }
 
 impl Gap {
+    /// For a back end that has only plain buffers.
+    pub fn special_buffers(backend: &str) -> Vec<Self> {
+        let gap = |buffers| Self {
+            buffers: Some(buffers),
+            reason: format!("the {backend} back end has no {buffers} buffers"),
+            ..Self::default()
+        };
+        vec![gap(Buffers::Registered), gap(Buffers::Symmetric)]
+    }
+
+    /// For a back end that has only sequential collectives on plain buffers.
+    pub fn beyond_plain_calls(backend: &str) -> Vec<Self> {
+        let lacks = |what| Self {
+            reason: format!("the {backend} back end has no {what}"),
+            ..Self::default()
+        };
+        let mut gaps = vec![
+            Self { op: Some(Op::Projection), ..lacks("matrix products") },
+            Self { submit: Some(Submit::Grouped), ..lacks("group calls") },
+            Self { submit: Some(Submit::Graph), ..lacks("graphs") },
+        ];
+        gaps.extend(Self::special_buffers(backend));
+        gaps
+    }
+
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| op == key.op)
             && self.dtype.is_none_or(|dtype| dtype == key.dtype)
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
             && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)
             && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)
+            && self.submit.is_none_or(|submit| submit == key.submit)
+            && self.buffers.is_none_or(|buffers| buffers == key.buffers)
     }
 }

@@ -39,6 +39,8 @@ pub struct ReplicateRow {
     pub median_total_us: Option<f64>,
     pub median_host_us: Option<f64>,
     pub first_call_us: Option<f64>,
+    pub capture_us: Option<f64>,
+    pub graph_nodes: Option<u32>,
     /// The calls in one sample.
     pub calls: Option<u32>,
     pub warmup: Option<u32>,
@@ -66,6 +68,8 @@ impl ReplicateRow {
             median_total_us: None,
             median_host_us: None,
             first_call_us: None,
+            capture_us: None,
+            graph_nodes: None,
             calls: None,
             warmup: None,
             gated: None,

@@ -39,7 +39,7 @@ impl Column {
         match self.name() {
             _ if value.is_empty() => Ok(String::new()),
             "variant" | "group" => Ok(value.to_owned()),
-            "formulation" => Ok(value.to_lowercase()),
+            "formulation" => word::<super::Formulation>(value),
             "op" => word::<Op>(value),
             "dtype" => word::<Dtype>(value),
             "redop" => word::<Redop>(value),

@@ -94,6 +94,7 @@ words! {
         Broadcast = "broadcast" | "bcast",
         Reduce = "reduce",
         SendRecv = "send_recv" | "batchsendrecv",
+        Projection = "projection",
     }
 
     Dtype as "dtype" {
@@ -125,6 +126,13 @@ words! {
 
     Buffers as "buffers" {
         Plain = "plain",
+        Registered = "registered",
+        Symmetric = "symmetric",
+    }
+
+    Formulation as "formulation" {
+        Batched = "batched" | "einsum" | "bmm",
+        Linear = "linear",
     }
 
     Placement as "placement" {
@@ -198,6 +206,17 @@ words! {
 }
 
 impl Op {
+    pub fn collectives() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|&op| op != Self::Projection)
+    }
+
+    pub fn parse_collective(spelling: &str) -> Result<Self, String> {
+        match Self::parse(spelling)? {
+            Self::Projection => Err("`projection` is not a collective".into()),
+            op => Ok(op),
+        }
+    }
+
     pub fn reduces(self) -> bool {
         matches!(self, Self::AllReduce | Self::ReduceScatter | Self::Reduce)
     }

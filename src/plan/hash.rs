@@ -47,7 +47,7 @@ impl Plan {
                 sizes
                     .entry(point_line(point, sweep, &defaults))
                     .or_default()
-                    .extend(&sweep.bytes_grid);
+                    .extend(sweep.sizes(&point));
             }
         }
         let points =
@@ -65,6 +65,11 @@ fn point_line(point: Point, sweep: &Sweep, default: &Sweep) -> String {
     line.unless_default("redop", &point.redop, &default.redop[0]);
     line.unless_default("in_place", &point.in_place, &default.in_place[0]);
     line.unless_default("bench_mode", &point.bench_mode, &default.bench_mode[0]);
+    line.unless_default("submit", &point.submit, &default.submit[0]);
+    line.unless_default("width", &point.width, &default.width[0]);
+    line.unless_default("replays", &point.replays, &default.replays[0]);
+    line.unless_default("buffers", &point.buffers, &default.buffers[0]);
+    line.unless_default("projection", &point.projection, &None);
     line.unless_default("size_basis", &sweep.size_basis, &default.size_basis);
     line.unless_default("max_total_bytes", &sweep.max_total_bytes, &default.max_total_bytes);
     let (effort, usual) = (sweep.effort, default.effort);

@@ -9,6 +9,13 @@ pub const REPLICATES: u32 = 10_000;
 pub const SAMPLES: u32 = 100_000;
 /// For `warmup` and `calls`.
 pub const CALLS: u32 = 1_000_000;
+/// For `width` and `layers`.
+pub const WIDTH: u32 = 1_024;
+pub const REPLAYS: u32 = 10_000;
+pub const TOKENS: u32 = 65_536;
+/// With [`STRIDE_FACTOR`] this keeps a row's stride inside the `int` that libraries take.
+pub const FEATURES: u32 = 262_144;
+pub const STRIDE_FACTOR: u32 = 1_024;
 /// For each count in `[sessions]`.
 pub const SESSION_COUNT: u32 = 1_000;
 /// With [`RANKS`] this keeps every buffer's size far inside 64 bits.

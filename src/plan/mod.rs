@@ -10,6 +10,7 @@ mod overrides;
 mod reader;
 mod resolved;
 mod settings;
+mod shapes;
 mod sweep;
 mod tree;
 mod values;

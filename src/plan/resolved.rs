@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::shapes::Shapes;
 use super::{Plan, Sweep};
-use crate::model::{BackendKind, BenchMode, Dtype, Op, Redop, Samples, SizeBasis, units};
+use crate::model::{
+    BackendKind, BenchMode, Buffers, Dtype, Op, Redop, Samples, SizeBasis, Submit, units,
+};
 
 #[derive(Serialize)]
 struct PlanFile<'a> {
@@ -40,6 +43,7 @@ struct PlanFile<'a> {
 #[derive(Serialize)]
 struct SweepTable<'a> {
     ops: &'a [Op],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     num_devices: &'a [u32],
     topology_tier: Option<Vec<u32>>,
     bytes_grid: Vec<toml::Value>,
@@ -49,6 +53,12 @@ struct SweepTable<'a> {
     redop: &'a [Redop],
     in_place: &'a [bool],
     bench_mode: &'a [BenchMode],
+    submit: &'a [Submit],
+    width: &'a [u32],
+    replays: &'a [u32],
+    buffers: &'a [Buffers],
+    #[serde(flatten)]
+    shapes: Option<&'a Shapes>,
     warmup: u32,
     samples: toml::Value,
     max_time: String,
@@ -99,6 +109,11 @@ fn sweep_table(sweep: &Sweep) -> SweepTable<'_> {
         redop: &sweep.redop,
         in_place: &sweep.in_place,
         bench_mode: &sweep.bench_mode,
+        submit: &sweep.submit,
+        width: &sweep.width,
+        replays: &sweep.replays,
+        buffers: &sweep.buffers,
+        shapes: sweep.ops.contains(&Op::Projection).then_some(&sweep.shapes),
         warmup: sweep.effort.warmup,
         samples: match sweep.effort.samples {
             Samples::AUTO => "auto".into(),

@@ -70,7 +70,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         // Beyond the limit the sweeps are still checked, but from defaults that are cheap to copy.
         let mut sweep = if cases > limits::CASES { Sweep::defaults() } else { defaults.clone() };
         let mut keys = Reader::new(table, mistakes);
-        if !sweep.update(&mut keys, &mut context) && !has_ranks {
+        if !sweep.update(&mut keys, &mut context) && !has_ranks && !sweep.collectives().is_empty() {
             keys.mistakes.add_missing(table.origin.mistake(no_ranks));
         }
         keys.finish(&top_keys);
@@ -80,7 +80,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         plan.sweeps.push(sweep);
     }
     if tables.is_empty() {
-        if !has_ranks {
+        if !has_ranks && !defaults.collectives().is_empty() {
             mistakes.add_missing(root.origin.mistake(no_ranks));
         }
         cases = defaults.size();

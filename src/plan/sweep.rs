@@ -1,9 +1,12 @@
 //! A sweep: a cross product of axes, with the effort to spend on each point.
 
 use super::reader::Reader;
+use super::shapes::Shapes;
 use super::tree::Node;
 use super::{limits, values};
-use crate::model::{BenchMode, Dtype, Effort, Op, Redop, Samples, SizeBasis, text};
+use crate::model::{
+    BenchMode, Buffers, Dtype, Effort, Op, Projection, Redop, Samples, SizeBasis, Submit, text,
+};
 
 /// Every axis is sorted and free of repeats.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +22,11 @@ pub struct Sweep {
     pub redop: Vec<Redop>,
     pub in_place: Vec<bool>,
     pub bench_mode: Vec<BenchMode>,
+    pub submit: Vec<Submit>,
+    pub width: Vec<u32>,
+    pub replays: Vec<u32>,
+    pub buffers: Vec<Buffers>,
+    pub shapes: Shapes,
     pub effort: Effort,
 }
 
@@ -32,6 +40,12 @@ pub struct Point {
     pub redop: Redop,
     pub in_place: bool,
     pub bench_mode: BenchMode,
+    pub submit: Submit,
+    pub width: u32,
+    /// 1 outside graphs.
+    pub replays: u32,
+    pub buffers: Buffers,
+    pub projection: Option<Projection>,
 }
 
 /// What the sweeps of one plan are read against.
@@ -57,6 +71,11 @@ impl Sweep {
             redop: vec![Redop::Sum],
             in_place: vec![false],
             bench_mode: vec![BenchMode::Event],
+            submit: vec![Submit::Sequential],
+            width: vec![1],
+            replays: vec![1],
+            buffers: vec![Buffers::Plain],
+            shapes: Shapes::defaults(),
             effort: Effort::DEFAULT,
         }
     }
@@ -68,6 +87,12 @@ impl Sweep {
         set_axis(&mut self.redop, table.list("redop", |node, _| values::word(node)));
         set_axis(&mut self.in_place, table.list("in_place", |node, _| values::flag(node)));
         set_axis(&mut self.bench_mode, table.list("bench_mode", |node, _| values::word(node)));
+        set_axis(&mut self.submit, table.list("submit", |node, _| values::word(node)));
+        set_axis(&mut self.buffers, table.list("buffers", |node, _| values::word(node)));
+        let mut counts = |key, most| table.list(key, |node, _| values::whole(node, 1..=most));
+        set_axis(&mut self.width, counts("width", limits::WIDTH));
+        set_axis(&mut self.replays, counts("replays", limits::REPLAYS));
+        self.shapes.update(table);
         set_axis(
             &mut self.topology_tier,
             table.list("topology_tier", |node, _| context.tier(node).map(Some)),
@@ -105,44 +130,87 @@ impl Sweep {
         has_ranks
     }
 
-    /// The lengths of the axes of a [`Point`].
-    fn lengths(&self) -> [usize; 7] {
-        [
-            self.ops.len(),
+    /// The ops that need `num_devices`. Sorting puts the projection after them.
+    pub(super) fn collectives(&self) -> &[Op] {
+        self.ops.strip_suffix(&[Op::Projection]).unwrap_or(&self.ops)
+    }
+
+    /// How many points are collectives, and how many projections.
+    fn counts(&self) -> [usize; 2] {
+        let shared =
+            [self.dtype.len(), self.bench_mode.len(), self.submit.len(), self.replays.len()];
+        let count = |ops: usize, own: &[usize]| {
+            shared.iter().chain(own).fold(ops, |product, &length| product.saturating_mul(length))
+        };
+        let of_collectives = [
             self.num_devices.len(),
             self.topology_tier.len(),
-            self.dtype.len(),
             self.redop.len(),
             self.in_place.len(),
-            self.bench_mode.len(),
-        ]
+            self.width.len(),
+            self.buffers.len(),
+        ];
+        let ops = self.collectives().len();
+        [count(ops, &of_collectives), count(self.ops.len() - ops, &self.shapes.lengths())]
     }
 
     /// The cases before deduplication.
     pub fn size(&self) -> u64 {
-        let lengths = self.lengths().into_iter().chain([self.bytes_grid.len()]);
-        lengths.fold(1, |product, length| product.saturating_mul(length as u64))
+        let [collectives, projections] = self.counts();
+        collectives.saturating_mul(self.bytes_grid.len()).saturating_add(projections) as u64
+    }
+
+    /// A projection has one case, which sends nothing.
+    pub fn sizes(&self, point: &Point) -> &[u64] {
+        if point.projection.is_some() { &[0] } else { &self.bytes_grid }
     }
 
     pub fn points(&self) -> impl Iterator<Item = Point> {
-        fn digit<T: Copy>(axis: &[T], rest: &mut usize) -> T {
-            let value = axis[*rest % axis.len()];
-            *rest /= axis.len();
-            value
-        }
-        (0..self.lengths().iter().product()).map(|mut rest| Point {
-            op: digit(&self.ops, &mut rest),
+        let [collectives, projections] = self.counts();
+        let collectives = (0..collectives).map(|mut rest| Point {
+            op: digit(self.collectives(), &mut rest),
             num_devices: digit(&self.num_devices, &mut rest),
             topology_tier: digit(&self.topology_tier, &mut rest),
-            dtype: digit(&self.dtype, &mut rest),
             redop: digit(&self.redop, &mut rest),
             in_place: digit(&self.in_place, &mut rest),
-            bench_mode: digit(&self.bench_mode, &mut rest),
-        })
+            width: digit(&self.width, &mut rest),
+            buffers: digit(&self.buffers, &mut rest),
+            ..self.shared_axes(&mut rest)
+        });
+        collectives.chain((0..projections).map(|mut rest| {
+            let point = self.shared_axes(&mut rest);
+            Point { projection: Some(self.shapes.pick(point.dtype, &mut rest)), ..point }
+        }))
+    }
+
+    /// Takes the axes that all ops have out of a point's number. The rest is as for a projection.
+    fn shared_axes(&self, rest: &mut usize) -> Point {
+        let (submit, replays) = (digit(&self.submit, rest), digit(&self.replays, rest));
+        Point {
+            dtype: digit(&self.dtype, rest),
+            bench_mode: digit(&self.bench_mode, rest),
+            submit,
+            replays: if submit == Submit::Graph { replays } else { 1 },
+            op: Op::Projection,
+            num_devices: 1,
+            topology_tier: None,
+            redop: Redop::Sum,
+            in_place: false,
+            width: 1,
+            buffers: Buffers::Plain,
+            projection: None,
+        }
     }
 }
 
-fn set_axis<T: Ord>(axis: &mut Vec<T>, given: Option<Vec<T>>) {
+/// Takes one value of the axis out of a point's number.
+pub(super) fn digit<T: Copy>(axis: &[T], rest: &mut usize) -> T {
+    let value = axis[*rest % axis.len()];
+    *rest /= axis.len();
+    value
+}
+
+pub(super) fn set_axis<T: Ord>(axis: &mut Vec<T>, given: Option<Vec<T>>) {
     if let Some(given) = given {
         *axis = given;
         axis.sort_unstable();

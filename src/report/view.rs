@@ -219,8 +219,8 @@ impl CaseView {
         let figures = &case.figures;
         let interval = figures.ci_low_us.zip(figures.ci_high_us);
         Self {
-            message: exact_size(case.key.message_bytes),
-            total: exact_size(figures.total_bytes),
+            message: shown(case.key.if_collective(case.key.message_bytes), exact_size),
+            total: shown(figures.total_bytes, exact_size),
             median: shown(figures.median_us, rough_time),
             interval: shown(interval, |(low, high)| {
                 format!("{} to {}", rough_time(low), rough_time(high))

@@ -89,7 +89,7 @@ impl Writer {
             (
                 case.id,
                 &case.key,
-                case.key.collective().total_bytes(),
+                case.key.total_bytes(),
                 schedule,
                 case.skip_reason.as_deref().map(text::cell),
             )

@@ -3,6 +3,7 @@
 mod channel;
 pub mod outside;
 mod rank;
+mod verify;
 pub mod wire;
 
 use channel::Channel;

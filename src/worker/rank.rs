@@ -1,29 +1,30 @@
 //! The worker loop: fill, verify, warm up, sample and profile on any device.
 
+use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::channel::Channel;
 use super::out_of_turn;
-use super::wire::{Order, Reply, Request, Timing};
-use crate::backend::{CHUNK_BYTES, Call, Device, Mark, Seat};
-use crate::model::{BenchMode, Collective};
-use crate::workload::{Mismatch, Patterns, Work};
+use super::verify::Arena;
+use super::wire::{Capture, Order, Reply, Request, Timing};
+use crate::backend::{Call, Device, Fault, Mark, Seat, Slot};
+use crate::model::{BenchMode, Buffers, Task, Workload};
+use crate::workload::{Pass, Patterns, Region};
 
 struct Rank<'a> {
     device: &'a mut dyn Device,
     channel: &'a mut Channel,
     seat: Seat,
-    filled: Option<Filled>,
+    buffers: Buffers,
+    /// Each is verified and timed through the one slot that it was given.
+    prepared: HashMap<Workload, Slot>,
+    /// The workload of the last fill, with its salt.
+    filled: Option<(Workload, u64)>,
+    patterns: Option<Patterns>,
     /// Set once this rank has started its profiler.
     profile_folder: Option<PathBuf>,
-}
-
-struct Filled {
-    work: Work,
-    patterns: Patterns,
-    salt: u64,
 }
 
 /// Obeys orders until `Close`, and returns the reply to that.
@@ -31,8 +32,16 @@ pub fn serve(device: Box<dyn Device>, seat: Seat, channel: &mut Channel) -> Call
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
     channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated: device.is_gated() });
-    let mut rank =
-        Rank { device: device.as_mut(), channel, seat, filled: None, profile_folder: None };
+    let mut rank = Rank {
+        device: device.as_mut(),
+        channel,
+        seat,
+        buffers: Buffers::Plain,
+        prepared: HashMap::new(),
+        filled: None,
+        patterns: None,
+        profile_folder: None,
+    };
     loop {
         let order = rank.channel.receive();
         rank.device.set_patience(order.patience);
@@ -50,11 +59,13 @@ impl Rank<'_> {
         let done = |()| Reply::Done;
         match (request, &self.profile_folder) {
             (Request::Alloc(bytes), _) => self.device.alloc(bytes).map(done),
-            (Request::Fill(collective, salt), _) => self.fill(collective, salt).map(done),
+            (Request::Begin(buffers), _) => self.begin(buffers).map(done),
+            (Request::Fill(workload, salt), _) => self.fill(workload, salt).map(done),
             (Request::Call, _) => self.call(1),
+            (Request::Capture, _) => self.capture(),
             (Request::Check, _) => self.check(),
-            (Request::Zero(collective), _) => self.zero(collective).map(done),
-            (Request::Warm { calls }, _) => self.call(calls),
+            (Request::Zero(bytes), _) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
+            (Request::Warm { calls }, _) => self.call(self.current()?.0.passes(calls)),
             (Request::Sample { mode, calls, samples }, _) => self.sample(mode, calls, samples),
             (Request::Burst(parts), _) => self.burst(&parts).map(done),
             (Request::StartProfile(_) | Request::StopProfile | Request::Collect, _)
@@ -75,96 +86,125 @@ impl Rank<'_> {
         }
     }
 
-    fn fill(&mut self, collective: Collective, salt: u64) -> Call<()> {
-        let work = Work::new(collective, self.seat.rank);
-        let earlier = self
-            .filled
-            .take()
-            .map(|filled| filled.patterns)
-            .filter(|patterns| patterns.serve(&collective));
-        let patterns = earlier.unwrap_or_else(|| Patterns::new(&collective, self.seat.rank));
-        self.device.prepare(&work)?;
-        for piece in work.before() {
-            for chunk in piece.region.chunks(CHUNK_BYTES) {
-                self.device
-                    .write(chunk, &mut |bytes| patterns.fill(&piece, salt, chunk.offset, bytes))?;
-                self.channel.progress();
+    fn arena(&mut self) -> Arena<'_> {
+        Arena { device: self.device, channel: self.channel }
+    }
+
+    fn slot(&self, workload: &Workload) -> Call<Slot> {
+        let slot = self.prepared.get(workload).copied();
+        slot.ok_or_else(|| Fault::Call(format!("{workload:?} is not prepared")))
+    }
+
+    /// The workload of the last fill, with its slot and salt.
+    fn current(&self) -> Call<(Workload, Slot, u64)> {
+        let (workload, salt) =
+            self.filled.ok_or_else(|| Fault::Call("nothing is filled".into()))?;
+        Ok((workload, self.slot(&workload)?, salt))
+    }
+
+    fn begin(&mut self, buffers: Buffers) -> Call<()> {
+        self.prepared.clear();
+        self.device.forget()?;
+        if std::mem::replace(&mut self.buffers, buffers) != buffers {
+            self.device.use_buffers(buffers)?;
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self, workload: Workload, salt: u64) -> Call<()> {
+        let rank = self.seat.rank;
+        if !self.prepared.contains_key(&workload) {
+            self.prepared.insert(workload, self.device.prepare(&workload.pass(rank))?);
+        }
+        self.filled = Some((workload, salt));
+        let mut arena = Arena { device: self.device, channel: self.channel };
+        match workload.task {
+            Task::Projection(projection) => arena.fill_projection(&projection),
+            Task::Collectives(collective, _) => {
+                let patterns = Patterns::kept_for(&mut self.patterns, &collective, rank);
+                arena.fill_collectives(&Vec::from_iter(workload.works(rank)), patterns, salt)
             }
         }
-        self.filled = Some(Filled { work, patterns, salt });
-        Ok(())
     }
 
     fn check(&mut self) -> Call<Reply> {
-        let Filled { work, patterns, salt } =
-            self.filled.as_ref().ok_or_else(|| out_of_turn(&Request::Check))?;
-        for piece in work.after() {
-            for chunk in piece.region.chunks(CHUNK_BYTES) {
-                let mut mismatch = None;
-                self.device.read(chunk, &mut |bytes| {
-                    mismatch = patterns.check(&piece, *salt, chunk.offset, bytes)
-                })?;
-                if let Some(Mismatch { offset, expected, seen, untouched }) = mismatch {
-                    let index = (offset - work.output.offset) / work.collective.dtype.bytes();
-                    let remark = if untouched { " (never written)" } else { "" };
-                    return Ok(Reply::Wrong(format!(
-                        "index {index}: expected {expected}, seen {seen}{remark}"
-                    )));
-                }
-                self.channel.progress();
+        let (rank, (workload, slot, salt)) = (self.seat.rank, self.current()?);
+        let mut arena = Arena { device: self.device, channel: self.channel };
+        let wrong = match workload.task {
+            Task::Projection(projection) => {
+                let rival = arena.device.prepare(&Pass::Products(projection.rival_products()))?;
+                arena.check_projection(&projection, slot, rival)?
             }
-        }
-        Ok(Reply::Done)
+            Task::Collectives(collective, _) => {
+                let patterns = Patterns::kept_for(&mut self.patterns, &collective, rank);
+                arena.check_collectives(&Vec::from_iter(workload.works(rank)), patterns, salt)?
+            }
+        };
+        Ok(wrong.map_or(Reply::Done, Reply::Wrong))
     }
 
-    fn zero(&mut self, collective: Collective) -> Call<()> {
-        for chunk in Work::new(collective, self.seat.rank).input.chunks(CHUNK_BYTES) {
-            self.device.write(chunk, &mut |bytes| bytes.fill(0))?;
-            self.channel.progress();
-        }
-        Ok(())
-    }
-
-    /// Calls that the host's clock times until they are done. These are never gated: a library
-    /// may connect or load kernels in them, which a held stream would block.
-    fn call(&mut self, calls: u32) -> Call<Reply> {
-        self.device.align()?;
-        self.device.wait()?;
+    fn capture(&mut self) -> Call<Reply> {
+        let (_, slot, _) = self.current()?;
+        self.meet()?;
         let start = Instant::now();
-        (0..calls).try_for_each(|_| self.device.enqueue())?;
+        let nodes = self.device.capture(slot)?;
+        Ok(Reply::Captured(Capture { us: microseconds(start.elapsed()), nodes }))
+    }
+
+    /// Returns when every rank has come, with the device idle.
+    fn meet(&mut self) -> Call<()> {
+        self.device.align()?;
+        self.device.wait()
+    }
+
+    /// Passes that the host's clock times until they are done. These are never gated: a library
+    /// may connect or load kernels in them, which a held stream would block.
+    fn call(&mut self, passes: u64) -> Call<Reply> {
+        let (_, slot, _) = self.current()?;
+        self.meet()?;
+        let start = Instant::now();
+        (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
         self.device.wait()?;
-        Ok(Reply::Took { us: start.elapsed().as_nanos() as f64 / 1e3 })
+        Ok(Reply::Took { us: microseconds(start.elapsed()) })
     }
 
     fn sample(&mut self, mode: BenchMode, calls: u32, samples: u32) -> Call<Reply> {
-        let device = &mut *self.device;
+        let (workload, slot, _) = self.current()?;
+        let passes = workload.passes(calls);
         let mut timings = Vec::with_capacity(samples as usize);
         for _ in 0..samples {
             if mode == BenchMode::Event {
-                device.gate()?;
-                device.align()?;
+                if workload.fits_behind_gate() {
+                    self.device.gate()?;
+                }
+                self.device.align()?;
             } else {
                 // As in nccl-tests, a batch starts on an idle device and pays for its launches.
-                device.align()?;
-                device.wait()?;
+                self.meet()?;
             }
+            let device = &mut *self.device;
             let start = device.mark(Mark::Start)?;
-            (0..calls).try_for_each(|_| device.enqueue())?;
+            (0..passes).try_for_each(|_| device.enqueue(slot))?;
             let stop = device.mark(Mark::Stop)?;
             device.wait()?;
-            let calls = f64::from(calls);
-            let host_us = (stop - start).as_nanos() as f64 / 1e3;
-            timings
-                .push(Timing { total_us: device.elapsed_us()? / calls, host_us: host_us / calls });
+            let [total_us, host_us] =
+                [device.elapsed_us()?, microseconds(stop - start)].map(|us| us / f64::from(calls));
+            timings.push(Timing { total_us, host_us });
         }
         Ok(Reply::Sampled(timings))
     }
 
-    fn burst(&mut self, parts: &[(Collective, u32)]) -> Call<()> {
-        for &(collective, calls) in parts {
-            self.device.prepare(&Work::new(collective, self.seat.rank))?;
-            (0..calls).try_for_each(|_| self.device.enqueue())?;
+    fn burst(&mut self, parts: &[(Workload, u32)]) -> Call<()> {
+        let resolve = |(workload, calls): &(Workload, u32)| {
+            Ok((self.slot(workload)?, workload.passes(*calls)))
+        };
+        for (slot, passes) in parts.iter().map(resolve).collect::<Call<Vec<_>>>()? {
+            (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
         }
         self.device.wait()
     }
+}
+
+fn microseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
 }

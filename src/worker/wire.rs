@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Fault, Lack, Profile, Seat, Setup};
-use crate::model::{BenchMode, Collective, Offer, Stack};
+use crate::model::{BenchMode, Buffers, Offer, Stack, Workload};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const MOST_MESSAGE_BYTES: usize = 256 << 20;
@@ -31,14 +31,20 @@ pub enum Request {
     /// With rank 0's ticket.
     Join(Vec<u8>),
     Alloc(u64),
-    /// Prepares the collective, writes its input with this salt and poisons its output.
-    Fill(Collective, u64),
-    /// One call, timed by the host's clock.
+    /// Forgets all that is prepared, and turns to workloads with such buffers.
+    Begin(Buffers),
+    /// Prepares the workload unless it is, writes its inputs with this salt and poisons its
+    /// outputs. Orders that name no workload mean this one.
+    Fill(Workload, u64),
+    /// One pass, timed by the host's clock.
     Call,
+    /// From here on a pass is the replay of a graph.
+    Capture,
     /// Compares the output with what the last fill must give.
     Check,
-    /// Clears the collective's input.
-    Zero(Collective),
+    /// Clears so many bytes from the start of the arena.
+    Zero(u64),
+    /// Here and below, a call is one whole submission.
     Warm {
         calls: u32,
     },
@@ -49,8 +55,8 @@ pub enum Request {
     },
     /// With the folder for the profiler's files.
     StartProfile(PathBuf),
-    /// So many calls of each collective, all back to back.
-    Burst(Vec<(Collective, u32)>),
+    /// So many calls of each prepared workload, all back to back.
+    Burst(Vec<(Workload, u32)>),
     StopProfile,
     Collect,
     Close,
@@ -72,6 +78,7 @@ pub enum Reply {
     Took {
         us: f64,
     },
+    Captured(Capture),
     /// Describes the first wrong element.
     Wrong(String),
     Sampled(Vec<Timing>),
@@ -85,6 +92,13 @@ pub enum Reply {
 pub struct Probe {
     pub stack: Stack,
     pub offer: Result<Offer, Lack>,
+}
+
+/// The making of a graph.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Capture {
+    pub us: f64,
+    pub nodes: Option<u32>,
 }
 
 /// One rank's sample, for each call in it.

@@ -5,7 +5,7 @@ use super::pattern::{Content, Piece};
 use crate::model::{Collective, Op};
 
 /// Separate buffers start on a page, as they would if each were allocated alone.
-const ALIGNMENT: u64 = 4096;
+pub(super) const ALIGNMENT: u64 = 4096;
 
 /// A range of bytes in a rank's arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,11 @@ pub struct Region {
 impl Region {
     pub fn end(self) -> u64 {
         self.offset + self.bytes
+    }
+
+    /// The `bytes` that start `at` bytes into it.
+    pub fn part(self, at: u64, bytes: u64) -> Self {
+        Self { offset: self.offset + at, bytes }
     }
 
     /// Consecutive parts of at most `most` bytes.
@@ -34,6 +39,8 @@ pub struct Work {
     pub rank: u32,
     pub input: Region,
     pub output: Region,
+    /// Where the collective's buffers start, on every rank.
+    base: u64,
 }
 
 impl Collective {
@@ -46,6 +53,15 @@ impl Collective {
 
 impl Work {
     pub fn new(collective: Collective, rank: u32) -> Self {
+        Self::at(collective, rank, 0)
+    }
+
+    /// Another rank's share of the same collective.
+    pub fn of_rank(&self, rank: u32) -> Self {
+        Self::at(self.collective, rank, self.base)
+    }
+
+    pub(super) fn at(collective: Collective, rank: u32, base: u64) -> Self {
         let (message, total) = (collective.message_bytes, collective.total_bytes());
         let (input_bytes, output_bytes) = match collective.op {
             Op::AllGather => (message, total),
@@ -62,8 +78,9 @@ impl Work {
         Self {
             collective,
             rank,
-            input: Region { offset: input_offset, bytes: input_bytes },
-            output: Region { offset: output_offset, bytes: output_bytes },
+            input: Region { offset: base + input_offset, bytes: input_bytes },
+            output: Region { offset: base + output_offset, bytes: output_bytes },
+            base,
         }
     }
 
@@ -101,6 +118,7 @@ impl Work {
         };
         match op {
             Op::Reduce if self.rank != ROOT => Vec::new(),
+            Op::Projection => unreachable!("a projection is no collective"),
             Op::AllReduce | Op::Reduce => whole(Content::Reduced, 0),
             Op::ReduceScatter => whole(Content::Reduced, own_part),
             Op::AllGather => from_each_rank(0),

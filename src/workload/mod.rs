@@ -2,10 +2,14 @@
 
 mod layout;
 mod pattern;
+mod projection;
 mod sizes;
+mod submission;
 
 pub use layout::{Region, Work};
-pub use pattern::{Mismatch, Patterns};
+pub use pattern::{Mismatch, POISON, Patterns};
+pub use projection::{Matmul, Operand, Sign};
+pub use submission::Pass;
 
 /// The rank that `broadcast` starts from and `reduce` ends on.
 pub const ROOT: u32 = 0;

@@ -17,7 +17,7 @@ const PLACES: u64 = 16384;
 /// Sixteen values of at most 7 sum to at most 112, which `i8` and `bf16` hold exactly.
 const CONTRIBUTORS: u64 = 16;
 /// NaN in the float types and -1 in the others: never an expected value.
-const POISON: u8 = 0xff;
+pub const POISON: u8 = 0xff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Content {
@@ -79,8 +79,14 @@ impl Patterns {
         Self { dtype, redop, input, reduced }
     }
 
-    pub fn serve(&self, collective: &Collective) -> bool {
-        (self.dtype, self.redop) == (collective.dtype, collective.redop)
+    /// The tables in `kept`, made anew unless they serve the collective.
+    pub fn kept_for<'a>(
+        kept: &'a mut Option<Self>,
+        collective: &Collective,
+        rank: u32,
+    ) -> &'a Self {
+        kept.take_if(|kept| (kept.dtype, kept.redop) != (collective.dtype, collective.redop));
+        kept.get_or_insert_with(|| Self::new(collective, rank))
     }
 
     /// Fills `bytes`, the part of `piece` that starts at `offset` in the arena.
@@ -172,7 +178,7 @@ fn pick(index: u64, rank: u64, bound: u64) -> i8 {
     (((mix(index, rank) >> 32) * bound) >> 32) as i8
 }
 
-fn mix(a: u64, b: u64) -> u64 {
+pub(super) fn mix(a: u64, b: u64) -> u64 {
     let round = |x: u64| (x ^ (x >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     let mixed = round(round(round(a.wrapping_add(1)) ^ b));
     mixed ^ (mixed >> 32)

@@ -1,6 +1,13 @@
 //! The two sizes of a collective, and its bandwidths.
 
-use crate::model::{Collective, Op, SizeBasis};
+use crate::model::{CaseKey, Collective, Op, SizeBasis};
+
+impl CaseKey {
+    /// `None` for a projection.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.if_collective(self.collective().total_bytes())
+    }
+}
 
 impl Collective {
     /// How many messages the larger buffer holds.
@@ -36,9 +43,9 @@ impl Collective {
         self.message_bytes / self.granule_bytes()
     }
 
-    /// `None` for a time of zero, which a call that does nothing can have.
+    /// `None` for a projection, and for a time of zero, which a call that does nothing can have.
     pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
-        (us > 0.0).then(|| self.total_bytes() as f64 / us / 1e3)
+        (us > 0.0 && self.op != Op::Projection).then(|| self.total_bytes() as f64 / us / 1e3)
     }
 
     pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
@@ -51,7 +58,7 @@ impl Collective {
         match self.op {
             Op::AllReduce => 2.0 * (n - 1.0) / n,
             Op::AllGather | Op::ReduceScatter | Op::AllToAll => (n - 1.0) / n,
-            Op::Broadcast | Op::Reduce | Op::SendRecv => 1.0,
+            Op::Broadcast | Op::Reduce | Op::SendRecv | Op::Projection => 1.0,
         }
     }
 }

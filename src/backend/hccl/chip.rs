@@ -74,7 +74,7 @@ fn gaps_of_every_chip() -> Vec<Gap> {
             ..alone("one HCCL rank only copies, which need not leave a record in the profile")
         },
     ];
-    in_place.into_iter().chain(one_rank).collect()
+    in_place.into_iter().chain(one_rank).chain(Gap::beyond_plain_calls("hccl")).collect()
 }
 
 #[test]

@@ -8,8 +8,8 @@ use super::acl::{Acl, Context, Event, Memory, Runtime, Span, Staging, Stream};
 use super::comm::{Communicator, HcclLibrary, Submission};
 use super::profiler::CannProfiler;
 use crate::backend::vendor::{self, ready};
-use crate::backend::{Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup};
-use crate::workload::{Region, Work};
+use crate::backend::{self, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot};
+use crate::workload::{Pass, Region};
 
 /// Fields drop in order: the profiler and the communicator go before all that they used.
 pub struct Npu {
@@ -18,7 +18,7 @@ pub struct Npu {
     events: [Event; 2],
     stream: Stream,
     staging: Staging,
-    prepared: Option<Submission>,
+    prepared: Vec<Vec<Submission>>,
     arena: Option<Memory>,
     context: Rc<Context>,
     ranks: u32,
@@ -41,7 +41,7 @@ impl Npu {
             events: [Event::new(&context)?, Event::new(&context)?],
             stream: Stream::new(&context)?,
             staging: Staging::new(&context)?,
-            prepared: None,
+            prepared: Vec::new(),
             arena: None,
             context,
             ranks: seat.ranks,
@@ -90,17 +90,25 @@ impl Device for Npu {
         self.staging.download(&span).map(inspect)
     }
 
-    fn prepare(&mut self, work: &Work) -> Call<()> {
-        self.prepared = Some(Submission::new(work, ready(&self.arena, "arena")?)?);
-        Ok(())
+    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+        let Pass::Sequential(works) = pass else { return Err(backend::lacks("such pass")) };
+        let arena = ready(&self.arena, "arena")?;
+        let calls = works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()?;
+        Ok(backend::keep(&mut self.prepared, calls))
     }
 
-    fn enqueue(&mut self) -> Call<()> {
-        let submission = ready(&self.prepared, "prepared collective")?;
-        if let Some(profiler) = &mut self.profiler {
-            profiler.count(submission.work.collective.op);
-        }
-        self.communicator.enqueue(submission, &self.stream)
+    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+        self.prepared[slot].iter().try_for_each(|submission| {
+            if let Some(profiler) = &mut self.profiler {
+                profiler.count(submission.work.collective.op);
+            }
+            self.communicator.enqueue(submission, &self.stream)
+        })
+    }
+
+    fn forget(&mut self) -> Call<()> {
+        self.prepared.clear();
+        Ok(())
     }
 
     fn align(&mut self) -> Call<()> {

@@ -7,37 +7,26 @@ use std::slice;
 use std::time::{Duration, Instant};
 
 use super::barrier::Barrier;
-use super::copy::{self, Stores};
+use super::product::Products;
 use super::profiler::Stopwatch;
-use super::reduce::{self, Kernel};
-use super::route::{Route, Transfer};
+use super::program::Program;
 use super::shared::Shared;
-use crate::backend::{Call, Device, Fault, Mark, Profiler, Seat};
-use crate::workload::{Region, Work};
+use crate::backend::{self, Call, Device, Mark, Profiler, Seat, Slot};
+use crate::workload::{Pass, Region};
 
 pub struct HostDevice {
     seat: Seat,
     shared: Shared,
     barrier: Barrier,
-    program: Option<Program>,
+    /// Each with the number of its collectives or products.
+    prepared: Vec<(List, usize)>,
     marks: [Instant; 2],
     stopwatch: Stopwatch,
 }
 
-/// A collective with every address worked out.
-struct Program {
-    route: Route,
-    stores: Stores,
-    /// For each parity of the barrier: the moves before it, and those after.
-    phases: [[Vec<Move>; 2]; 2],
-}
-
-struct Move {
-    sources: Vec<*const u8>,
-    targets: Vec<*mut u8>,
-    bytes: usize,
-    /// `None` copies the only source.
-    kernel: Option<Kernel>,
+enum List {
+    Collectives(Vec<Program>),
+    Products(Products),
 }
 
 impl HostDevice {
@@ -46,53 +35,10 @@ impl HostDevice {
             seat,
             shared,
             barrier: Barrier::new(seat),
-            program: None,
+            prepared: Vec::new(),
             marks: [Instant::now(); 2],
             stopwatch: Stopwatch::default(),
         }
-    }
-
-    fn phases(&self, work: &Work, route: Route, slot: usize) -> Call<[Vec<Move>; 2]> {
-        let mut staging = Vec::new();
-        if route == Route::Staged {
-            staging.push(Move {
-                sources: vec![self.shared.arena(work.rank, work.input)?],
-                targets: vec![self.shared.stage(
-                    work.rank,
-                    slot,
-                    Region { offset: 0, ..work.input },
-                )],
-                bytes: work.input.bytes as usize,
-                kernel: None,
-            });
-        }
-        let transfers = route.transfers(work).into_iter();
-        let moves = transfers.map(|transfer| self.resolve(work, route, slot, transfer));
-        Ok([staging, moves.collect::<Call<_>>()?])
-    }
-
-    fn resolve(&self, work: &Work, route: Route, slot: usize, transfer: Transfer) -> Call<Move> {
-        let Transfer { sources, input_at, targets, output_at, bytes } = transfer;
-        let (collective, at) = (work.collective, |offset| Region { offset, bytes });
-        let source = |rank| match route {
-            Route::Staged => Ok(self.shared.stage(rank, slot, at(input_at))),
-            Route::Direct => {
-                self.shared.arena(rank, at(Work::new(collective, rank).input.offset + input_at))
-            }
-        };
-        let target = |rank| {
-            self.shared.arena(rank, at(Work::new(collective, rank).output.offset + output_at))
-        };
-        let sources: Vec<_> =
-            sources.map(|rank| Ok(source(rank)?.cast_const())).collect::<Call<_>>()?;
-        let mut targets: Vec<_> = targets.map(target).collect::<Call<_>>()?;
-        let kernel = collective
-            .redop
-            .filter(|_| sources.len() > 1)
-            .map(|redop| reduce::kernel(collective.dtype, redop));
-        // In place, a rank's own part is where it belongs already.
-        targets.retain(|target| kernel.is_some() || target.cast_const() != sources[0]);
-        Ok(Move { sources, targets, bytes: bytes as usize, kernel })
     }
 
     fn own_bytes(&mut self, region: Region) -> Call<&mut [u8]> {
@@ -100,21 +46,6 @@ impl HostDevice {
         // SAFETY: the region is in bounds. Other ranks touch this arena only between the barriers
         // of a collective, which this rank cannot enter while the slice lives.
         Ok(unsafe { slice::from_raw_parts_mut(start, region.bytes as usize) })
-    }
-}
-
-impl Move {
-    /// # Safety
-    /// The ranks are in the phase of the collective that this move was made for.
-    unsafe fn run(&self, stores: Stores) {
-        // SAFETY: `Shared` checked every range, layouts align them, and in one phase no rank
-        // writes what another reads or writes.
-        unsafe {
-            match self.kernel {
-                Some(kernel) => kernel(&self.sources, &self.targets, self.bytes, stores),
-                None => copy::to_all(self.sources[0], &self.targets, self.bytes, stores),
-            }
-        }
     }
 }
 
@@ -128,7 +59,7 @@ impl Device for HostDevice {
     }
 
     fn alloc(&mut self, bytes: u64) -> Call<()> {
-        self.program = None;
+        self.prepared.clear();
         self.shared.alloc(bytes)
     }
 
@@ -140,32 +71,44 @@ impl Device for HostDevice {
         self.own_bytes(region).map(|bytes| inspect(bytes))
     }
 
-    fn prepare(&mut self, work: &Work) -> Call<()> {
-        let route = Route::of(work);
-        let stores = match route {
-            Route::Staged => Stores::Cached,
-            Route::Direct => Stores::for_outputs(work.output.bytes * u64::from(self.seat.ranks)),
+    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+        let programs = |works: &[_], together| {
+            let groups = works.chunks(together);
+            let programs = groups.map(|group| Program::new(group, works.len(), &self.shared));
+            programs.collect::<Call<_>>().map(|programs| (List::Collectives(programs), works.len()))
         };
-        let phases = [self.phases(work, route, 0)?, self.phases(work, route, 1)?];
-        self.program = Some(Program { route, stores, phases });
+        let list = match pass {
+            Pass::Sequential(works) => programs(works, 1)?,
+            Pass::Grouped(works) => programs(works, works.len())?,
+            Pass::Products(products) => {
+                let list = Products::new(products, self.seat.rank, &self.shared)?;
+                (List::Products(list), products.len())
+            }
+        };
+        Ok(backend::keep(&mut self.prepared, list))
+    }
+
+    /// A prepared list is all the graph that the host has.
+    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+        Ok(Some(self.prepared[slot].1 as u32))
+    }
+
+    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+        match &mut self.prepared[slot].0 {
+            List::Products(products) => products.run(),
+            List::Collectives(programs) => {
+                for program in programs {
+                    let started = self.stopwatch.begin();
+                    program.run(&mut self.barrier, &self.shared)?;
+                    self.stopwatch.end(started);
+                }
+            }
+        }
         Ok(())
     }
 
-    fn enqueue(&mut self) -> Call<()> {
-        let program =
-            self.program.as_ref().ok_or_else(|| Fault::Call("no collective is prepared".into()))?;
-        let started = self.stopwatch.begin();
-        let [before, after] = &program.phases[self.barrier.parity()];
-        // SAFETY: this slot's last readers have all passed the previous barrier.
-        before.iter().for_each(|step| unsafe { step.run(program.stores) });
-        self.barrier.pass(self.shared.words())?;
-        // SAFETY: every rank is now inside this collective, with its input ready.
-        after.iter().for_each(|step| unsafe { step.run(program.stores) });
-        if program.route == Route::Direct {
-            program.stores.publish();
-            self.barrier.pass(self.shared.words())?;
-        }
-        self.stopwatch.end(started);
+    fn forget(&mut self) -> Call<()> {
+        self.prepared.clear();
         Ok(())
     }
 

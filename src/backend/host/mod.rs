@@ -3,13 +3,15 @@
 mod barrier;
 mod copy;
 mod device;
+mod product;
 mod profiler;
+mod program;
 mod reduce;
 mod route;
 mod shared;
 
 use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup};
-use crate::model::{Offer, Seating, Stack, text};
+use crate::model::{Gap, Offer, Seating, Stack, text};
 use crate::system::{cpu, memory};
 
 const MAX_RANKS: u32 = 256;
@@ -34,7 +36,7 @@ impl Backend for Host {
             memory_bytes: usable_bytes()?,
             crosses_nodes: false,
         };
-        Ok(Offer { devices: cpus, seating, gaps: Vec::new() })
+        Ok(Offer { devices: cpus, seating, gaps: Gap::special_buffers("host") })
     }
 
     fn open(&self, _setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {

@@ -30,12 +30,13 @@ pub struct Transfer {
 }
 
 impl Route {
-    pub fn of(work: &Work) -> Self {
+    /// For `width` such collectives in one group.
+    pub fn of(work: &Work, width: u64) -> Self {
         let Collective { op, ranks, .. } = work.collective;
         let read_whole =
             if matches!(op, Op::AllReduce | Op::Reduce) { u64::from(ranks) } else { 1 };
-        let small =
-            work.input.bytes <= STAGE_BYTES && work.input.bytes * read_whole <= MOST_STAGED_READING;
+        let bytes = work.input.bytes * width;
+        let small = bytes <= STAGE_BYTES && bytes * read_whole <= MOST_STAGED_READING;
         if small && ranks > 1 { Self::Staged } else { Self::Direct }
     }
 
@@ -78,6 +79,7 @@ impl Route {
             }
             (Op::ReduceScatter, _) => vec![pull(all, slot(me), 0)],
             (Op::AllToAll, _) => peers.map(|peer| pull(one(peer), slot(me), slot(peer))).collect(),
+            (Op::Projection, _) => unreachable!("a projection is no collective"),
             (Op::Broadcast, _) => vec![pull(one(ROOT), 0, 0)],
             (Op::SendRecv, _) => vec![pull(one(work.ring_neighbours().0), 0, 0)],
         }

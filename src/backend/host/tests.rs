@@ -7,7 +7,7 @@ use super::device::HostDevice;
 use super::shared::Shared;
 use crate::backend::{Call, Device, Fault, Peers, Seat};
 use crate::model::{Collective, Dtype, Op, Word};
-use crate::workload::{Work, reference};
+use crate::workload::{Pass, Work, reference};
 
 impl Peers for &OnceLock<Vec<u8>> {
     fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>> {
@@ -51,8 +51,8 @@ fn hold_against_reference(ranks: u32, collectives: &[Collective]) {
             let input = reference::encode(collective.dtype, &inputs[rank as usize]);
             device.write(work.output, &mut |bytes| bytes.fill(0x55)).unwrap();
             device.write(work.input, &mut |bytes| bytes.copy_from_slice(&input)).unwrap();
-            device.prepare(&work).unwrap();
-            device.enqueue().unwrap();
+            let slot = device.prepare(&Pass::Sequential(vec![work])).unwrap();
+            device.enqueue(slot).unwrap();
             if let Some(expected) = reference::output(collective, inputs, rank as usize) {
                 let expected = reference::encode(collective.dtype, &expected);
                 let mut compare =

@@ -8,9 +8,9 @@ use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
 use crate::backend::vendor::{self, ready};
-use crate::backend::{CHUNK_BYTES, Call, Device, Mark, Peers, Profiler, Seat, Setup};
+use crate::backend::{self, CHUNK_BYTES, Call, Device, Mark, Peers, Profiler, Seat, Setup, Slot};
 use crate::model::{Collective, Dtype, Op, Redop};
-use crate::workload::{Region, Work};
+use crate::workload::{Pass, Region, Work};
 
 /// Fields drop in order: the communicator goes before the stream and memory that it used.
 pub struct Gpu {
@@ -19,7 +19,7 @@ pub struct Gpu {
     events: [Event; 2],
     staging: Pinned,
     arena: Option<Rc<Memory>>,
-    prepared: Option<Submission>,
+    prepared: Vec<Vec<Submission>>,
     /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
     alignment: Option<Submission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
@@ -72,7 +72,7 @@ impl Gpu {
             events,
             staging,
             arena: None,
-            prepared: None,
+            prepared: Vec::new(),
             alignment,
             profiler: None,
             nccl_path,
@@ -126,15 +126,23 @@ impl Device for Gpu {
         self.staging.download(source, &self.queue.stream, || self.queue.wait()).map(inspect)
     }
 
-    fn prepare(&mut self, work: &Work) -> Call<()> {
-        self.prepared = Some(Submission::new(work, ready(&self.arena, "arena")?)?);
-        Ok(())
+    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+        let Pass::Sequential(works) = pass else { return Err(backend::lacks("such pass")) };
+        let arena = ready(&self.arena, "arena")?;
+        let calls = works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()?;
+        Ok(backend::keep(&mut self.prepared, calls))
     }
 
-    fn enqueue(&mut self) -> Call<()> {
-        self.queue
-            .communicator
-            .enqueue(ready(&self.prepared, "prepared collective")?, &self.queue.stream)
+    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+        let Queue { communicator, stream, .. } = &self.queue;
+        self.prepared[slot]
+            .iter()
+            .try_for_each(|submission| communicator.enqueue(submission, stream))
+    }
+
+    fn forget(&mut self) -> Call<()> {
+        self.prepared.clear();
+        Ok(())
     }
 
     fn align(&mut self) -> Call<()> {

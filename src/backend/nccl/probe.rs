@@ -42,6 +42,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     let memory_bytes = devices.iter().map(|device| device.memory_bytes.unwrap_or(0)).collect();
     stack.set_devices(devices);
     let gaps = kernel_mode_gaps(stack, &cuda, &nccl);
+    let gaps = [gaps, Gap::beyond_plain_calls("nccl")].concat();
     Ok(Offer { devices: indices, seating: Seating::Accelerators { memory_bytes }, gaps })
 }
 

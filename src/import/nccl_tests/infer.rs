@@ -38,7 +38,7 @@ pub fn check_ranks(test: &NcclTest, op: Op, ranks: Option<u32>, given: Given) ->
 pub fn op(test: &NcclTest, ranks: Option<u32>, given: Given, log: &mut Log) -> Parsed<Op> {
     let line = test.test.line;
     let ranks = ranks.or(given.num_devices);
-    let fitting: Vec<_> = Op::ALL.iter().copied().filter(|&op| fits(test, op, ranks)).collect();
+    let fitting: Vec<_> = Op::collectives().filter(|&op| fits(test, op, ranks)).collect();
     let command = test.command.as_deref().map(|command| (command, op_of_program(command)));
     match (given.op, command, &fitting[..]) {
         (Some(op), _, _) if fitting.is_empty() || fitting.contains(&op) => Ok(op),

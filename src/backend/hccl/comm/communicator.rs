@@ -117,6 +117,7 @@ impl Communicator {
         unsafe {
             match work.collective.op {
                 Op::AllReduce => queue!(HcclAllReduce(send, recv, count, dtype, redop)),
+                Op::Projection => Err(crate::backend::lacks("such collective")),
                 Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
                 Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
                 Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, ROOT)),

@@ -1,0 +1,117 @@
+//! Collectives with every address worked out, so that running them only moves bytes.
+
+#![allow(unsafe_code)]
+
+use super::barrier::Barrier;
+use super::copy::{self, Stores};
+use super::reduce::{self, Kernel};
+use super::route::{Route, Transfer};
+use super::shared::Shared;
+use crate::backend::Call;
+use crate::workload::{Region, Work};
+
+/// Collectives of one shape that share their barriers.
+pub struct Program {
+    route: Route,
+    stores: Stores,
+    /// For each parity of the barrier: the moves before it, and those after.
+    phases: [[Vec<Move>; 2]; 2],
+}
+
+struct Move {
+    sources: Vec<*const u8>,
+    targets: Vec<*mut u8>,
+    bytes: usize,
+    /// `None` copies the only source.
+    kernel: Option<Kernel>,
+}
+
+impl Program {
+    /// `works` are some of the `width` collectives of a pass, which all compete for the caches.
+    pub fn new(works: &[Work], width: usize, shared: &Shared) -> Call<Self> {
+        let first = &works[0];
+        let route = Route::of(first, works.len() as u64);
+        let outputs = first.output.bytes * u64::from(first.collective.ranks) * width as u64;
+        let stores = match route {
+            Route::Staged => Stores::Cached,
+            Route::Direct => Stores::for_outputs(outputs),
+        };
+        let mut phases: [[Vec<Move>; 2]; 2] = Default::default();
+        for (slot, [before, after]) in phases.iter_mut().enumerate() {
+            for (work, place) in works.iter().zip(0..) {
+                let staged = |rank, at: u64, bytes| {
+                    shared.stage(
+                        rank,
+                        slot,
+                        Region { offset: place * work.input.bytes + at, bytes },
+                    )
+                };
+                let source = |rank, at: u64, bytes| match route {
+                    Route::Staged => Ok(staged(rank, at, bytes)),
+                    Route::Direct => shared.arena(rank, work.of_rank(rank).input.part(at, bytes)),
+                };
+                if route == Route::Staged {
+                    before.push(Move {
+                        sources: vec![shared.arena(work.rank, work.input)?],
+                        targets: vec![staged(work.rank, 0, work.input.bytes)],
+                        bytes: work.input.bytes as usize,
+                        kernel: None,
+                    });
+                }
+                for transfer in route.transfers(work) {
+                    after.push(Move::new(work, transfer, source, shared)?);
+                }
+            }
+        }
+        Ok(Self { route, stores, phases })
+    }
+
+    /// Every rank runs the program that it made from its share of the same collectives.
+    pub fn run(&self, barrier: &mut Barrier, shared: &Shared) -> Call<()> {
+        let [before, after] = &self.phases[barrier.parity()];
+        // SAFETY: this slot's last readers have all passed the previous barrier.
+        before.iter().for_each(|step| unsafe { step.run(self.stores) });
+        barrier.pass(shared.words())?;
+        // SAFETY: every rank is now inside this collective, with its input ready.
+        after.iter().for_each(|step| unsafe { step.run(self.stores) });
+        if self.route == Route::Direct {
+            self.stores.publish();
+            barrier.pass(shared.words())?;
+        }
+        Ok(())
+    }
+}
+
+impl Move {
+    /// `source` gives the address of a stretch of a rank's input.
+    fn new(
+        work: &Work,
+        transfer: Transfer,
+        source: impl Fn(u32, u64, u64) -> Call<*mut u8>,
+        shared: &Shared,
+    ) -> Call<Self> {
+        let Transfer { sources, input_at, targets, output_at, bytes } = transfer;
+        let sources = sources.map(|rank| Ok(source(rank, input_at, bytes)?.cast_const()));
+        let sources: Vec<_> = sources.collect::<Call<_>>()?;
+        let target = |rank| shared.arena(rank, work.of_rank(rank).output.part(output_at, bytes));
+        let mut targets: Vec<_> = targets.map(target).collect::<Call<_>>()?;
+        let redop = work.collective.redop.filter(|_| sources.len() > 1);
+        let kernel = redop.map(|redop| reduce::kernel(work.collective.dtype, redop));
+        // In place, a rank's own part is where it belongs already.
+        targets.retain(|target| kernel.is_some() || target.cast_const() != sources[0]);
+        Ok(Self { sources, targets, bytes: bytes as usize, kernel })
+    }
+
+    /// # Safety
+    /// The ranks are in the phase of the collective that this move was made for.
+    unsafe fn run(&self, stores: Stores) {
+        // SAFETY: `Shared` checked every range, layouts align them, and in one phase no rank
+        // writes what another reads or writes.
+        unsafe {
+            match self.kernel {
+                Some(kernel) => kernel(&self.sources, &self.targets, self.bytes, stores),
+                None => copy::to_all(self.sources[0], &self.targets, self.bytes, stores),
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Fills a workload's buffers, and checks what a pass has made of them.
+
+use super::channel::Channel;
+use crate::backend::{CHUNK_BYTES, Call, Device, Slot};
+use crate::model::Projection;
+use crate::plan::limits;
+use crate::workload::{Matmul, Mismatch, Operand, POISON, Patterns, Region, Sign, Work};
+
+/// A device's arena, reached a chunk at a time so that the coordinator sees progress.
+pub struct Arena<'a> {
+    pub device: &'a mut dyn Device,
+    pub channel: &'a mut Channel,
+}
+
+/// The first wrong element, if there is one.
+type Verdict = Call<Option<String>>;
+
+impl Arena<'_> {
+    /// `fill` is told each chunk's offset in the arena.
+    fn write(&mut self, region: Region, fill: impl Fn(u64, &mut [u8])) -> Call<()> {
+        for chunk in region.chunks(CHUNK_BYTES) {
+            self.device.write(chunk, &mut |bytes| fill(chunk.offset, bytes))?;
+            self.channel.progress();
+        }
+        Ok(())
+    }
+
+    /// `inspect` is told each chunk's offset in the arena. Stops at its first finding.
+    fn find<T>(
+        &mut self,
+        region: Region,
+        inspect: impl Fn(u64, &[u8]) -> Option<T>,
+    ) -> Call<Option<T>> {
+        let mut found = None;
+        for chunk in region.chunks(CHUNK_BYTES) {
+            self.device.read(chunk, &mut |bytes| found = inspect(chunk.offset, bytes))?;
+            self.channel.progress();
+            if found.is_some() {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn set(&mut self, region: Region, byte: u8) -> Call<()> {
+        self.write(region, |_, bytes| bytes.fill(byte))
+    }
+
+    pub fn fill_collectives(&mut self, works: &[Work], patterns: &Patterns, salt: u64) -> Call<()> {
+        for (work, salt) in works.iter().zip(salts(salt)) {
+            for piece in work.before() {
+                self.write(piece.region, |at, bytes| patterns.fill(&piece, salt, at, bytes))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_collectives(&mut self, works: &[Work], patterns: &Patterns, salt: u64) -> Verdict {
+        for (place, (work, salt)) in works.iter().zip(salts(salt)).enumerate() {
+            for piece in work.after() {
+                let found =
+                    self.find(piece.region, |at, bytes| patterns.check(&piece, salt, at, bytes))?;
+                let Some(Mismatch { offset, expected, seen, untouched }) = found else { continue };
+                let index = (offset - work.output.offset) / work.collective.dtype.bytes();
+                let buffer = if works.len() > 1 { format!("buffer {place}, ") } else { "".into() };
+                let remark = if untouched { " (never written)" } else { "" };
+                return Ok(Some(format!(
+                    "{buffer}index {index}: expected {expected}, seen {seen}{remark}"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn fill_projection(&mut self, projection: &Projection) -> Call<()> {
+        let products = projection.products();
+        self.fill_operand(projection, Operand::Input, products[0].input)?;
+        for (product, layer) in products.iter().zip(0..) {
+            self.fill_operand(projection, Operand::Weights(layer, Sign::Seeded), product.weights)?;
+        }
+        let mut all = products.into_iter().chain(projection.rival_products());
+        all.try_for_each(|product| self.set(product.output, POISON))
+    }
+
+    /// Holds every layer against the `rival` formulation and the reference. Then shows that `own`
+    /// reads the weights as they are now, which a graph with a copy of its own would not.
+    pub fn check_projection(&mut self, projection: &Projection, own: Slot, rival: Slot) -> Verdict {
+        self.run(rival)?;
+        let pairs =
+            Vec::from_iter(projection.products().into_iter().zip(projection.rival_products()));
+        for (&pair, layer) in pairs.iter().zip(0..) {
+            if let Some(wrong) = self.check_layer(projection, layer, Sign::Seeded, pair)? {
+                return Ok(Some(wrong));
+            }
+        }
+        let Matmul { weights, output, .. } = pairs[0].0;
+        self.fill_operand(projection, Operand::Weights(0, Sign::Negated), weights)?;
+        self.set(output, POISON)?;
+        self.run(own)?;
+        let verdict = self.check_layer(projection, 0, Sign::Negated, pairs[0])?;
+        self.fill_operand(projection, Operand::Weights(0, Sign::Seeded), weights)?;
+        Ok(verdict)
+    }
+
+    fn run(&mut self, slot: Slot) -> Call<()> {
+        self.device.enqueue(slot)?;
+        self.device.wait()
+    }
+
+    fn fill_operand(
+        &mut self,
+        projection: &Projection,
+        operand: Operand,
+        region: Region,
+    ) -> Call<()> {
+        self.write(region, |at, bytes| projection.fill(operand, at - region.offset, bytes))
+    }
+
+    fn check_layer(
+        &mut self,
+        projection: &Projection,
+        layer: u32,
+        sign: Sign,
+        (own, rival): (Matmul, Matmul),
+    ) -> Verdict {
+        let mut theirs = Vec::new();
+        for (chunk, other) in own.output.chunks(CHUNK_BYTES).zip(rival.output.chunks(CHUNK_BYTES)) {
+            self.device.read(other, &mut |bytes| bytes.clone_into(&mut theirs))?;
+            let wrong = self.find(chunk, |at, bytes| {
+                projection.check(layer, sign, at - own.output.offset, bytes, &theirs)
+            })?;
+            if wrong.is_some() {
+                return Ok(wrong);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// One for each buffer of a fill, so that a result in the wrong buffer shows.
+fn salts(fill: u64) -> impl Iterator<Item = u64> {
+    fill * u64::from(limits::WIDTH)..
+}
