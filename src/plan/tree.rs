@@ -57,10 +57,24 @@ impl Entry {
 pub fn parse(text: &str, mistakes: &mut Mistakes) -> Node {
     let (table, errors) = DeTable::parse_recoverable(text);
     for error in errors {
-        mistakes
-            .add_syntax(error.span().map_or(Origin::Plan, Origin::File).mistake(error.message()));
+        let pasted = error.span().and_then(|span| pasted_mark(text, span.start));
+        let message = format!("{}{}", error.message(), pasted.unwrap_or_default());
+        mistakes.add_syntax(error.span().map_or(Origin::Plan, Origin::File).mistake(message));
     }
     Node { origin: Origin::Plan, value: table_of(table.into_inner(), &Origin::File) }
+}
+
+/// Names what a web page or an input method has left at a syntax error, where that is hard to see.
+fn pasted_mark(text: &str, at: usize) -> Option<String> {
+    let (before, after) = text.split_at_checked(at)?;
+    let before = &before[before.floor_char_boundary(at.saturating_sub("```toml".len()))..];
+    if before.rsplit('\n').next()?.starts_with("```") {
+        return Some("; this line is Markdown, so remove it".into());
+    }
+    let mut near = after.chars().take(2).chain(before.chars().next_back());
+    let mark = near.find(|c| !c.is_ascii() && !c.is_alphanumeric())?;
+    let code = u32::from(mark);
+    Some(format!("; U+{code:04X} here only looks like a plain blank or mark, so type it again"))
 }
 
 /// A lone TOML value, all of which is said to come from `origin`.
