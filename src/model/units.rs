@@ -120,6 +120,24 @@ mod tests {
         }
     }
 
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn a_size_is_refused_or_prints_as_itself(
+            text in "[0-9]{0,22}[.,_ eİ٣]?0{0,42}[0-9]{0,3} ?[kKmMgGtTé]?i?[bB]?",
+        ) {
+            if let Ok(bytes) = parse_size(&text) {
+                let printed = exact_size(bytes);
+                assert!(bytes >= 1 << 50 || parse_size(&printed) == Ok(bytes), "{printed}");
+            }
+        }
+    }
+
     #[test]
     fn figures_print_in_human_units() {
         assert_eq!(exact_size(1 << 20), "1 MiB");

@@ -98,6 +98,26 @@ mod tests {
         assert!(read_text("Name,Start Time(us),Duration(us),Wait\nhcom_reduce__1_0,5,1").is_err());
     }
 
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn a_garbled_table_is_refused_or_gives_positive_times(
+            rows in "(\"?hcom_(reduce|é)?[_0-9]{0,24}(,[-\"\t]?(nan|inf|[0-9.e]{1,5})){1,3}[\r\n]){0,3}",
+        ) {
+            let records = read_text(&format!("Name,Start Time(us),Duration(us)\n{rows}"));
+            for record in records.unwrap_or_default() {
+                assert!(record.duration_us > 0.0 && record.duration_us.is_finite());
+                assert!(record.op().is_none_or(|op| op == Op::Reduce));
+                assert!(record.place().is_none_or(|(communicator, _)| !communicator.is_empty()));
+            }
+        }
+    }
+
     /// The counts and sums were taken from the files with other tools.
     #[test]
     #[ignore = "needs the sample files"]
