@@ -47,7 +47,8 @@ fn is_row(one: &Chosen) -> bool {
 /// Why these cases are not what the simulator takes its tables to hold.
 pub fn objections(chosen: &[Chosen]) -> BTreeSet<String> {
     let objection = |&Chosen { run, case }: &Chosen| {
-        let Manifest { run_id, backend, note, .. } = &run.manifest;
+        let Manifest { run_id, note, .. } = &run.manifest;
+        let backend = &case.figures.backend;
         match (case.key.bench_mode, note) {
             _ if backend == "host" => {
                 Some(format!("{run_id} holds CPU times of the host back end"))

@@ -1,7 +1,7 @@
 //! The formats that can be imported, and which of them wrote what part of a file.
 
 use super::given::Given;
-use super::lines::{Line, Passage};
+use super::lines::{self, Passage};
 use super::log::{Log, Parsed};
 use super::{hccl_test, hcom, limits, nccl_json, nccl_tests, osu, rccl_json};
 
@@ -30,10 +30,12 @@ pub struct Input<'a> {
 
 /// Reads one file, which may hold the output of several tools, and names their formats.
 pub fn read(file_name: &str, text: &str, given: Given) -> Parsed<(Log, Vec<&'static str>)> {
-    let lines = text.lines().count();
+    let count = |end| text.bytes().filter(|&byte| byte == end).count();
+    let lines = count(b'\n').max(count(b'\r'));
     if lines > limits::LINES {
         return Err(format!("it has {lines} lines, over the limit of {}", limits::LINES));
     }
+    let text = &lines::plain(text);
     let mut log = Log::default();
     let mut names = Vec::new();
     for (format, passage) in passages(text) {
@@ -61,8 +63,7 @@ fn passages(text: &str) -> Vec<(&'static Format, Passage<'_>)> {
     let mut starts: Vec<(&Format, usize, usize)> = Vec::new();
     let mut offset = 0;
     for (raw, number) in text.split_inclusive('\n').zip(1..) {
-        let line = Line::new(number, raw);
-        match (FORMATS.into_iter().find(|format| (format.marks)(&line.text)), starts.last()) {
+        match (FORMATS.into_iter().find(|format| (format.marks)(raw)), starts.last()) {
             (Some(format), None) => starts.push((format, 0, 1)),
             (Some(format), Some(last)) if last.0.name != format.name => {
                 starts.push((format, offset, number));

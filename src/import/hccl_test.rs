@@ -22,13 +22,12 @@ fn read(input: Input, log: &mut Log) -> Parsed<()> {
     let mut width = None;
     for line in input.passage.lines() {
         if line.text.contains(BANNER) {
-            test.calls = number_after(&line.text, " iters is");
-            test.warmup = number_after(&line.text, "warmup_iters is");
+            test.calls = number_after(line.text, " iters is");
+            test.warmup = number_after(line.text, "warmup_iters is");
         } else if line.text.contains(HEADER) {
             test.line = line.number;
             width = Some(3 + usize::from(line.text.contains("check_result")));
-        } else if let Some(error) =
-            pattern!(r"(?:hccl|acl) interface return err.*").find(&line.text)
+        } else if let Some(error) = pattern!(r"(?:hccl|acl) interface return err.*").find(line.text)
         {
             log.died = true;
             log.note(line.number, format!("the test failed: {}", error.as_str()));

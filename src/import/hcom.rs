@@ -11,7 +11,7 @@ use crate::model::{BenchMode, CaseKey, Collective, SizeBasis};
 pub const FORMAT: Format = Format {
     name: "hcom tables",
     marks: |line| {
-        pattern!(r"(?i)message[_ ]bytes.*duration\s*\(|duration\s*\(.*message[_ ]bytes")
+        pattern!(r"(?i)message[_ ]bytes.*duration\s*[(（]|duration\s*[(（].*message[_ ]bytes")
             .is_match(line)
     },
     read,

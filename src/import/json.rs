@@ -3,24 +3,57 @@
 use serde::de::DeserializeOwned;
 
 use super::limits;
+use super::lines::{Passage, pattern};
 use super::log::Parsed;
 
-/// Every document of the text, since `cat` and appending put several in one file.
-pub fn documents<T: DeserializeOwned>(text: &str) -> Parsed<Vec<serde_json::Result<T>>> {
-    if text.bytes().filter(|&byte| byte == b',').count() > limits::JSON_VALUES {
+/// Why a document cannot be read.
+pub struct Fault {
+    pub line: usize,
+    pub is_cut_short: bool,
+    pub message: String,
+}
+
+/// Where the next document begins. Shell lines and Markdown may stand between documents.
+pub fn start(text: &str) -> Option<&str> {
+    let found = pattern!(r"(?m)^[ \t]*(?:\[\s*)?\{").find(text)?;
+    Some(text[found.start()..].trim_start())
+}
+
+/// Every document up to the first fault, since `cat` and appending put several in one file.
+pub fn documents<T: DeserializeOwned>(passage: Passage) -> Parsed<Vec<Result<T, Fault>>> {
+    if passage.text.bytes().filter(|&byte| byte == b',').count() > limits::JSON_VALUES {
         return Err(format!("it is over the limit of {} JSON values", limits::JSON_VALUES));
     }
-    let stream = serde_json::Deserializer::from_str(text).into_iter();
     let mut documents = Vec::new();
-    for document in stream {
-        let is_last = document.is_err();
-        documents.push(document);
+    let mut rest = passage.text;
+    while let Some(text) = start(rest) {
+        let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+        let Some(document) = stream.next() else { break };
+        rest = if document.is_ok() { &text[stream.byte_offset()..] } else { "" };
+        documents.push(document.map_err(|error| {
+            let above = &passage.text[..passage.text.len() - text.len()];
+            fault(&error, passage.first_line + above.matches('\n').count())
+        }));
         limits::check_timings(documents.len())?;
-        if is_last {
-            break;
-        }
+    }
+    if documents.is_empty() {
+        return Err(format!("line {}: the start of the JSON is missing", passage.first_line));
     }
     Ok(documents)
+}
+
+fn fault(error: &serde_json::Error, first_line: usize) -> Fault {
+    let line = first_line + error.line().saturating_sub(1);
+    let said = error.to_string();
+    let cause = match said.split(" at line ").next().unwrap_or_default() {
+        _ if error.is_eof() => "it is cut short",
+        // Such a message quotes the value, which may be of the environment.
+        cause if cause.starts_with("invalid") && error.is_data() => "a value has the wrong type",
+        cause => cause,
+    };
+    let message =
+        format!("line {line}, column {}: the JSON cannot be read: {cause}", error.column());
+    Fault { line, is_cut_short: error.is_eof(), message }
 }
 
 /// A figure that may be written as a number, as text such as `"nan"` or `"N/A"`, or as null.

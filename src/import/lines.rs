@@ -14,25 +14,28 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
+/// The text with one kind of line end and of blank, and without colour codes and the tags of
+/// `mpirun --tag-output`, which also land inside a line.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let noise = pattern!(
+        r"(?x) \r+\n? | \u{a0} | \[[A-Za-z0-9_.@,:-]+\]<std(?:out|err)>:
+        | \x1b\[[0-9;?]*[A-Za-z] | \x1b\(B | \x1b\][^\x07\x1b\n]*\x07 | \u{feff}"
+    );
+    noise.replace_all(text, |found: &regex::Captures| match found[0].chars().next() {
+        Some('\r') => "\n",
+        Some('\u{a0}' | '[') => " ",
+        _ => "",
+    })
+}
+
 pub struct Line<'a> {
     pub number: usize,
-    /// Free of colour codes and of `--tag-output` tags, which also land inside a line.
-    pub text: Cow<'a, str>,
+    pub text: &'a str,
     /// False for a last line without its line end, which may have lost characters.
     pub ended: bool,
 }
 
-impl<'a> Line<'a> {
-    pub fn new(number: usize, raw: &'a str) -> Self {
-        let noise = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\(B|\x1b\][^\x07\x1b]*\x07|\u{feff}");
-        let tags = pattern!(r"\[[A-Za-z0-9_.@,:-]+\]<std(?:out|err)>:");
-        let mut text = noise.replace_all(raw.trim_end(), "");
-        if let Cow::Owned(untagged) = tags.replace_all(&text, " ") {
-            text = untagged.into();
-        }
-        Self { number, text, ended: raw.ends_with('\n') }
-    }
-
+impl Line<'_> {
     /// The text after the labels of `srun -l`, `mpiexec -l` and `pdsh`, time stamps, the source
     /// positions of patched builds, and Markdown's quote marks.
     pub fn body(&self) -> &str {
@@ -44,7 +47,7 @@ impl<'a> Line<'a> {
                 | [A-Za-z_]+\(\),\ [A-Za-z0-9_./]+:[0-9]+,
             ))*"
         );
-        &self.text[prefixes.find(&self.text).map_or(0, |found| found.end())..]
+        &self.text[prefixes.find(self.text).map_or(0, |found| found.end())..]
     }
 }
 
@@ -64,7 +67,11 @@ pub struct Passage<'a> {
 impl<'a> Passage<'a> {
     pub fn lines(self) -> impl Iterator<Item = Line<'a>> {
         let raw = self.text.split_inclusive('\n');
-        raw.zip(self.first_line..).map(|(raw, number)| Line::new(number, raw))
+        raw.zip(self.first_line..).map(|(raw, number)| Line {
+            number,
+            text: raw.trim_end(),
+            ended: raw.ends_with('\n'),
+        })
     }
 }
 

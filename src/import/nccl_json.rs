@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::formats::{Format, Input};
 use super::json::{self, Figure};
-use super::lines::pattern;
+use super::lines::{Passage, pattern};
 use super::log::{About, Log, Parsed, Test, quoted};
 use super::nccl_tests::{
     CPU_TIME, Check, Figures, Half, NcclTest, Row, library_version, record_variable,
@@ -83,16 +83,11 @@ struct OutOfBounds {
 }
 
 fn read(input: Input, log: &mut Log) -> Parsed<()> {
-    let text = input.passage.text;
-    for (index, document) in json::documents(text)?.into_iter().enumerate() {
-        let document = document.or_else(|error| {
-            let whole_rows = (error.is_eof()).then(|| up_to_last_whole_row(text, index)).flatten();
-            log.cut_row(error.line());
-            // The message of a wrong type quotes the value, which may be of the environment.
-            whole_rows.ok_or_else(|| {
-                let fault = if error.is_eof() { "is cut short" } else { "cannot be read" };
-                format!("the JSON {fault} at line {}, column {}", error.line(), error.column())
-            })
+    for (index, document) in json::documents(input.passage)?.into_iter().enumerate() {
+        let document = document.or_else(|fault| {
+            log.cut_row(fault.line);
+            let whole_rows = fault.is_cut_short.then(|| up_to_last_whole_row(input.passage, index));
+            whole_rows.flatten().ok_or(fault.message)
         })?;
         let mut test = test_of(document, log)?;
         // Each document is a test of its own, and most stand on one line.
@@ -104,9 +99,11 @@ fn read(input: Input, log: &mut Log) -> Parsed<()> {
 }
 
 /// The document of a test that died while it wrote its results.
-fn up_to_last_whole_row(text: &str, index: usize) -> Option<Document> {
+fn up_to_last_whole_row(passage: Passage, index: usize) -> Option<Document> {
+    let text = passage.text;
     let end = pattern!(r#""experiment_name"\s*:\s*"[^"]*"\s*\}"#).find_iter(text).last()?.end();
-    json::documents(&format!("{}]}}", &text[..end])).ok()?.into_iter().nth(index)?.ok()
+    let text = &format!("{}]}}", &text[..end]);
+    json::documents(Passage { text, ..passage }).ok()?.into_iter().nth(index)?.ok()
 }
 
 fn test_of(document: Document, log: &mut Log) -> Parsed<NcclTest> {

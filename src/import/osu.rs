@@ -16,17 +16,19 @@ struct Table {
     dtype: Option<Dtype>,
     /// The names of the header after `Size`.
     columns: Vec<String>,
+    /// Whether a row has shown the two decimals that OSU prints.
+    has_decimals: bool,
 }
 
 fn read(input: Input, log: &mut Log) -> Parsed<()> {
     let mut table = None;
     for line in input.passage.lines() {
-        if (FORMAT.marks)(&line.text) {
+        if (FORMAT.marks)(line.text) {
             table = title(&line, log);
         } else if let Some(table) = &mut table {
-            if let Some(found) = pattern!(r"#\s*Datatype:\s*(\w+)").captures(&line.text) {
+            if let Some(found) = pattern!(r"#\s*Datatype:\s*(\w+)").captures(line.text) {
                 table.dtype = log.known(line.number, &found[1]);
-            } else if let Some(header) = pattern!(r"#\s*Size\s(.*)").captures(&line.text) {
+            } else if let Some(header) = pattern!(r"#\s*Size\s(.*)").captures(line.text) {
                 let names = pattern!(r"[A-Z]\w* [\w ]*?\([^)]*\)|\w+").find_iter(&header[1]);
                 table.columns = names.map(|name| name.as_str().to_owned()).take(32).collect();
             } else {
@@ -39,7 +41,7 @@ fn read(input: Input, log: &mut Log) -> Parsed<()> {
 
 fn title(line: &Line, log: &mut Log) -> Option<Table> {
     let title = pattern!(r"OSU\s+MPI(?:-(\S+))?\s+(.*?)\s+Latency\s+Test(?:\s+v(\S+))?");
-    let found = title.captures(&line.text);
+    let found = title.captures(line.text);
     let op = found.as_ref().and_then(|found| match &found[2].to_lowercase()[..] {
         "allreduce" => Some(Op::AllReduce),
         "allgather" => Some(Op::AllGather),
@@ -64,10 +66,16 @@ fn title(line: &Line, log: &mut Log) -> Option<Table> {
     }
     // Releases that print no `Datatype` line offer no other types than these.
     let dtype = if op.reduces() { Dtype::F32 } else { Dtype::I8 };
-    Some(Table { line: line.number, op, dtype: Some(dtype), columns: Vec::new() })
+    Some(Table {
+        line: line.number,
+        op,
+        dtype: Some(dtype),
+        columns: Vec::new(),
+        has_decimals: false,
+    })
 }
 
-fn row(line: &Line, table: &Table, given: Given, log: &mut Log) -> Parsed<()> {
+fn row(line: &Line, table: &mut Table, given: Given, log: &mut Log) -> Parsed<()> {
     let mut cells = cells(line.body());
     let Some((bytes, dtype)) =
         cells.next().and_then(|size| size.parse::<u64>().ok()).zip(table.dtype)
@@ -82,8 +90,9 @@ fn row(line: &Line, table: &Table, given: Given, log: &mut Log) -> Parsed<()> {
     let cell = |name: &str| {
         cells.get(table.columns.iter().position(|column| column.starts_with(name))?).copied()
     };
-    // OSU prints two decimals, so a last line with fewer has lost some.
-    let whole = |time: &&str| line.ended || cells.len() > 1 || pattern!(r"\.\d\d").is_match(time);
+    // A row that ends in a time with fewer decimals has lost some.
+    let has_decimals = pattern!(r"\.\d\d").is_match(line.body());
+    let whole = |_: &&str| has_decimals || cells.len() > 1 || (line.ended && !table.has_decimals);
     let time = cell("Avg Latency").filter(whole).filter(|_| cells.len() == table.columns.len());
     let reading = match (time.and_then(|time| time.parse().ok()), cell("Validation")) {
         (Some(_), Some("Fail")) => Reading::Wrong("OSU's validation failed".into()),
@@ -93,6 +102,7 @@ fn row(line: &Line, table: &Table, given: Given, log: &mut Log) -> Parsed<()> {
             return Ok(());
         }
     };
+    table.has_decimals |= has_decimals;
     let stated = Given { op: Some(table.op), dtype: Some(dtype), num_devices: None };
     let collective = given.complete(stated, table.line)?;
     let (bytes, basis) = match table.op {

@@ -39,17 +39,17 @@ struct Record {
 
 fn read(input: Input, log: &mut Log) -> Parsed<()> {
     log.backend("rccl");
-    let text = input.passage.text;
-    let lists: Vec<serde_json::Result<Vec<Record>>> = if text.trim_start().starts_with('[') {
-        json::documents(text)?
+    let passage = input.passage;
+    let lists = if json::start(passage.text).is_some_and(|text| text.starts_with('[')) {
+        json::documents::<Vec<Record>>(passage)?
     } else {
-        json::documents(text)?.into_iter().map(|record| record.map(|one| vec![one])).collect()
+        json::documents(passage)?.into_iter().map(|record| record.map(|one| vec![one])).collect()
     };
     for list in lists {
         match list {
             Ok(records) => records.into_iter().try_for_each(|one| record(one, input, log))?,
-            Err(error) if error.is_eof() => log.cut_row(error.line()),
-            Err(error) => return Err(format!("the JSON cannot be read: {error}")),
+            Err(fault) if fault.is_cut_short => log.cut_row(fault.line),
+            Err(fault) => return Err(fault.message),
         }
     }
     Ok(())

@@ -21,14 +21,14 @@ pub struct Row {
 
 impl<'a> Sheet<'a> {
     pub fn new(passage: Passage<'a>, is_header: fn(&str) -> bool) -> Parsed<Self> {
-        let lines = passage.text.split_inclusive(['\n', '\r']);
+        let lines = passage.text.split_inclusive('\n');
         let start = lines.take_while(|line| !is_header(line)).map(str::len).sum();
         let (above, text) = passage.text.split_at(start);
         let line = passage.first_line + above.matches('\n').count();
-        let header = text.split(['\n', '\r']).next().unwrap_or_default();
+        let header = text.split('\n').next().unwrap_or_default();
         let count = |separator: &u8| header.bytes().filter(|byte| byte == separator).count();
         let separator = b"|\t;,".iter().copied().max_by_key(count).unwrap_or(b',');
-        let mut widths = text.split(['\n', '\r']).map(str::len);
+        let mut widths = text.split('\n').map(str::len);
         if widths.any(|width| width > limits::TABLE_LINE_BYTES) {
             return Err(format!("a line is over the limit of {} bytes", limits::TABLE_LINE_BYTES));
         }
@@ -47,7 +47,7 @@ impl<'a> Sheet<'a> {
         reader.delimiter(self.separator).has_headers(false).flexible(true).trim(csv::Trim::All);
         let header_cells =
             self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
-        // The reader's own count of lines is off after CRLF and empty lines.
+        // The reader's own count of lines is off after empty lines.
         let (mut line, mut counted) = (self.line, 0);
         reader.from_reader(self.text.as_bytes()).into_records().filter_map(move |cells| {
             let cells = match cells {
@@ -56,7 +56,7 @@ impl<'a> Sheet<'a> {
             };
             let bytes = self.text.as_bytes();
             let mut start = cells.position().map_or(counted, |at| at.byte() as usize);
-            start += bytes[start..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+            start += bytes[start..].iter().take_while(|&&byte| byte == b'\n').count();
             line += bytes[counted..start].iter().filter(|&&byte| byte == b'\n').count();
             counted = start;
             let is_empty = cells.iter().all(|cell| cell.trim_matches(['-', ':', '`']).is_empty());

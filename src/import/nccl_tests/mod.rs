@@ -58,7 +58,7 @@ struct State {
 
 impl Reader<'_> {
     fn line(&mut self, line: &Line) -> Parsed<()> {
-        let text = &line.text;
+        let text = line.text;
         let mut body = line.body();
         if let Some(before) = pieces::before_debug_message(body, &self.state.test.hosts) {
             body = before;
@@ -95,7 +95,7 @@ impl Reader<'_> {
 
     /// Takes a line that is no part of a row, and says whether it was one.
     fn comment(&mut self, line: &Line) -> Parsed<bool> {
-        let text = &line.text;
+        let text = line.text;
         let device = pattern!(
             r"#\s*Rank\s+(\d+)\s+(?:Group\s+(\d+)\s+)?Pid\s+\d+\s+on\s+(\S+)\s+device\s+\d+\s+\[\S*\]\s*(.*)"
         );

@@ -126,6 +126,10 @@ fn read_half((in_place, at): (bool, usize), figures: &[&str], columns: &Columns)
     let &[time, algbw, busbw, check] = figures.get(at..at + HALF)? else { return None };
     let check = match check {
         "N/A" => Check::None,
+        // What is left of `2e-07` must not read as an error of 2.
+        error if columns.prints_error && !pattern!(r"e[+-]\d\d|nan|inf").is_match(error) => {
+            return None;
+        }
         error if columns.prints_error => Check::LargestError(error.parse().ok()?),
         count => Check::WrongElements(count.parse().ok()?),
     };

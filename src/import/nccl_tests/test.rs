@@ -150,6 +150,7 @@ impl NcclTest {
         };
         infer::check_ranks(&self, op, num_devices, given)?;
         let first = log.timings.len();
+        let tier = self.tier(num_devices.or(given.num_devices));
         for row in &self.rows {
             if row.root != self.rows[0].root
                 && !row.halves.iter().all(|half| half.figures.is_none())
@@ -157,7 +158,7 @@ impl NcclTest {
                 log.note(row.line, "left out a row with another root than the test's first");
             } else if let Some(dtype) = log.known(row.line, &row.dtype) {
                 let stated = Given { op: Some(op), num_devices, dtype: Some(dtype) };
-                self.record_row(row, given.complete(stated, line)?, log)?;
+                self.record_row(row, given.complete(stated, line)?, tier, log)?;
             }
         }
         let timings = &mut log.timings[first..];
@@ -191,7 +192,13 @@ impl NcclTest {
         }
     }
 
-    fn record_row(&self, row: &Row, mut collective: Collective, log: &mut Log) -> Parsed<()> {
+    fn record_row(
+        &self,
+        row: &Row,
+        mut collective: Collective,
+        tier: Option<u32>,
+        log: &mut Log,
+    ) -> Parsed<()> {
         if let Some(redop) = row.redop.as_deref().filter(|_| collective.op.reduces()) {
             let Some(redop) = log.known(row.line, redop) else { return Ok(()) };
             collective.redop = Some(redop);
@@ -208,21 +215,24 @@ impl NcclTest {
                 (None, Some(failure)) => Reading::Failed(failure.clone()),
                 (None, None) => continue,
             };
-            let key = self.key(Collective { in_place: half.in_place, ..collective });
+            let key = self.key(Collective { in_place: half.in_place, ..collective }, tier);
             let timing = Timing { key, reading, test: self.test, line: row.line };
             log.add(timing, row.bytes, SizeBasis::Total)?;
         }
         Ok(())
     }
 
-    fn key(&self, collective: Collective) -> CaseKey {
-        // The tiers of the default grid, `[nodes, devices per node]`.
-        let tier = match self.hosts.len() {
-            _ if collective.ranks == 1 => Some(1),
+    /// On the default grid, `[nodes, devices per node]`.
+    fn tier(&self, ranks: Option<u32>) -> Option<u32> {
+        match (ranks?, self.hosts.len()) {
+            (1, _) => Some(1),
             _ if self.is_split() || self.repeats_rank_0 => None,
-            2.. => Some(0),
-            _ => self.groups.contains_key(&collective.ranks.saturating_sub(1)).then_some(1),
-        };
+            (_, 2..) => Some(0),
+            (ranks, _) => self.groups.contains_key(&ranks.saturating_sub(1)).then_some(1),
+        }
+    }
+
+    fn key(&self, collective: Collective, tier: Option<u32>) -> CaseKey {
         let width = self.width.unwrap_or(1).max(1);
         let replays = self.replays.filter(|&replays| replays > 0);
         let submit = match (replays, width) {

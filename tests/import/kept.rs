@@ -1,0 +1,124 @@
+//! Logs as people keep them give the figures of clean ones.
+
+use crate::support::{Sandbox, assert_has};
+use crate::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
+
+fn each_line(log: &str, before: &str, after: &str) -> String {
+    log.lines().map(|line| format!("{before}{line}{after}\n")).collect()
+}
+
+#[test]
+fn what_editors_terminals_and_launchers_add_changes_nothing() {
+    let sandbox = Sandbox::new();
+    for (log, flags) in
+        [(NCCL, ""), (OSU, "--num-devices 4"), (HCCL_TEST, HCCL_FLAGS), (NCCL_JSON, "")]
+    {
+        let clean = sandbox.import(log, flags).figures();
+        let mut kept = vec![
+            format!("\u{feff}{}", log.replace('\n', "\r\n")),
+            log.replace('\n', "\r"),
+            log.replace(' ', "\u{a0}"),
+            log.trim_end().into(),
+            each_line(log, "\x1b[1;32m", "\x1b[0m"),
+            each_line(log, "[1,0]<stdout>:", ""),
+            format!("# Results\n\n2 nodes:\n```\n[me@login]$ cat x\n{log}```\n\n8 more to come\n"),
+        ];
+        if log != NCCL_JSON {
+            kept.extend([" 0: ", "> ", "[2026-01-05 10:00:00] "].map(|at| each_line(log, at, "")));
+        }
+        for text in kept {
+            assert_eq!(sandbox.import(&text, flags).figures(), clean, "{text}");
+        }
+        let utf16: Vec<_> =
+            format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(sandbox.import(utf16, flags).figures(), clean);
+    }
+}
+
+#[test]
+fn other_output_may_land_inside_a_row() {
+    let sandbox = Sandbox::new();
+    let clean = sandbox.import(NCCL, "").figures();
+    for inside in [
+        "[1,0]<stdout>:",
+        "\n0: ",
+        "node-a:101:101 [0] NCCL INFO 4 coll channels, 8 8 8 8\n",
+        "node-b:201:230 [0] NCCL INFO Connected all rings\nnode-b:202:231 [1] NCCL INFO Done\n",
+    ] {
+        let log = NCCL.replace("  -1", &format!("  -1{inside}"));
+        let log = log.replace("4.82       0", &format!("4.82       0{inside}"));
+        let import = sandbox.import(&log, "");
+        assert_eq!((import.figures(), &import.stderr[..]), (clean.clone(), ""), "{log}");
+    }
+}
+
+#[test]
+fn repeats_and_files_are_replicates_and_other_tests_are_other_cases() {
+    let sandbox = Sandbox::new();
+    sandbox.write("logs/1.log", [NCCL, OLD_NCCL, &NCCL.replace("21.50", "23.50")].concat());
+    sandbox.write("logs/2.log", [&NCCL.replace("21.50", "30.00"), OSU].concat());
+    let cases = sandbox.line("import logs --num-devices 4").cases("op,status,replicates,median_us");
+    assert_eq!(cases.len(), 13);
+    let some = ["all_reduce,ok,1,14.25", "all_gather,ok,3,23.5", "all_to_all,ok,1,11.25"];
+    assert_has(&cases.join(" "), &some);
+
+    let rows: String = NCCL.split_inclusive('\n').filter(|line| line.contains("float")).collect();
+    let cycles = sandbox.import(NCCL.replace(&rows, &rows.repeat(3)), "");
+    assert_eq!(cycles.cases("replicates"), ["3"; 6]);
+    sandbox.line("import logs/1.log logs/1.log").exits(0).says(&["the same content"]);
+}
+
+#[test]
+fn a_row_that_is_cut_short_is_reported_and_is_no_figure() {
+    let sandbox = Sandbox::new();
+    for (log, at, flags, line, times) in [
+        (NCCL, "45.6", "", 16, "21.5 40.75 20.25 39.12"),
+        (NCCL, "01    5.59", "", 16, "21.5 40.75 20.25 39.12"),
+        (OLD_NCCL, "e-07\n# Out", "", 14, "14.25 14.5"),
+        (OSU, "6.75", "--num-devices 4", 7, "11.25 13.5"),
+        (HCCL_TEST, "8.30", HCCL_FLAGS, 4, "64.55"),
+    ] {
+        for end in ["", "\n"] {
+            let import = sandbox.import(format!("{}{end}", &log[..log.find(at).unwrap()]), flags);
+            assert_eq!(import.cases("median_us").join(" "), times);
+            import.says(&[&format!("line {line}: left out a row that is cut short")]);
+        }
+    }
+    let json = sandbox.import(&NCCL_JSON[..NCCL_JSON.find("25,\"alg_bw\":0.443").unwrap()], "");
+    assert_eq!(json.says(&["cut short"]).cases("median_us"), ["8.125", "7.5"]);
+}
+
+#[test]
+fn a_test_that_died_keeps_its_rows_and_names_the_case_that_failed() {
+    let sandbox = Sandbox::new();
+    let died = &NCCL[..NCCL.find("  12345.6").unwrap()];
+    let log = format!("{died}node-b: Test NCCL failure common.cu:401 'unhandled error'\n");
+    let import = sandbox.import(log, "").says(&["the test failed", "unhandled error"]);
+    assert_eq!(import.cases("status,median_us")[..3], ["ok,21.5", "ok,40.75", "failed,"]);
+}
+
+#[test]
+fn separate_one_rank_jobs_are_warned_of() {
+    let sandbox = Sandbox::new();
+    let log = OLD_NCCL.replace("Rank  1", "Rank  0").replace("Rank  2", "Rank  0");
+    let log = log.replace("Rank  3", "Rank  0").replace("100.46", "0.00").replace("101.07", "0.00");
+    let import =
+        sandbox.import(log, "--op all_reduce").says(&["`Rank 0` is listed more than once"]);
+    assert_eq!(import.cases("num_devices")[0], "1");
+}
+
+#[test]
+fn text_from_a_log_stays_text() {
+    let sandbox = Sandbox::new();
+    let log = NCCL.replace("Example GPU", "<script>|x\x1bc\x07").replace("node-a", "=cmd|../../a");
+    sandbox.write("a b\x1b.log", log);
+    let import = sandbox.collplan(&["import", "a b\x1b.log", "--label", "=1|\x1b[2J"]).exits(0);
+    let run = import.run_dir();
+    assert!(run.0.starts_with(sandbox.path("runs")) && run.name().contains("/a-b-"));
+    let report = run.text("report.md");
+    assert!(!report.contains("<script>|x"), "{report}");
+    for text in [report, sandbox.line("list").stdout, import.stdout, import.stderr] {
+        assert!(!text.contains(['\x1b', '\x07']), "{text:?}");
+    }
+    sandbox.import(NCCL, "--name ../out").exits(2).says(&["letters, digits"]);
+}
