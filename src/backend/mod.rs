@@ -200,6 +200,12 @@ pub trait Profiler {
 
     fn stop(&mut self) -> Call<()>;
 
+    /// Does the next part of a slow export, each within its own `patience`. False once none is
+    /// left, and [`Profiler::collect`] may follow.
+    fn export_part(&mut self, _patience: Duration) -> Call<bool> {
+        Ok(false)
+    }
+
     /// The sessions since the last call. More sessions may follow.
     fn collect(&mut self, patience: Duration) -> Call<Profile>;
 }

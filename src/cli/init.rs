@@ -8,10 +8,10 @@ use clap::Args;
 use tera::{Context, Tera};
 
 use super::{Global, output};
-use crate::backend::Lack;
+use crate::backend::{Chip, Lack};
 use crate::error::{Error, Exit, Result};
 use crate::execute;
-use crate::model::{BackendKind, Seating, Word, text};
+use crate::model::{BackendKind, Dtype, Seating, Word, text};
 use crate::plan::Plan;
 use crate::worker::wire::Probe;
 
@@ -42,6 +42,11 @@ impl Init {
         );
         context.insert("backend", &backend);
         context.insert("ranks", &ranks);
+        let chip = probe.stack.devices.first().map(|device| Chip::of(&device.model));
+        context.insert("atlas_a3", &(chip == Some(Chip::A3)));
+        let mut gaps = probe.offer.iter().flat_map(|offer| &offer.gaps);
+        let lacks_bf16 = gaps.any(|gap| gap.dtype == Some(Dtype::Bf16));
+        context.insert("dtype", &if lacks_bf16 { Dtype::F16 } else { Dtype::Bf16 });
         let plan = Tera::one_off(include_str!("../../templates/starter.toml"), &context, false)
             .expect("a fixed template");
 

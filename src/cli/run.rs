@@ -93,6 +93,11 @@ impl RunPlan {
                 listed(&skips)
             )));
         }
+        let broken = skips.iter().filter(|(_, skip)| skip.cause == Cause::Broken);
+        if let Some((_, first)) = broken.clone().next() {
+            let cases = text::count(broken.count(), "case");
+            output::warn(&format!("{cases} will fail: {}", first.reason));
+        }
         skips.retain(|(_, skip)| skip.cause == Cause::Machine);
         if self.strict && !skips.is_empty() {
             let cases = text::count(skips.len(), "case");

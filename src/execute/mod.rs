@@ -22,7 +22,7 @@ pub use probe::{Fitted, backends, probe};
 use setback::Setback;
 
 use crate::error::{Error, Result};
-use crate::matrix::{Case, Group};
+use crate::matrix::{Case, Cause, Group};
 use crate::model::{Outcome, ReplicateRow, Status};
 use crate::plan::Plan;
 use crate::store::Writer;
@@ -128,17 +128,19 @@ fn fail_the_rest(ledger: &mut Ledger, reason: &str) -> Result<()> {
     ledger.save()
 }
 
-/// When a run is resumed there may be less free memory than when it was planned.
+/// When a run is resumed there may be less free memory than when it was planned. The cases that
+/// need something broken get their rows here too.
 fn skip_what_no_longer_fits(plan: &Plan, lineup: &Lineup, writer: &mut Writer) -> Result<()> {
     let mut outcomes = Vec::new();
     for (case, skip) in lineup.skipped().filter(|(case, _)| writer.plans(case.id)) {
+        let status = if skip.cause == Cause::Broken { Status::Failed } else { Status::Skipped };
         outcomes.extend(
             (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).map(
                 |replicate| Outcome {
                     replicate: ReplicateRow::without_figures(
                         case.id,
                         replicate,
-                        Status::Skipped,
+                        status,
                         skip.reason.clone(),
                     ),
                     samples: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Ranks, Skip};
+use super::{Cause, Ranks, Skip};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, Offer, Seating, text, units};
 
@@ -187,7 +187,8 @@ impl Machine {
         if let Some(gap) =
             self.nodes.iter().flat_map(|node| &node.offer.gaps).find(|gap| gap.covers(key))
         {
-            return Err(Skip::by_machine(gap.reason.clone()));
+            let cause = if gap.broken { Cause::Broken } else { Cause::Machine };
+            return Err(Skip { cause, reason: gap.reason.clone() });
         }
         let needed = key.workload().arena_bytes();
         if needed > room {

@@ -44,6 +44,8 @@ pub enum Cause {
     Plan,
     /// A larger machine, or another back end, could run it.
     Machine,
+    /// Something that it needs is broken. It is not tried, and counts as failed.
+    Broken,
 }
 
 impl Matrix {
@@ -80,7 +82,8 @@ impl Machine {
 
 impl Case {
     pub fn row(&self) -> CaseRow {
-        let skip_reason = self.seat.as_ref().err().map(|skip| skip.reason.clone());
+        let skip = self.seat.as_ref().err().filter(|skip| skip.cause != Cause::Broken);
+        let skip_reason = skip.map(|skip| skip.reason.clone());
         CaseRow { id: self.id, key: self.key.clone(), skip_reason }
     }
 }

@@ -32,6 +32,8 @@ pub struct Gap {
     pub submit: Option<Submit>,
     pub buffers: Option<Buffers>,
     pub reason: String,
+    /// The back end has the feature, but something on this machine is broken, so the cases fail.
+    pub broken: bool,
 }
 
 impl Gap {

@@ -80,7 +80,11 @@ impl Rank<'_> {
             }
             (Request::StopProfile, Some(folder)) => self.device.profiler(folder)?.stop().map(done),
             (Request::Collect, Some(folder)) => {
-                self.device.profiler(folder)?.collect(patience).map(Reply::Collected)
+                let profiler = self.device.profiler(folder)?;
+                while profiler.export_part(patience)? {
+                    self.channel.send(&Reply::Alive);
+                }
+                profiler.collect(patience).map(Reply::Collected)
             }
             (other, _) => Err(out_of_turn(&other)),
         }

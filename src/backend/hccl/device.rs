@@ -11,6 +11,8 @@ use crate::backend::vendor::{self, ready};
 use crate::backend::{self, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot};
 use crate::workload::{Pass, Region};
 
+const ONE_FLOAT: Region = Region { offset: 0, bytes: 4 };
+
 /// Fields drop in order: the profiler and the communicator go before all that they used.
 pub struct Npu {
     profiler: Option<CannProfiler>,
@@ -18,6 +20,8 @@ pub struct Npu {
     events: [Event; 2],
     stream: Stream,
     staging: Staging,
+    /// What the ranks sum to align themselves.
+    zero: Span,
     prepared: Vec<Vec<Submission>>,
     arena: Option<Memory>,
     context: Rc<Context>,
@@ -41,12 +45,14 @@ impl Npu {
             events: [Event::new(&context)?, Event::new(&context)?],
             stream: Stream::new(&context)?,
             staging: Staging::new(&context)?,
+            zero: Memory::new(&context, ONE_FLOAT.bytes)?.span(ONE_FLOAT)?,
             prepared: Vec::new(),
             arena: None,
             context,
             ranks: seat.ranks,
             patience: Duration::MAX,
         };
+        npu.staging.upload(&npu.zero, &mut |bytes| bytes.fill(0))?;
         // HCCL connects and takes its buffers in the first call. Here that falls under the
         // coordinator's deadline for starting, and comes before the free memory is read.
         match npu.align().and_then(|()| npu.wait()) {
@@ -112,7 +118,7 @@ impl Device for Npu {
     }
 
     fn align(&mut self) -> Call<()> {
-        if self.ranks > 1 { self.communicator.barrier(&self.stream) } else { Ok(()) }
+        if self.ranks > 1 { self.communicator.barrier(&self.zero, &self.stream) } else { Ok(()) }
     }
 
     fn mark(&mut self, mark: Mark) -> Call<Instant> {

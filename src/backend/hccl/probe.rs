@@ -59,18 +59,16 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
             .collect(),
     );
 
-    let profiling = match visible {
-        Some(_) => Err(Fault::Call(format!(
+    let no_kernels = Gap { bench_mode: Some(BenchMode::Kernel), ..Gap::default() };
+    if visible.is_some() {
+        let reason = format!(
             "CANN does not support profiling while {VISIBLE_DEVICES} is set; unset it, and choose \
              the NPUs with `devices`"
-        ))),
-        None => profiler::probe(stack, &runtime_path),
-    };
-    gaps.extend(profiling.err().map(|fault| Gap {
-        bench_mode: Some(BenchMode::Kernel),
-        reason: fault.to_string(),
-        ..Gap::default()
-    }));
+        );
+        gaps.push(Gap { reason, ..no_kernels });
+    } else if let Err(fault) = profiler::probe(stack, &runtime_path) {
+        gaps.push(Gap { reason: fault.to_string(), broken: true, ..no_kernels });
+    }
     let seating = Seating::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
     Ok(Offer { devices: indices, seating, gaps })
 }

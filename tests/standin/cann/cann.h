@@ -12,7 +12,7 @@
  *   STANDIN_CANN_LOG         a file that gets a line for each profiler session and each export
  *   HCCL_OP_EXPANSION_MODE   with AIV the profile has AIV duplicates, otherwise AI CPU ones
  *
- * A device's physical ID is 100 more than its number. A barrier is an all_reduce of 32 bytes. */
+ * A device's physical ID is 100 more than its number. */
 #pragma once
 
 #include <stdio.h>
@@ -37,11 +37,17 @@
 
 typedef struct {
     bool initialised, profiler_initialised;
-    int device;      /* -1 while none is set */
-    bool has_message; /* for aclGetRecentErrMsg */
+    int devices_set;
 } cann_process;
 
+typedef struct {
+    int device;       /* -1 while none is set */
+    bool has_message; /* for aclGetRecentErrMsg */
+    bool stops_on_failure;
+} cann_thread;
+
 API cann_process *cann(void);
+API cann_thread *cann_own(void);
 API const char *cann_soc(void);
 API standin_status cann_need_device(void);
 
@@ -56,5 +62,4 @@ API void cann_log(const char *line);
 /* What an HcclComm points to. */
 typedef struct {
     standin_fabric *fabric;
-    void *barrier_buffer;
 } cann_comm;

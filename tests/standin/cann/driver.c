@@ -1,9 +1,12 @@
 /* libascend_hal.so */
 #include "cann.h"
 
-static cann_process process = {false, false, -1, false};
+static cann_process process;
+static __thread cann_thread own = {-1};
 
 API cann_process *cann(void) { return &process; }
+
+API cann_thread *cann_own(void) { return &own; }
 
 API const char *cann_soc(void) {
     const char *given = getenv("STANDIN_SOC");
@@ -11,13 +14,13 @@ API const char *cann_soc(void) {
 }
 
 API standin_status cann_need_device(void) {
-    REQUIRE(process.device >= 0, "no device is set");
+    REQUIRE(own.device >= 0, "no device is set");
     return STANDIN_OK;
 }
 
 API int cann_code(standin_status status, int misuse, int no_memory, int failed) {
     if (status == STANDIN_OK) return 0;
-    process.has_message = true;
+    own.has_message = true;
     return status == STANDIN_MISUSE ? misuse : status == STANDIN_NO_MEMORY ? no_memory : failed;
 }
 

@@ -1,7 +1,6 @@
 /* Communicators: libhcomm.so, or in the old layout a part of libhccl.so */
 #include "cann.h"
 
-#define BARRIER_FLOATS 8
 /* The id lies at the end, so that all of the root info must reach every rank. */
 #define ID_OFFSET (sizeof(HcclRootInfo) - STANDIN_ID_BYTES)
 
@@ -16,11 +15,10 @@ static standin_status join(uint32_t ranks, const HcclRootInfo *root, uint32_t ra
     STANDIN_TRY(cann_need_device());
     REQUIRE(standin_free_bytes() == standin_total_bytes(), "device memory came before HCCL's start");
     char place[32];
-    snprintf(place, sizeof place, "device %d", cann()->device);
+    snprintf(place, sizeof place, "device %d", cann_own()->device);
     cann_comm *comm = (cann_comm *)standin_handle_new("HcclComm", sizeof *comm);
     *out = comm;
-    STANDIN_TRY(standin_fabric_join(root->internal + ID_OFFSET, ranks, rank, place, &comm->fabric));
-    return standin_alloc(STANDIN_DEVICE, BARRIER_FLOATS * sizeof(float), &comm->barrier_buffer);
+    return standin_fabric_join(root->internal + ID_OFFSET, ranks, rank, place, &comm->fabric);
 }
 
 API HcclResult HcclCommInitRootInfo(uint32_t ranks, const HcclRootInfo *root, uint32_t rank,
@@ -36,26 +34,15 @@ API HcclResult HcclGetRankSize(HcclComm comm, uint32_t *ranks) {
 }
 
 API HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult *error) {
+    if (!strcmp(cann_soc(), "Ascend950")) return HCCL(standin_fail(STANDIN_FAILED, "not supported"));
     *error = (HcclResult)(standin_fault("link_error", NULL, 0) ? (int)HCCL_E_REMOTE : 0);
     return HCCL(standin_handle_check("HcclComm", comm));
-}
-
-static standin_status barrier(cann_comm *comm, standin_stream *stream) {
-    STANDIN_TRY(standin_handle_check("HcclComm", comm));
-    void *buffer = comm->barrier_buffer;
-    standin_collective sum = {STANDIN_ALL_REDUCE, buffer, buffer, BARRIER_FLOATS, STANDIN_F32};
-    return standin_enqueue(comm->fabric, stream, &sum);
-}
-
-API HcclResult HcclBarrier(HcclComm comm, aclrtStream stream) {
-    return HCCL(barrier((cann_comm *)comm, (standin_stream *)stream));
 }
 
 static standin_status destroy(cann_comm *comm) {
     STANDIN_TRY(cann_need_device());
     STANDIN_TRY(standin_handle_free("HcclComm", comm));
-    STANDIN_TRY(standin_fabric_leave(comm->fabric));
-    return standin_free(STANDIN_DEVICE, comm->barrier_buffer);
+    return standin_fabric_leave(comm->fabric);
 }
 
 API HcclResult HcclCommDestroy(HcclComm comm) { return HCCL(destroy((cann_comm *)comm)); }

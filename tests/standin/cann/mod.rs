@@ -56,7 +56,11 @@ impl Cann {
     }
 
     pub fn root(&self) -> PathBuf {
-        self.prefix().join(if self.layout == Layout::Old { "ascend-toolkit/latest" } else { "cann" })
+        self.prefix().join(if self.layout == Layout::Old {
+            "ascend-toolkit/latest"
+        } else {
+            "cann"
+        })
     }
 
     pub fn msprof(&self) -> PathBuf {
@@ -69,14 +73,17 @@ impl Cann {
 
     /// Upgrades one of [`PACKAGES`].
     pub fn set_version(&self, package: &str, version: &str) {
-        let install_info = |name| self.root().join(format!("{ARCH}-linux/ascend_{name}_install.info"));
+        let install_info =
+            |name| self.root().join(format!("{ARCH}-linux/ascend_{name}_install.info"));
         let (file, key) = match (package, self.layout) {
             ("cann", _) => (install_info("toolkit"), "innerversion=V100R001\nversion"),
             ("ops", Layout::New) => (install_info("ops"), "version"),
             ("ops", Layout::Old) => (self.root().join("opp_kernel/version.info"), "Version"),
             ("hccl", Layout::New) => (self.root().join("share/info/hccl/version.info"), "Version"),
             ("hccl", Layout::Old) => (self.root().join("hccl/version.info"), "Version"),
-            ("driver" | "firmware", _) => (self.prefix().join(package).join("version.info"), "Version"),
+            ("driver" | "firmware", _) => {
+                (self.prefix().join(package).join("version.info"), "Version")
+            }
             _ => panic!("there is no package {package}"),
         };
         fs::write(with_folder(&file), format!("{key}={version}\n")).unwrap();
@@ -96,7 +103,7 @@ impl Cann {
         ]
     }
 
-    /// How many lines of the log are this one: `export`, or `session on device N`.
+    /// How many lines of the log are this one: `export`, `script hangs`, or `session on device N`.
     pub fn logged(&self, line: &str) -> usize {
         let log = fs::read_to_string(self.prefix().join("log")).unwrap_or_default();
         log.lines().filter(|logged| *logged == line).count()
@@ -114,7 +121,8 @@ fn binaries(layout: Layout) -> PathBuf {
             // Huawei's headers are C++.
             let language = if vendor_include().is_some() { "c++" } else { "c" };
             let mut flags = vec![format!("-x{language}")];
-            flags.extend(sources.iter().map(|file| source("cann").join(file).display().to_string()));
+            flags
+                .extend(sources.iter().map(|file| source("cann").join(file).display().to_string()));
             flags.extend(["-xnone", "-Wl,--no-as-needed"].map(String::from));
             flags.extend(name.ends_with(".so").then(|| "-shared".into()));
             flags.extend((layout == Layout::Old).then(|| "-DOLD_LAYOUT".into()));

@@ -1,6 +1,5 @@
 /* msprof, which exports what profiler.c wrote. Like the real one it numbers the calls only now, so
  * a lost record leaves no gap; and it fails after printing its help. */
-#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -72,22 +71,20 @@ int main(int count, char **arguments) {
     cann_log("export");
     puts("[INFO] the stand-in begins to export");
     fflush(stdout);
-    if (standin_fault("msprof_hang", NULL, 0)) standin_hang();
+    if (standin_fault("msprof_hang", NULL, 0)) {
+        /* The real one waits for a Python process. */
+        if (!fork()) cann_log("script hangs");
+        standin_hang();
+    }
     if (standin_fault("msprof_fail", NULL, 0)) return fail("injected export error");
     if (standin_fault("msprof_idle", NULL, 0)) return 0;
 
     const char *folder = arguments[2] + 9;
     struct stat status;
-    glob_t found;
     if (lstat(folder, &status) || status.st_mode & (S_IWGRP | S_IWOTH))
         return fail("the folder is missing, a link, or writable by others");
-    if (chdir(folder) || glob("PROF_*", 0, NULL, &found)) return fail("there is no PROF folder");
-    for (size_t index = 0; index < found.gl_pathc; index++) {
-        FILE *raw = chdir(found.gl_pathv[index]) ? NULL : fopen("raw", "r");
-        if (!raw) return fail("the raw data is not whole");
-        export_raw(raw);
-        fclose(raw);
-        if (chdir("..")) return fail("the folder is gone");
-    }
+    FILE *raw = chdir(folder) ? NULL : fopen("raw", "r");
+    if (!raw) return fail("that is no whole PROF folder");
+    export_raw(raw);
     return 0;
 }

@@ -67,7 +67,7 @@ static standin_status start(const aclprofConfig *config) {
     STANDIN_TRY(standin_handle_check("aclprofConfig", config));
     REQUIRE(cann()->profiler_initialised, "aclprofInit has not been called");
     REQUIRE(!running, "a start without a stop");
-    REQUIRE((int)config->device == cann()->device, "device %u is not this thread's", config->device);
+    REQUIRE((int)config->device == cann_own()->device, "device %u is not this thread's", config->device);
     REQUIRE(!getenv("ASCEND_RT_VISIBLE_DEVICES"), "profiling with a visibility variable");
 #ifdef OLD_LAYOUT
     folders = 0;

@@ -13,11 +13,9 @@
     }                                                                    \
     static standin_status name##_body parameters
 
-static bool stops_on_failure;
-
 static standin_status initialise(bool wanted) {
     REQUIRE(cann()->initialised != wanted, "aclInit and aclFinalize must alternate");
-    REQUIRE(cann()->device < 0, "the device has not been reset");
+    REQUIRE(!cann()->devices_set, "a device has not been reset");
     cann()->initialised = wanted;
     return STANDIN_OK;
 }
@@ -27,8 +25,8 @@ API aclError aclInit(const char *config) { return ACL(initialise(true)); }
 API aclError aclFinalize(void) { return ACL(initialise(false)); }
 
 API const char *aclGetRecentErrMsg(void) {
-    bool had = cann()->has_message;
-    cann()->has_message = false;
+    bool had = cann_own()->has_message;
+    cann_own()->has_message = false;
     return had ? standin_message() : NULL;
 }
 
@@ -49,20 +47,22 @@ API aclError aclrtGetPhyDevIdByLogicDevId(int32_t device, int32_t *physical) {
 static standin_status set_device(int32_t device) {
     REQUIRE(cann()->initialised, "aclInit has not been called");
     REQUIRE((uint32_t)device < standin_device_count(), "there is no device %d", device);
-    REQUIRE(cann()->device < 0, "a device is set already");
-    cann()->device = device;
+    REQUIRE(cann_own()->device < 0, "a device is set already");
+    cann_own()->device = device;
+    __atomic_add_fetch(&cann()->devices_set, 1, __ATOMIC_ACQ_REL);
     return STANDIN_OK;
 }
 
 API aclError aclrtSetDevice(int32_t device) { return ACL(set_device(device)); }
 
 ON_DEVICE(aclrtResetDevice, (int32_t device), (device)) {
-    REQUIRE(device == cann()->device, "device %d is not set", device);
+    REQUIRE(device == cann_own()->device, "device %d is not set", device);
     REQUIRE(!cann()->profiler_initialised, "aclprofFinalize has not been called");
     size_t alive = standin_allocation_count() + standin_handle_count("stream") +
                    standin_handle_count("event") + standin_handle_count("communicator");
     REQUIRE(!alive, "%zu objects are still on the device", alive);
-    cann()->device = -1;
+    cann_own()->device = -1;
+    __atomic_sub_fetch(&cann()->devices_set, 1, __ATOMIC_ACQ_REL);
     return STANDIN_OK;
 }
 
@@ -117,8 +117,8 @@ ON_DEVICE(aclrtCreateStream, (aclrtStream * stream), (stream)) {
 }
 
 ON_DEVICE(aclrtSetStreamFailureMode, (aclrtStream stream, uint64_t mode), (stream, mode)) {
-    REQUIRE(!stops_on_failure, "the failure mode can be set only once");
-    stops_on_failure = mode == ACL_STOP_ON_FAILURE;
+    REQUIRE(!cann_own()->stops_on_failure, "the failure mode can be set only once");
+    cann_own()->stops_on_failure = mode == ACL_STOP_ON_FAILURE;
     return standin_stream_check((standin_stream *)stream);
 }
 
@@ -138,7 +138,7 @@ API aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
     for (int64_t start = now_ms();
          (status = standin_stream_poll((standin_stream *)stream)) == STANDIN_NOT_READY; usleep(50))
         if (now_ms() - start > ms) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
-    if (status == STANDIN_OK && stops_on_failure && standin_async_error())
+    if (status == STANDIN_OK && cann_own()->stops_on_failure && standin_async_error())
         status = standin_fail(STANDIN_FAILED, "%s", standin_async_error());
     return ACL(status);
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{ptr, slice};
 
@@ -11,7 +12,10 @@ use crate::backend::vendor::{self, Teardown};
 use crate::backend::{CHUNK_BYTES, Call, Fault};
 use crate::workload::Region;
 
-/// The runtime between `aclInit` and `aclFinalize`.
+/// How many threads of this process use the runtime.
+static USERS: Mutex<u32> = Mutex::new(0);
+
+/// One thread's share of the runtime. The first calls `aclInit`, and the last `aclFinalize`.
 pub struct Runtime {
     acl: Acl,
     teardown: Teardown,
@@ -19,8 +23,12 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn start(acl: Acl) -> Call<Self> {
-        // SAFETY: null stands for no configuration file.
-        unsafe { call!(acl, aclInit(ptr::null())) }?;
+        let mut users = USERS.lock().unwrap_or_else(PoisonError::into_inner);
+        if *users == 0 {
+            // SAFETY: null stands for no configuration file.
+            unsafe { call!(acl, aclInit(ptr::null())) }?;
+        }
+        *users += 1;
         Ok(Self { acl, teardown: Teardown::default() })
     }
 
@@ -42,8 +50,12 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        // SAFETY: it was initialised once, and its device has been reset.
-        self.teardown.note(unsafe { call!(self.acl, aclFinalize()) });
+        let mut users = USERS.lock().unwrap_or_else(PoisonError::into_inner);
+        *users -= 1;
+        if *users == 0 {
+            // SAFETY: it was initialised once, and every device has been reset.
+            self.teardown.note(unsafe { call!(self.acl, aclFinalize()) });
+        }
     }
 }
 

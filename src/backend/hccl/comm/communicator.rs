@@ -90,17 +90,29 @@ impl Communicator {
         Ok(Self { hccl, raw, context: context.clone() })
     }
 
-    /// Fails after an RDMA error. HCCL reports nothing else here, not even a dead peer.
+    /// Fails after an RDMA error. HCCL reports nothing else here, not even a dead peer, and on
+    /// Ascend 950 the query itself fails, which says nothing of the links.
     pub fn check_links(&self) -> Call<()> {
         let mut status = sys::HCCL_SUCCESS;
         // SAFETY: the communicator is alive, and the pointer is to a local.
-        unsafe { call!(self.hccl, self.context, HcclGetCommAsyncError(self.raw, &mut status)) }?;
-        self.hccl.check(self.context.acl(), "HcclGetCommAsyncError", status)
+        let asked =
+            unsafe { call!(self.hccl, self.context, HcclGetCommAsyncError(self.raw, &mut status)) };
+        asked.map_or(Ok(()), |()| {
+            self.hccl.check(self.context.acl(), "HcclGetCommAsyncError", status)
+        })
     }
 
-    pub fn barrier(&self, stream: &Stream) -> Call<()> {
-        // SAFETY: both are alive.
-        unsafe { call!(self.hccl, self.context, HcclBarrier(self.raw, stream.raw())) }
+    /// Sums one `f32` in place, as `HcclBarrier` would; not every chip has that call.
+    pub fn barrier(&self, zero: &Span, stream: &Stream) -> Call<()> {
+        let (at, dtype, sum) = (zero.start, sys::HCCL_DATA_TYPE_FP32, sys::HCCL_REDUCE_SUM);
+        // SAFETY: the handles are alive, and the span holds an element.
+        unsafe {
+            call!(
+                self.hccl,
+                self.context,
+                HcclAllReduce(at, at, 1, dtype, sum, self.raw, stream.raw())
+            )
+        }
     }
 
     pub fn enqueue(&self, submission: &Submission, stream: &Stream) -> Call<()> {

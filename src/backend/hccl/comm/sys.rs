@@ -48,7 +48,6 @@ crate::backend::vendor::table! {
         fn HcclBroadcast(Buffer, u64, c_int, u32, Comm, Stream) -> Status;
         fn HcclReduce(Buffer, Buffer, u64, c_int, c_int, u32, Comm, Stream) -> Status;
         fn HcclBatchSendRecv(*mut SendRecvItem, u32, Comm, Stream) -> Status;
-        fn HcclBarrier(Comm, Stream) -> Status;
         fn HcclGetRootInfo(*mut RootInfo) -> Status;
         fn HcclCommInitRootInfo(u32, *const RootInfo, u32, *mut Comm) -> Status;
         fn HcclGetRankSize(Comm, *mut u32) -> Status;

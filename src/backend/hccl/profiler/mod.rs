@@ -8,18 +8,24 @@ mod summary;
 mod sys;
 
 use std::fs::DirBuilder;
+use std::mem::take;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::thread;
 use std::time::{Duration, SystemTime};
 
-use self::msprof::Msprof;
+use self::msprof::{Exported, Msprof};
 use self::recording::{ProfilerLibrary, Recording};
 use self::sessions::Session;
 use super::acl::Context;
 use crate::backend::vendor::ready;
 use crate::backend::{Call, Fault, Profile, Profiler};
 use crate::model::{Op, Stack};
+
+/// Each `msprof` starts several Python processes of its own.
+const EXPORTS_AT_ONCE: usize = 8;
+const REFUSED_IN_PATHS: &str = "\"'\\%<>|&$;`";
 
 /// Whether kernel mode can work, as far as that shows without a profile.
 pub fn probe(stack: &mut Stack, runtime: &str) -> Call<()> {
@@ -37,6 +43,9 @@ pub struct CannProfiler {
     recording: Option<Recording>,
     running: Option<Session>,
     sessions: Vec<Session>,
+    /// The `PROF_*` folders that wait for `msprof`.
+    raw: Vec<PathBuf>,
+    exported: Vec<Exported>,
 }
 
 impl CannProfiler {
@@ -49,6 +58,8 @@ impl CannProfiler {
             recording: None,
             running: None,
             sessions: Vec::new(),
+            raw: Vec::new(),
+            exported: Vec::new(),
         })
     }
 
@@ -68,6 +79,14 @@ impl CannProfiler {
             DirBuilder::new().mode(0o750).create(&folder).and_then(|()| folder.canonicalize());
         let folder = made
             .map_err(|error| Fault::Call(format!("cannot make {}: {error}", folder.display())))?;
+        if let Some(odd) = folder.to_string_lossy().chars().find(|&c| REFUSED_IN_PATHS.contains(c))
+        {
+            return Err(Fault::Call(format!(
+                "CANN's profiler refuses the character {odd} in {}; choose another TMPDIR or, \
+                 with keep_profiles, another --runs-dir",
+                folder.display()
+            )));
+        }
         Recording::new(&self.context, &folder)
     }
 }
@@ -91,13 +110,36 @@ impl Profiler for CannProfiler {
         Ok(())
     }
 
-    fn collect(&mut self, patience: Duration) -> Call<Profile> {
-        let sessions = std::mem::take(&mut self.sessions);
-        let Some(recording) = self.recording.take() else {
-            return Ok(Profile::Sessions(Vec::new()));
-        };
+    /// CANN gives each session a folder. One `msprof` would take them in turn, at seconds each.
+    fn export_part(&mut self, patience: Duration) -> Call<bool> {
+        if let Some(recording) = self.recording.take() {
+            let folder = recording.finish()?;
+            self.raw = msprof::entries(&folder, "PROF_").collect();
+            if self.raw.is_empty() {
+                let folder = folder.display();
+                return Err(Fault::Call(format!("the profiler left no PROF folder in {folder}")));
+            }
+            return Ok(true);
+        }
+        let part = self.raw.split_off(self.raw.len().saturating_sub(EXPORTS_AT_ONCE));
+        let msprof = &self.msprof;
+        let exports: Call<Vec<_>> = thread::scope(|scope| {
+            let running = part.iter().map(|raw| scope.spawn(move || msprof.export(raw, patience)));
+            let ended = Vec::from_iter(running).into_iter().map(|export| export.join());
+            ended.map(|export| export.expect("an export does not panic")).collect()
+        });
+        self.exported.extend(exports?);
+        Ok(!part.is_empty())
+    }
+
+    fn collect(&mut self, _patience: Duration) -> Call<Profile> {
+        let (sessions, exported) = (take(&mut self.sessions), take(&mut self.exported));
+        // One folder without a table is a lost session, and is repeated. All of them are a fault.
+        if let (Some(Err(fault)), true) = (exported.first(), exported.iter().all(Result::is_err)) {
+            return Err(fault.clone());
+        }
         let mut records = Vec::new();
-        for file in self.msprof.export(&recording.finish()?, patience)? {
+        for file in exported.into_iter().flatten().flatten() {
             let cannot = |why| Fault::Call(format!("cannot read {}: {why}", file.display()));
             records.extend(summary::read(&file).map_err(cannot)?);
         }

@@ -11,6 +11,9 @@ use crate::system::program::{self, Finished};
 
 const TRIAL_PATIENCE: Duration = Duration::from_secs(30);
 
+/// The `op_summary` files of a folder, slices included, or what to say of their lack.
+pub type Exported = Result<Vec<PathBuf>, Fault>;
+
 pub struct Msprof {
     pub path: PathBuf,
 }
@@ -39,27 +42,27 @@ impl Msprof {
         on_path("python3").map(drop).ok_or_else(|| Fault::Call(no_python.into()))
     }
 
-    /// Exports all `PROF_*` in `folder`, and gives their `op_summary` files, slices included.
-    pub fn export(&self, folder: &Path, patience: Duration) -> Call<Vec<PathBuf>> {
+    /// Exports one `PROF_*` folder.
+    pub fn export(&self, raw: &Path, patience: Duration) -> Call<Exported> {
         let mut command = Command::new(&self.path);
-        command.arg("--export=on").arg(format!("--output={}", folder.display()));
+        command.arg("--export=on").arg(format!("--output={}", raw.display()));
         let finished = self.run(&mut command, patience)?;
         if !finished.status.success() {
             return Err(self.failure("failed", &finished));
         }
-        let outputs = entries(folder, "PROF_").map(|raw| raw.join("mindstudio_profiler_output"));
-        let tables: Vec<_> = outputs
-            .flat_map(|output| entries(&output, "op_summary_"))
+        let tables: Vec<_> = entries(&raw.join("mindstudio_profiler_output"), "op_summary_")
             .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
             .collect();
-        if tables.is_empty() {
-            return Err(self.failure("wrote no op_summary", &finished));
-        }
-        Ok(tables)
+        // It succeeds also where its scripts could not read the data.
+        Ok(if tables.is_empty() {
+            Err(self.failure("wrote no op_summary", &finished))
+        } else {
+            Ok(tables)
+        })
     }
 
     fn run(&self, command: &mut Command, patience: Duration) -> Call<Finished> {
-        program::run(command, patience)
+        program::run_in_this_group(command, patience)
             .map_err(|error| Fault::Call(format!("{}: {error}", self.path.display())))
     }
 
@@ -75,7 +78,7 @@ fn on_path(name: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(|entry| entry.path())
