@@ -42,7 +42,8 @@ impl Record {
 /// A collective is known by its name: its type is `N/A` at some levels, and its task type has
 /// changed between releases.
 pub fn read(file: &Path) -> Result<Vec<Record>, Box<dyn std::error::Error>> {
-    let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_path(file)?;
+    let mut table =
+        csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(file)?;
     let header = table.headers()?.clone();
     let [name, start, duration] = COLUMNS.map(|names| {
         let place = header.iter().position(|column| names.contains(&column));
@@ -52,9 +53,15 @@ pub fn read(file: &Path) -> Result<Vec<Record>, Box<dyn std::error::Error>> {
     let mut records = Vec::new();
     for row in table.records() {
         let row = row?;
-        let name = &row[name];
+        let name = row.get(name).unwrap_or_default();
         if !name.starts_with("hcom_") || DUPLICATES.iter().any(|kernel| name.contains(kernel)) {
             continue;
+        }
+        // Real files have other rows that lack a cell. Here it could put another time in the column.
+        if row.len() != header.len() {
+            return Err(
+                format!("the row of {name} has {} cells, not {}", row.len(), header.len()).into()
+            );
         }
         // A row without its times is as good as lost, and the count will show that.
         let time =
@@ -84,6 +91,7 @@ mod tests {
              7.4,N/A,hcom_alltoallv_AivKernel,1764246877147675.000\t\r\n\
              9.0,N/A,alltoallvAicpuKernel_097_12_1,1764246877147673.000\t\r\n\
              1.0,N/A,hcomAicpuInit,1764246877147600.000\t\r\n\
+             N/A,Add,1764246877147601.000\r\n\
              N/A,N/A,hcom_alltoallv__097_13_1,1764246877147700.000\t\r\n",
         );
         let [record] = &records.unwrap()[..] else { panic!("one row is a timed collective") };
