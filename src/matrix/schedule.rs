@@ -87,6 +87,10 @@ impl Matrix {
                 group.sessions.iter_mut().for_each(|session| session.cases.reverse());
             }
         }
+        // A profiler stays attached once started, and slows the calls that events would time.
+        for group in &mut groups {
+            group.sessions.sort_by_key(|session| session.profiled.is_some());
+        }
         groups
     }
 }

@@ -8,7 +8,9 @@ use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
 use crate::backend::vendor::{self, ready};
-use crate::backend::{self, CHUNK_BYTES, Call, Device, Mark, Peers, Profiler, Seat, Setup, Slot};
+use crate::backend::{
+    self, CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot,
+};
 use crate::model::{Collective, Dtype, Op, Redop};
 use crate::workload::{Pass, Region, Work};
 
@@ -146,9 +148,11 @@ impl Device for Gpu {
     }
 
     fn align(&mut self) -> Call<()> {
-        self.alignment
-            .iter()
-            .try_for_each(|tiny| self.queue.communicator.enqueue(tiny, &self.queue.stream))
+        let Some(tiny) = &self.alignment else { return Ok(()) };
+        // A forced algorithm can refuse this, whichever op is being measured.
+        let explain =
+            |fault| Fault::Call(format!("aligning the ranks with an all_reduce: {fault}"));
+        self.queue.communicator.enqueue(tiny, &self.queue.stream).map_err(explain)
     }
 
     fn is_gated(&self) -> bool {
@@ -176,7 +180,7 @@ impl Device for Gpu {
         let profiler = match self.profiler.take() {
             Some(profiler) => profiler,
             None => {
-                KernelTimer::new(Cupti::load(&self.context.cuda, &self.nccl_path)?, &self.context)?
+                KernelTimer::new(Cupti::load(&self.context.cuda, &self.nccl_path)?, &self.context)
             }
         };
         Ok(self.profiler.insert(profiler))

@@ -12,6 +12,8 @@
  * Below is what they need of the vendor's headers when those are not at hand. */
 #pragma once
 
+#include <dlfcn.h>
+
 #include "standin.h"
 
 #ifdef VENDOR_HEADERS
@@ -115,7 +117,9 @@ typedef struct {
     CUpti_ActivityKind kind;
     char before_start[12];
     uint64_t start, end;
-    char before_name[72];
+    uint64_t completed;
+    uint32_t deviceId;
+    char before_name[60];
     const char *name;
     char rest[96];
 } CUpti_ActivityKernel9;
@@ -126,6 +130,22 @@ typedef void (*CUpti_BuffersCallbackCompleteFunc)(CUcontext, uint32_t, uint8_t *
 
 /* The bus number of a GPU, from its number in the node. */
 #define FIRST_BUS 0x1A
+
+/* A function of the driver, if it is loaded. Like the real libraries, these load without one. */
+#define DRIVER(name) ((typeof(name) *)driver_symbol(#name))
+CUresult cuCtxGetDevice(CUdevice *device);
+CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device);
+
+static inline void *driver_symbol(const char *name) {
+    void *cuda = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    return cuda ? dlsym(cuda, name) : NULL;
+}
+
+/* That of this thread's context, or -1. */
+static inline CUdevice current_device(void) {
+    CUdevice device;
+    return DRIVER(cuCtxGetDevice) && !DRIVER(cuCtxGetDevice)(&device) ? device : -1;
+}
 
 #define REQUIRE(condition, error) \
     if (!(condition)) return standin_fail(STANDIN_MISUSE, "%s: %s", __func__, #condition), error

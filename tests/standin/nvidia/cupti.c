@@ -14,6 +14,7 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static kernel *kernels;
 static size_t count, dropped;
+static pthread_mutex_t keeping = PTHREAD_MUTEX_INITIALIZER;
 
 CUptiResult cuptiGetVersion(uint32_t *version) { return *version = 130001, CUPTI_SUCCESS; }
 
@@ -23,12 +24,15 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
 }
 
 static void keep(const char *name, uint64_t start, uint64_t end) {
+    pthread_mutex_lock(&keeping);
     kernels = realloc(kernels, (count + 1) * sizeof *kernels);
     kernel *new = memset(&kernels[count++], 0xEE, sizeof *new);
     new->kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     new->start = start;
     new->end = end;
     new->name = name;
+    new->deviceId = current_device();
+    pthread_mutex_unlock(&keeping);
 }
 
 static void hear(const standin_record *record) {
@@ -52,12 +56,20 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     REQUIRE(kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ERROR_INVALID_KIND);
     REQUIRE(request, CUPTI_ERROR_INVALID_OPERATION);
     if (standin_fault("cupti_error", NULL, 0)) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
-    return standin_set_profiler(hear), CUPTI_SUCCESS;
+    return standin_set_process_profiler(hear), CUPTI_SUCCESS;
+}
+
+/* The real one stays attached, and goes on costing time at each launch. */
+static void linger(const standin_record *record) { standin_advance(1000); }
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device) {
+    REQUIRE(!context && current_device() >= 0, CUPTI_ERROR_INVALID_PARAMETER);
+    return *device = current_device(), CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     REQUIRE(kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ERROR_INVALID_KIND);
-    return standin_set_profiler(NULL), CUPTI_SUCCESS;
+    return standin_set_process_profiler(linger), CUPTI_SUCCESS;
 }
 
 static void *deliver(void *nothing) {

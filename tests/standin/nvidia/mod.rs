@@ -9,7 +9,11 @@ pub fn current() -> PathBuf {
     built("nvidia-current", |folder| {
         driver(folder, &[]);
         nccl_in(folder, 22809);
-        compile(&folder.join("libcupti.so.13"), &["nvidia/cupti.c"], &["-shared", "-pthread"]);
+        compile(
+            &folder.join("libcupti.so.13"),
+            &["nvidia/cupti.c"],
+            &["-shared", "-pthread", "-ldl"],
+        );
     })
 }
 

@@ -1,5 +1,4 @@
 /* libnccl.so.2, of the release whose code is RELEASE. */
-#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,19 +37,10 @@ const char *ncclGetLastError(ncclComm_t comm) { return standin_message(); }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id) { return result(standin_fabric_id(CORE_ID(*id))); }
 
-/* Like the real library, this one loads without a driver. */
-static bool current_gpu(char *bus_id, int length) {
-    void *cuda = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!cuda) return false;
-    CUresult (*get_device)(CUdevice *) = dlsym(cuda, "cuCtxGetDevice");
-    CUresult (*get_bus_id)(char *, int, CUdevice) = dlsym(cuda, "cuDeviceGetPCIBusId");
-    CUdevice device;
-    return !get_device(&device) && !get_bus_id(bus_id, length, device);
-}
-
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
     char gpu[16], place[128];
-    DEMAND(!group.depth && current_gpu(gpu, sizeof gpu));
+    DEMAND(!group.depth && current_device() >= 0);
+    DRIVER(cuDeviceGetPCIBusId)(gpu, sizeof gpu, current_device());
     const char *host = getenv("NCCL_HOSTID");
     snprintf(place, sizeof place, "GPU %s of %s", gpu, host ? host : "this host");
     return result(standin_fabric_join(CORE_ID(id), ranks, rank, place, (standin_fabric **)comm));

@@ -4,6 +4,7 @@
 
 mod calls;
 mod profiler;
+mod records;
 mod sys;
 
 pub use calls::Cupti;

@@ -11,7 +11,9 @@ pub struct Kernel {
     _before_start: [u32; 3],
     pub start: u64,
     pub end: u64,
-    _before_name: [u64; 9],
+    _completed: u64,
+    pub device: u32,
+    _before_name: [u32; 15],
     pub name: *const c_char,
 }
 
@@ -30,6 +32,7 @@ crate::backend::vendor::table! {
     required {
         fn cuptiGetVersion(*mut u32) -> Status;
         fn cuptiGetResultString(Status, *mut *const c_char) -> Status;
+        fn cuptiGetDeviceId(*mut c_void, *mut u32) -> Status;
         fn cuptiActivityRegisterCallbacks(Request, Complete) -> Status;
         fn cuptiActivityEnable(c_int) -> Status;
         fn cuptiActivityDisable(c_int) -> Status;
@@ -67,6 +70,7 @@ mod tests {
             ("kind", offset_of!(Kernel, kind)),
             ("start", offset_of!(Kernel, start)),
             ("end", offset_of!(Kernel, end)),
+            ("deviceId", offset_of!(Kernel, device)),
             ("name", offset_of!(Kernel, name)),
         ];
         for version in 3..=13 {

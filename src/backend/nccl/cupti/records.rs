@@ -1,0 +1,115 @@
+//! CUPTI's records. There is one queue of them in a process, whichever GPU they come from.
+
+use std::ffi::c_void;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{mem, ptr};
+
+use super::calls::Cupti;
+use super::sys;
+use crate::backend::nccl::call;
+use crate::backend::{Call, vendor};
+
+/// Room for some 4,000 records, so that a usual session asks for one buffer only.
+const BUFFER_WORDS: usize = 1 << 17;
+
+const _: () = assert!(align_of::<u64>() >= sys::ACTIVITY_RECORD_ALIGNMENT);
+
+struct Filled {
+    words: Box<[u64]>,
+    valid_bytes: usize,
+}
+
+/// CUPTI's callbacks carry no pointer of ours, and may come on any thread.
+static FILLED: Mutex<Vec<Filled>> = Mutex::new(Vec::new());
+
+/// What has been read from those buffers since the last start. Several ranks may be listening.
+static HEARD: Mutex<Heard> = Mutex::new(Heard { kernels: Vec::new(), dropped: 0 });
+
+#[derive(Default)]
+pub struct Heard {
+    pub kernels: Vec<Kernel>,
+    pub dropped: usize,
+}
+
+pub struct Kernel {
+    device: u32,
+    pub name: String,
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+unsafe extern "C" fn lend(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {
+    let words = vec![0_u64; BUFFER_WORDS].into_boxed_slice();
+    // SAFETY: CUPTI passes three places to write to. No limit on records is written as 0.
+    unsafe {
+        (*bytes, *most_records) = (size_of_val(&*words), 0);
+        *buffer = Box::into_raw(words).cast();
+    }
+}
+
+unsafe extern "C" fn take_back(_: *mut c_void, _: u32, buffer: *mut u8, _: usize, valid: usize) {
+    if !buffer.is_null() {
+        // SAFETY: this is a buffer from `lend`, which CUPTI no longer uses.
+        let words =
+            unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(buffer.cast(), BUFFER_WORDS)) };
+        let filled = Filled { words, valid_bytes: valid };
+        lock(&FILLED).push(filled);
+    }
+}
+
+impl Cupti {
+    /// No GPU of the process may be working, as what was heard before is forgotten.
+    pub(super) fn listen(&self) -> Call<()> {
+        let mut heard = lock(&HEARD);
+        *heard = Heard::default();
+        let (request, complete) = (sys::Request(lend), sys::Complete(take_back));
+        // SAFETY: both functions are as the header declares them, and live as long as the process.
+        unsafe {
+            call!(self, cuptiActivityRegisterCallbacks(request, complete))?;
+            call!(self, cuptiActivityEnable(sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+        }
+    }
+
+    /// Stops listening, and gives the kernels of this thread's GPU in the order of their starts.
+    pub(super) fn heard(&self) -> Call<Heard> {
+        let (mut heard, mut dropped, mut device) = (lock(&HEARD), 0, 0);
+        // SAFETY: the pointers are to locals, and a null context is the current one or all.
+        unsafe {
+            call!(self, cuptiActivityFlushAll(sys::CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))?;
+            call!(self, cuptiActivityGetNumDroppedRecords(ptr::null_mut(), 0, &mut dropped))?;
+            call!(self, cuptiActivityDisable(sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))?;
+            call!(self, cuptiGetDeviceId(ptr::null_mut(), &mut device))?;
+        }
+        heard.dropped += dropped;
+        let buffers = mem::take(&mut *lock(&FILLED));
+        buffers.into_iter().try_for_each(|buffer| self.read(buffer, &mut heard.kernels))?;
+        let mut kernels: Vec<_> =
+            heard.kernels.extract_if(.., |kernel| kernel.device == device).collect();
+        kernels.sort_by_key(|kernel| kernel.start_ns);
+        Ok(Heard { kernels, dropped: heard.dropped })
+    }
+
+    fn read(&self, mut buffer: Filled, kernels: &mut Vec<Kernel>) -> Call<()> {
+        let (first, mut record) = (buffer.words.as_mut_ptr().cast(), ptr::null_mut());
+        let next = self.table.cuptiActivityGetNextRecord;
+        loop {
+            // SAFETY: the buffer is one that CUPTI filled, and `record` is null or its last answer.
+            match unsafe { next(first, buffer.valid_bytes, &mut record) } {
+                sys::CUPTI_ERROR_MAX_LIMIT_REACHED => return Ok(()),
+                status => self.check("cuptiActivityGetNextRecord", status)?,
+            }
+            // SAFETY: every record is aligned and begins with its kind. CUPTI keeps the names.
+            unsafe {
+                if *record.cast::<i32>() == sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL {
+                    let sys::Kernel { device, name, start, end, .. } = *record.cast();
+                    let name = vendor::c_text(name);
+                    kernels.push(Kernel { device, name, start_ns: start, end_ns: end });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! NVIDIA's own libraries, which load and give their versions without a GPU.
+
+use std::env;
+
+use crate::gpus;
+
+#[test]
+#[ignore = "needs the real NCCL and CUPTI"]
+fn the_real_libraries_have_every_symbol_and_give_their_versions() {
+    let [nccl, cupti] = ["COLLPLAN_REAL_NCCL", "COLLPLAN_REAL_CUPTI"]
+        .map(|name| env::var(name).expect("set by .ci/vendor.sh"));
+    // Only the probe runs: the driver is still the stand-in.
+    let folders =
+        [std::path::Path::new(&nccl).parent().unwrap(), &crate::standin::nvidia::current()];
+    let sandbox = gpus()
+        .with("LD_LIBRARY_PATH", env::join_paths(folders).unwrap())
+        .with("COLLPLAN_CUPTI", cupti);
+    let found = sandbox.collplan(&["doctor", "--json"]).exits(0).json();
+    let backends = found["backends"].as_array().unwrap();
+    let stack = backends.iter().find(|stack| stack["backend"] == "nccl").unwrap();
+    assert_eq!(stack["versions"]["nccl"], "2.32.7", "{stack}");
+    assert_eq!(stack["libraries"]["nccl"], nccl);
+    assert!(stack["system"]["cupti_version"].as_str().unwrap().starts_with("1305"), "{stack}");
+    assert_eq!(stack["gaps"].as_array().unwrap().len(), 1, "{stack}");
+}
