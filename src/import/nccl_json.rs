@@ -41,6 +41,7 @@ struct Config {
     aggregated_iterations: Option<u32>,
     validation: Option<u32>,
     graph: Option<u32>,
+    blocking_collectives: Option<String>,
     /// One for each process, however many GPUs it drives.
     #[serde(default)]
     devices: Vec<Process>,
@@ -121,6 +122,7 @@ fn test_of(document: Document, log: &mut Log) -> Parsed<NcclTest> {
         width: config.aggregated_iterations,
         replays: config.graph,
         unchecked: config.validation == Some(0),
+        blocks: config.blocking_collectives.as_deref() == Some("true"),
         failure: document.errors.iter().map(|error| quoted(error)).find(|error| !error.is_empty()),
         concluded: document.out_of_bounds.is_some(),
         reports_errors: document.out_of_bounds.is_some_and(|wrong| wrong.count > 0),

@@ -72,6 +72,16 @@ fn groups_and_graphs_are_cases_of_their_own() {
 }
 
 #[test]
+fn a_blocking_test_is_warned_of() {
+    let sandbox = Sandbox::new();
+    let text = NCCL.replace("# Using", "# Blocking Enabled: wait for completion\n# Using");
+    let json = NCCL_JSON.replace("\"graph\":0", "\"blocking_collectives\":\"true\"");
+    for log in [text, json] {
+        sandbox.import(log, "").exits(0).says(&["waited for each call (`-z`)"]);
+    }
+}
+
+#[test]
 fn rccl_tests_is_read_as_text_and_as_json() {
     let sandbox = Sandbox::new();
     let text = NCCL.replacen("# nccl-tests version", "rccl-tests: Version", 1);

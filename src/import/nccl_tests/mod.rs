@@ -109,6 +109,8 @@ impl Reader<'_> {
             self.begin(line, None)?;
             self.state.banners += 1;
             self.state.test.settings(text);
+        } else if text.contains("# Blocking Enabled") {
+            self.state.test.blocks = true;
         } else if let Some(found) = device.captures(text) {
             let group = found.get(2).and_then(|group| group.as_str().parse().ok());
             let rank = found[1].parse().unwrap_or(u32::MAX);

@@ -25,6 +25,8 @@ pub struct NcclTest {
     /// Launches of a CUDA graph (`-G`).
     pub replays: Option<u32>,
     pub unchecked: bool,
+    /// Whether it waited for each call (`-z`).
+    pub blocks: bool,
     /// The group of each rank that is listed.
     pub groups: BTreeMap<u32, u32>,
     /// Without their domains, as the library's debug messages name them.
@@ -185,6 +187,10 @@ impl NcclTest {
             let message = "`Rank 0` is listed more than once: the launcher started separate jobs \
                            that did not talk to each other (a build without MPI?), and each is a replicate";
             log.note(line, message);
+        }
+        if self.blocks {
+            log.fact(About::Tuning, "blocking", "set");
+            log.note(line, "the test waited for each call (`-z`), which a `batch` run does not");
         }
         if self.is_split() {
             log.fact(About::Tuning, "NCCL_TESTS_SPLIT", "set");
