@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::model::text;
+use crate::report::Table;
 
 fn harmless(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
@@ -79,14 +80,16 @@ pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
+    aligned(&Table::whole(headings, rows))
+}
+
+pub fn aligned(words: &Table) -> String {
     let mut table = comfy_table::Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(headings.map(|heading| heading.trim_start_matches('>')));
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| text::one_line(&cell))));
-    for (column, heading) in table.column_iter_mut().zip(headings) {
+    table.load_style(presets::NOTHING).set_header(words.columns.iter().map(|column| &column.text));
+    table.add_rows(words.rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell))));
+    for (column, heading) in table.column_iter_mut().zip(&words.columns) {
         column.set_padding((2, 0));
-        if heading.starts_with('>') {
+        if heading.is_number {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

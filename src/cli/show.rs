@@ -8,12 +8,13 @@ use crate::analysis::CaseSummary;
 use crate::analysis::expect::Checked;
 use crate::error::{Exit, Result};
 use crate::model::text;
+use crate::report::View;
+use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
-use crate::report::{SeriesView, View};
 use crate::store::{Manifest, Run};
 
 /// Beyond this, `run` ends with a line for each series and not for each case.
-const MOST_CASES_AT_THE_END: usize = 60;
+const MOST_CASES_AT_THE_END: u64 = 60;
 const MOST_FINDINGS_AT_THE_END: usize = 20;
 
 /// Show a run's results
@@ -43,7 +44,7 @@ impl Show {
             print_json(&run, &summary, None)?;
         } else {
             let view = View::new(&run, &summary);
-            output::print(&page(&run, &view, view.series.iter().map(cases).collect(), usize::MAX))?;
+            output::print(&page(&view, panels(&view), usize::MAX))?;
         }
         Ok(Exit::Done)
     }
@@ -60,23 +61,15 @@ pub fn print_briefly(
         return print_json(run, summary, diff);
     }
     let view = View::new(run, summary);
-    let tables = if view.series.iter().map(|series| series.rows.len()).sum::<usize>()
-        <= MOST_CASES_AT_THE_END
-    {
-        view.series.iter().map(cases).collect()
+    let counts = &run.manifest.counts;
+    let tables = if counts.cases - counts.skipped <= MOST_CASES_AT_THE_END {
+        panels(&view)
     } else {
-        let rows = view.series.iter().map(|series| {
-            [&series.title, &series.floor, &series.peak, &series.half_peak].map(String::clone)
-        });
-        vec![output::table(
-            ["series", ">latency floor", ">peak bus GB/s", ">half of it from"],
-            rows,
-        )]
+        vec![output::aligned(&view.overview())]
     };
     output::print(&format!(
-        "{}\n{}{}",
-        page(run, &view, tables, MOST_FINDINGS_AT_THE_END),
-        diff.map(|diff| format!("\n{}\n\n", super::diff::page(diff))).unwrap_or_default(),
+        "{}\n{}",
+        page(&view, tables, MOST_FINDINGS_AT_THE_END),
         run.directory.display()
     ))
 }
@@ -100,9 +93,9 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
     })
 }
 
-fn page(run: &Run, view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
+fn page(view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
     for findings in
-        [&view.skips, &view.failures].into_iter().filter(|findings| !findings.is_empty())
+        [view.skips(), view.failures()].into_iter().filter(|findings| !findings.is_empty())
     {
         let lines = findings.iter().take(most_findings).map(|finding| {
             format!(
@@ -111,26 +104,21 @@ fn page(run: &Run, view: &View, mut parts: Vec<String>, most_findings: usize) ->
             )
         });
         let more = (findings.len() > most_findings).then(|| {
-            format!("and {} more, which the report lists", findings.len() - most_findings)
+            format!("and {} more, which `collplan show` lists", findings.len() - most_findings)
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }
-    parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
-    let manifest = &run.manifest;
+    let manifest = &view.run.manifest;
     let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
-    let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict);
-    parts.push(text::join(view.cautions.iter().chain([&verdict]), "\n"));
+    let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict());
+    parts.push(text::join(view.cautions().iter().chain([&verdict]), "\n"));
     parts.join("\n\n")
 }
 
-fn cases(series: &SeriesView) -> String {
-    let rows = series.rows.iter().map(|row| {
-        [&row.message, &row.total, &row.median, &row.interval, &row.busbw, &row.status]
-            .map(String::clone)
+fn panels(view: &View) -> Vec<String> {
+    let shown = view.panels().into_iter().map(|panel| {
+        let table = cases::table(&panel, view.run.manifest.replicates, Room::Terminal);
+        format!("{}\n{}", panel.title, output::aligned(&table))
     });
-    let table = output::table(
-        [">message", ">total", ">median", ">95% interval", ">bus GB/s", "status"],
-        rows,
-    );
-    format!("{}\n{table}", series.title)
+    shown.collect()
 }

@@ -1,29 +1,57 @@
-//! What is derived from a run: its summary tables and its report.
+//! What is derived from a run: its summary tables, its plots and its report.
 
+mod about;
+pub mod cases;
+mod context;
 pub mod diff;
+mod document;
 pub mod history;
-pub mod markdown;
+mod naming;
+mod panel;
+mod pictures;
+mod plot;
+mod remarks;
+mod stack;
+mod table;
+mod template;
 mod view;
 
-pub use view::{SeriesView, View};
+pub use table::Table;
+pub use template::Template;
+pub use view::View;
 
-use crate::analysis::{CaseSummary, Figures, Series, SeriesFigures};
+use self::context::{Context, OwnContext};
+use self::document::Document;
+use crate::analysis::{CaseSummary, Figures, SeriesFigures};
 use crate::error::Result;
 use crate::model::CaseKey;
+use crate::store::Run;
 use crate::store::tables::{self, columns};
-use crate::store::{Run, files};
 
 pub const SUMMARY: &str = "summary.csv";
 pub const SERIES: &str = "series.csv";
 pub const REPORT: &str = "report.md";
+pub const PAGE: &str = "report.html";
 
 /// Writes every derived file. They depend only on the run's own files, so this can be repeated.
 pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
-    let report = markdown::render(
-        REPORT,
-        include_str!("../../templates/report.md"),
-        &View::new(run, summary),
-    )?;
+    rebuild_with(run, summary, None)
+}
+
+/// Nothing is written until the template has been rendered.
+pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) -> Result<()> {
+    let view = View::new(run, summary);
+    let mut document = Document::new("report");
+    let context = Context::new(&view, &mut document);
+    let render = |own: &Template| own.render(&OwnContext::new(&context, &view));
+    let markdown = match own {
+        Some(own) if !own.is_html() => render(own)?,
+        _ => template::render(REPORT, &context)?,
+    };
+    let html = match own {
+        Some(own) if own.is_html() => render(own)?,
+        _ => document.html(&run.manifest.name, &markdown)?,
+    };
 
     let rows = summary.iter().map(|case| (case.case_id, &case.key, &case.figures));
     tables::write(
@@ -32,8 +60,7 @@ pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
         rows,
     )?;
 
-    let all = Series::all(summary);
-    let rows = all.iter().map(|series| (without_size(series.key.cells()), &series.figures));
+    let rows = view.series.iter().map(|series| (without_size(series.key.cells()), &series.figures));
     tables::write(
         &run.directory.join(SERIES),
         &[&without_size(CaseKey::COLUMNS), columns::<SeriesFigures>()],
@@ -41,7 +68,7 @@ pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
     )?;
 
     crate::export::run_tables::rebuild(run, summary)?;
-    files::replace(&run.directory.join(REPORT), report)
+    document.write(&run.directory, &markdown, &html)
 }
 
 /// The values of the columns that identify a series.

@@ -156,6 +156,11 @@ impl Manifest {
         }
     }
 
+    /// `<run ID>.<UTC start>`.
+    pub fn directory_name(&self) -> String {
+        format!("{}.{}", self.run_id, self.started.format(super::START))
+    }
+
     pub fn mark_shared_device(&mut self) {
         self.note = Some(SHARED_DEVICE_NOTE.into());
     }

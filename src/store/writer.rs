@@ -240,7 +240,7 @@ fn seal<'a>(
 /// Renames the draft to `<run ID>.<UTC start>`, with a counter if that is taken. A rename never
 /// replaces a directory that holds anything.
 fn publish(draft: &Path, runs: &Path, manifest: &Manifest) -> Result<PathBuf> {
-    let name = format!("{}.{}", manifest.run_id, manifest.started.format(super::START));
+    let name = manifest.directory_name();
     let (mut directory, mut counter) = (runs.join(&name), 1);
     while let Err(error) = fs::rename(draft, &directory) {
         if !directory.exists() {

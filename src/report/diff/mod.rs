@@ -11,7 +11,7 @@ use serde::Serialize;
 pub use cautions::of_run as cautions_of;
 pub use view::DiffView;
 
-use super::markdown;
+use super::template;
 use crate::analysis::diff::stack::{self, Nodes, StackChange};
 use crate::analysis::diff::{self, Comparison, Figures, Measured, Options};
 use crate::error::{Error, Result};
@@ -106,7 +106,7 @@ impl Diff {
     }
 
     pub fn markdown(&self) -> Result<String> {
-        markdown::render(MARKDOWN, include_str!("../../../templates/diff.md"), &DiffView::new(self))
+        template::render(MARKDOWN, &DiffView::new(self))
     }
 
     /// Writes every file of `--out`.

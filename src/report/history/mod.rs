@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use view::HistoryView;
 
 use super::diff::{self, Side};
-use super::markdown;
+use super::template;
 use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{Measured, Options, compare};
 use crate::analysis::{Series, SeriesFigures};
@@ -114,8 +114,7 @@ impl History {
             (figures, text::cell(&text::join(stack_changes, "; ")))
         });
         tables::write(&folder.join(TABLE), &[columns::<Figures>(), &["stack_changes"]], rows)?;
-        let template = include_str!("../../../templates/history.md");
-        let page = markdown::render(MARKDOWN, template, &HistoryView::new(self))?;
+        let page = template::render(MARKDOWN, &HistoryView::new(self))?;
         files::replace(&folder.join(MARKDOWN), page)
     }
 }

@@ -1,0 +1,67 @@
+//! Where a run came from.
+
+use std::collections::BTreeSet;
+
+use super::table::Table;
+use crate::model::{BackendKind, Word, text};
+use crate::store::{self, ImportOrigin, Manifest};
+
+pub fn table(manifest: &Manifest) -> Table {
+    let plan = manifest.plan.as_ref().map(|plan| match (&plan.git_commit, plan.git_dirty) {
+        (Some(commit), Some(true)) => {
+            format!("{}, which differs from commit {commit:.12}", plan.path)
+        }
+        (Some(commit), _) => format!("{} at commit {commit:.12}", plan.path),
+        (None, _) => format!("{}, outside git", plan.path),
+    });
+    let grid = (!manifest.grid_shape.is_empty()).then(|| {
+        let basis = match manifest.grid_stated {
+            _ if manifest.backend == BackendKind::Host.name() => {
+                "nominal: tiers mean nothing to the host's CPUs"
+            }
+            true => "as the plan states it",
+            false => "nodes by devices",
+        };
+        format!("{} ({basis})", text::join(&manifest.grid_shape, " x "))
+    });
+    let rows = [
+        ("Run ID", Some(manifest.run_id.clone())),
+        ("Label", manifest.label.clone()),
+        ("Started", Some(manifest.started.format("%Y-%m-%d %H:%M:%S UTC").to_string())),
+        (
+            "Back end",
+            Some(manifest.backend_choice.clone().unwrap_or_else(|| manifest.backend.clone())),
+        ),
+        ("Replicates", Some(manifest.replicates.to_string())),
+        ("Grid", grid),
+        ("Plan", plan),
+        ("Imported", manifest.import.as_ref().map(imported)),
+        ("Command", Some(command(&manifest.command))),
+        ("collplan", Some(manifest.tool_version.clone())),
+    ];
+    let rows = rows.into_iter().filter_map(|(heading, value)| Some([heading.into(), value?]));
+    Table::new(["Run", ""], rows)
+}
+
+fn imported(import: &ImportOrigin) -> String {
+    let formats = BTreeSet::from_iter(import.files.iter().flat_map(|file| &file.formats));
+    let overhead = if import.overhead.is_some() { ", less dispatch overhead" } else { "" };
+    let files = text::count(import.files.len(), "file");
+    format!("{files} of {}{overhead}", text::join(formats, " and "))
+}
+
+/// As a shell would take it again.
+fn command(arguments: &[String]) -> String {
+    let quoted = arguments.iter().skip(1).map(|word| shlex::try_quote(word).unwrap_or_default());
+    format!("collplan {}", text::join(quoted, " "))
+}
+
+/// The command that measures the same again. It names the run's usual place, not its present
+/// one, so that a report does not change when its run is moved.
+pub fn reproduce(manifest: &Manifest) -> Option<String> {
+    let directory = manifest.directory_name();
+    manifest.plan.as_ref()?;
+    Some(command(
+        &["", "run", &format!("runs/{directory}/{}", store::RESOLVED)].map(text::one_line),
+    ))
+}

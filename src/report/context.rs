@@ -1,0 +1,146 @@
+//! What a report's template is given. `docs/reports.md` describes every field.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::cases::{self, Room};
+use super::document::{Document, MOST_PLOTS, Plot};
+use super::table::Table;
+use super::view::View;
+use super::{about, panel, pictures, remarks, stack};
+use crate::analysis::expect::Checked;
+use crate::analysis::remarks::NOISY_CV_PERCENT;
+use crate::analysis::{CaseSummary, SeriesFigures};
+use crate::export::run_tables::RunTables;
+use crate::model::{BackendKind, BenchMode, CaseKey, Word, text};
+use crate::store::Manifest;
+
+// A git host stops rendering Markdown at about half a megabyte.
+const MOST_CASE_ROWS: usize = 1500;
+const MOST_ROWS: usize = 200;
+const MOST_FAILURES: usize = 50;
+
+#[derive(Serialize)]
+pub struct Context<'a> {
+    name: &'a str,
+    run_id: &'a str,
+    description: Option<String>,
+    manifest: &'a Manifest,
+    verdict: String,
+    cautions: Vec<String>,
+    stack_line: String,
+    failures: Table,
+    /// Those that were missed come first.
+    expectations: Vec<&'a Checked>,
+    missed: usize,
+    overview: Table,
+    plots: Vec<Plot>,
+    plots_left_out: usize,
+    tables: Vec<Titled>,
+    cases_left_out: usize,
+    cliffs: Table,
+    noisy: Table,
+    noisy_cv_percent: u32,
+    skips: Table,
+    stack: Table,
+    about: Table,
+    reproduce: Option<String>,
+    modes: BTreeSet<BenchMode>,
+    on_host: bool,
+    /// Whether `hcom/` is written, in a run of HCCL kernels.
+    hcom_tables: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Titled {
+    title: String,
+    table: Table,
+}
+
+/// A user's template gets every figure as a number too.
+#[derive(Serialize)]
+pub struct OwnContext<'a> {
+    #[serde(flatten)]
+    context: &'a Context<'a>,
+    cases: &'a [CaseSummary],
+    series: Vec<SeriesRow<'a>>,
+}
+
+#[derive(Serialize)]
+struct SeriesRow<'a> {
+    title: String,
+    #[serde(flatten)]
+    key: &'a CaseKey,
+    #[serde(flatten)]
+    figures: &'a SeriesFigures,
+}
+
+impl<'a> Context<'a> {
+    /// Adds the plots to the `document`.
+    pub fn new(view: &'a View, document: &mut Document) -> Self {
+        let (manifest, panels) = (&view.run.manifest, view.panels());
+        let drawable = panels.iter().filter(|panel| panel.has_figures());
+        let plots: Vec<_> = (drawable.clone().take(MOST_PLOTS))
+            .map(|panel| document.add_plot(&panel.title, pictures::of(panel, manifest)))
+            .collect();
+
+        let (mut tables, mut room, mut cases_left_out) = (Vec::new(), MOST_CASE_ROWS, 0);
+        for panel in &panels {
+            if room == 0 {
+                cases_left_out += panel.cases().count();
+                continue;
+            }
+            let table = cases::table(panel, manifest.replicates, Room::Page).at_most(room);
+            room -= table.rows.len();
+            tables.push(Titled { title: panel.title.clone(), table });
+        }
+
+        let failures = view.failures().into_iter();
+        let failures =
+            failures.map(|one| [one.series, one.sizes, one.status.to_string(), one.reason]);
+        let skips = view.skips().into_iter().map(|one| [one.series, one.sizes, one.reason]);
+        let measured = view.series.iter().filter(|series| panel::is_measured(series));
+        let mut expectations = Vec::from_iter(&view.expectations);
+        expectations.sort_by_key(|one| one.met);
+        Self {
+            missed: expectations.iter().filter(|one| !one.met).count(),
+            expectations,
+            name: &manifest.name,
+            run_id: &manifest.run_id,
+            description: manifest.description.as_deref().map(text::one_line),
+            manifest,
+            verdict: view.verdict(),
+            cautions: view.cautions(),
+            stack_line: stack::line(&manifest.nodes),
+            failures: Table::new(["Series", "Message sizes", "Status", "Reason"], failures)
+                .at_most(MOST_FAILURES),
+            overview: view.overview().at_most(MOST_ROWS),
+            plots_left_out: drawable.count() - plots.len(),
+            plots,
+            tables,
+            cases_left_out,
+            cliffs: remarks::cliffs(view),
+            noisy: remarks::noisy(view),
+            noisy_cv_percent: NOISY_CV_PERCENT as u32,
+            skips: Table::new(["Series", "Message sizes", "Reason"], skips).at_most(MOST_ROWS),
+            stack: stack::table(&manifest.nodes).at_most(MOST_ROWS),
+            about: about::table(manifest),
+            reproduce: about::reproduce(manifest),
+            modes: measured.map(|series| series.key.bench_mode).collect(),
+            on_host: manifest.backend == BackendKind::Host.name(),
+            hcom_tables: RunTables::of(view.run, view.cases).map(|tables| tables.are_written()),
+        }
+    }
+}
+
+impl<'a> OwnContext<'a> {
+    pub fn new(context: &'a Context, view: &'a View) -> Self {
+        let series = view.series.iter().map(|series| SeriesRow {
+            title: view.naming().series(&series.key),
+            key: &series.key,
+            figures: &series.figures,
+        });
+        Self { context, cases: view.cases, series: series.collect() }
+    }
+}

@@ -1,0 +1,101 @@
+//! Names cases by what sets them apart, so that what they share is said once.
+
+use crate::model::{CaseKey, Column, text, units};
+
+#[derive(Clone, Copy)]
+pub struct Naming<'a> {
+    pub tier_names: &'a [String],
+}
+
+/// The columns in which the keys are not all alike.
+pub fn varying<'a>(keys: impl IntoIterator<Item = &'a CaseKey>) -> Vec<Column> {
+    let all: Vec<_> = keys.into_iter().map(CaseKey::cells).collect();
+    let varies = |at: usize| all.iter().any(|cells| cells[at] != all[0][at]);
+    Column::all().filter(|column| varies(column.index())).collect()
+}
+
+impl Naming<'_> {
+    /// The series in full, with its tier's name.
+    pub fn series(self, key: &CaseKey) -> String {
+        let title = key.series_title();
+        match key.topology_tier {
+            Some(tier) => title.replacen(&format!("tier {tier}"), &self.tier(tier), 1),
+            None => title,
+        }
+    }
+
+    /// The key's values in these columns: "8 ranks, tier 1".
+    pub fn label(self, key: &CaseKey, columns: &[Column]) -> String {
+        let cells = key.cells();
+        let filled = columns.iter().filter(|column| !cells[column.index()].is_empty());
+        let mut label = String::new();
+        let mut previous = "";
+        for column in filled {
+            let (name, cell) = (column.name(), &cells[column.index()]);
+            // "all_reduce bf16 sum in place" reads as one phrase.
+            let joins = ["op", "dtype", "redop"].contains(&previous)
+                && ["dtype", "redop", "in_place"].contains(&name);
+            label += match previous {
+                "" => "",
+                _ if joins => " ",
+                _ => ", ",
+            };
+            label += &self.phrase(name, cell, key);
+            previous = name;
+        }
+        label
+    }
+
+    /// The key's values in all other columns, less those that go without saying.
+    pub fn rest(self, key: &CaseKey, columns: &[Column]) -> String {
+        let cells = key.cells();
+        let is_default = |column: &Column| {
+            matches!(
+                (column.name(), cells[column.index()].as_str()),
+                ("variant", "default")
+                    | ("in_place", "false")
+                    | ("buffers", "plain")
+                    | ("placement", "first")
+                    | ("submit", "sequential")
+                    | ("width", "1")
+                    | ("message_bytes", "0")
+            )
+        };
+        let rest = Column::all().filter(|column| !columns.contains(column) && !is_default(column));
+        self.label(key, &Vec::from_iter(rest))
+    }
+
+    fn phrase(self, column: &str, cell: &str, key: &CaseKey) -> String {
+        match column {
+            "in_place" => if key.in_place { "in place" } else { "out of place" }.into(),
+            "buffers" => format!("{cell} buffers"),
+            "num_devices" => text::count(cell, "rank"),
+            "topology_tier" => key.topology_tier.map(|tier| self.tier(tier)).unwrap_or_default(),
+            "message_bytes" => units::exact_size(key.message_bytes),
+            "width" => format!("width {cell}"),
+            "replays" | "tokens" | "layers" => text::count(cell, column.trim_end_matches('s')),
+            "in_features" => format!("{cell} in"),
+            "out_features" => format!("{cell} out"),
+            "input_stride_factor" => format!("stride factor {cell}"),
+            _ => cell.into(),
+        }
+    }
+
+    fn tier(self, tier: u32) -> String {
+        match self.tier_names.get(tier as usize) {
+            Some(name) => format!("tier {tier} ({name})"),
+            None => format!("tier {tier}"),
+        }
+    }
+}
+
+/// A few sizes one by one, and many by their ends.
+pub fn sizes(sizes: &[u64]) -> String {
+    match sizes {
+        [first, _, _, _, .., last] => {
+            let [first, last] = [*first, *last].map(units::exact_size);
+            format!("{first} to {last} ({} sizes)", sizes.len())
+        }
+        _ => text::join(sizes.iter().copied().map(units::exact_size), ", "),
+    }
+}

@@ -1,0 +1,97 @@
+//! Sorts a run's series into panels: those that belong in one plot and one table.
+
+use std::collections::BTreeMap;
+
+use super::naming::{self, Naming};
+use super::plot::MOST_LINES;
+use crate::analysis::{CaseSummary, Series};
+use crate::model::{CaseKey, Column, Status};
+
+const MOST_BARS: usize = 32;
+
+/// What the lines of a plot may differ in, the likeliest question first.
+const CONTRASTS: [&[&str]; 10] = [
+    &["variant"],
+    &["formulation"],
+    &["buffers"],
+    &["submit", "width", "replays"],
+    &["group"],
+    &["num_devices", "topology_tier", "placement"],
+    &["in_place"],
+    &["dtype"],
+    &["bench_mode"],
+    &["op", "redop", "in_place"],
+];
+
+pub struct Panel<'a> {
+    /// What its series share.
+    pub title: String,
+    /// Each series with what sets it apart. A lone series has no label.
+    pub series: Vec<(String, &'a Series<'a>)>,
+}
+
+impl<'a> Panel<'a> {
+    /// Every series that was not skipped whole.
+    pub fn all(all: &'a [Series<'a>], naming: Naming) -> Vec<Self> {
+        let (lone, curves): (Vec<_>, Vec<_>) =
+            all.iter().filter(|series| is_measured(series)).partition(|one| one.cases.len() == 1);
+        let by_op = grouped(&lone, |series| (series.key.op, series.key.bench_mode));
+        let bars = if lone.len() <= MOST_BARS { vec![lone] } else { by_op };
+        let lines = contrasted(&curves);
+        let lines = lines.iter().flat_map(|group| group.chunks(MOST_LINES));
+        let bars = bars.iter().flat_map(|group| group.chunks(MOST_BARS));
+        lines.chain(bars).map(|series| Self::new(series, naming)).collect()
+    }
+
+    fn new(series: &[&'a Series<'a>], naming: Naming) -> Self {
+        let key = |series: &'a Series| -> &'a CaseKey {
+            if let [only] = series.cases[..] { &only.key } else { &series.key }
+        };
+        let varying = naming::varying(series.iter().copied().map(key));
+        Self {
+            title: naming.rest(key(series[0]), &varying),
+            series: series.iter().map(|&one| (naming.label(key(one), &varying), one)).collect(),
+        }
+    }
+
+    pub fn has_curves(&self) -> bool {
+        self.series[0].1.cases.len() > 1
+    }
+
+    pub fn has_figures(&self) -> bool {
+        self.cases().any(|(_, case)| case.figures.median_us.is_some_and(|us| us > 0.0))
+    }
+
+    /// Each with its series' label.
+    pub fn cases(&self) -> impl Iterator<Item = (&str, &'a CaseSummary)> + Clone {
+        let series = self.series.iter();
+        series.flat_map(|(label, one)| one.cases.iter().map(move |&case| (label.as_str(), case)))
+    }
+}
+
+pub fn is_measured(series: &Series) -> bool {
+    series.cases.iter().any(|case| case.figures.status != Status::Skipped)
+}
+
+/// Groups by the first contrast that brings any two series together.
+fn contrasted<'a>(all: &[&'a Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
+    let by = |contrast: &[&str]| {
+        grouped(all, |series| {
+            let cells = Column::all().zip(series.key.cells());
+            Vec::from_iter(cells.filter(|(column, _)| !contrast.contains(&column.name())))
+        })
+    };
+    let found = CONTRASTS.into_iter().map(by).find(|groups| groups.len() < all.len());
+    found.unwrap_or_else(|| by(&[]))
+}
+
+/// In the order of their first members.
+pub fn grouped<T: Copy, K: Ord>(items: &[T], key: impl Fn(T) -> K) -> Vec<Vec<T>> {
+    let (mut places, mut groups) = (BTreeMap::new(), Vec::<Vec<T>>::new());
+    for &item in items {
+        let place = *places.entry(key(item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups
+}

@@ -1,0 +1,37 @@
+//! Cliffs and noisy cases as tables.
+
+use super::table::{Table, cell};
+use super::view::View;
+use crate::analysis::{CaseSummary, remarks};
+use crate::model::units::{exact_size, rough_time, three_digits};
+
+const MOST_REMARKS: usize = 10;
+
+pub fn cliffs(view: &View) -> Table {
+    let point = |case: &CaseSummary| {
+        let time = cell(case.figures.median_us, rough_time);
+        format!("{} in {time}", exact_size(case.key.message_bytes))
+    };
+    let rows = remarks::cliffs(&view.series).into_iter().map(|cliff| {
+        let [time, size] = [cliff.time_ratio, cliff.size_ratio].map(three_digits);
+        [
+            view.naming().series(&cliff.larger.key),
+            point(cliff.smaller),
+            point(cliff.larger),
+            format!("{time}x the time for {size}x the size"),
+        ]
+    });
+    Table::new(["Series", ">From", ">To", "Step"], rows).at_most(MOST_REMARKS)
+}
+
+pub fn noisy(view: &View) -> Table {
+    let rows = remarks::noisy(view.cases).into_iter().map(|case| {
+        [
+            view.naming().series(&case.key),
+            exact_size(case.key.message_bytes),
+            cell(case.figures.median_us, rough_time),
+            cell(case.figures.cv_percent, |cv| format!("{cv:.0}%")),
+        ]
+    });
+    Table::new(["Series", ">Message", ">Median", ">CV"], rows).at_most(MOST_REMARKS)
+}

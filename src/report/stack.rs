@@ -1,0 +1,84 @@
+//! The stack in a line and in a table, with each fact once however many nodes share it.
+
+use std::collections::BTreeSet;
+
+use super::panel::grouped;
+use super::table::Table;
+use crate::model::units::rough_size;
+use crate::model::{DeviceInfo, Stack, text};
+
+const MOST_HOSTS_NAMED: usize = 4;
+
+/// The hashed facts: what a vendor asks for first.
+pub fn line(stacks: &[Stack]) -> String {
+    let facts: Vec<_> = stacks.iter().flat_map(Stack::identity).collect();
+    let facts = grouped(&facts, |(key, _)| key).into_iter().filter_map(|alike| {
+        let values = alike.iter().map(|&(_, value)| value).filter(|value| !value.is_empty());
+        let values = text::join(BTreeSet::from_iter(values), " or ");
+        (!values.is_empty()).then(|| format!("{} {values}", name(alike[0].0)))
+    });
+    let hosts = hosts(stacks).len();
+    let nodes = (hosts > 1).then(|| text::count(hosts, "node"));
+    text::join(facts.chain(nodes), "; ")
+}
+
+pub fn table(stacks: &[Stack]) -> Table {
+    let facts: Vec<_> =
+        stacks.iter().flat_map(|stack| facts(stack).map(move |fact| (fact, stack))).collect();
+    let by_key = grouped(&Vec::from_iter(&facts), |((key, _), _)| key);
+    let by_value = by_key.iter().flat_map(|alike| grouped(alike, |((_, value), _)| value));
+    let rows = by_value.map(|alike| {
+        let ((key, value), _) = alike[0];
+        let holders = alike.iter().map(|&&(_, stack)| stack);
+        let only = if alike.len() < stacks.len() { some(&hosts(holders)) } else { String::new() };
+        [name(key), value.clone(), only]
+    });
+    let hosts = hosts(stacks);
+    let hosts =
+        (!hosts.is_empty()).then(|| ["host".into(), text::join(hosts, ", "), String::new()]);
+    Table::new(["Stack", "Value", "Only on"], hosts.into_iter().chain(rows))
+}
+
+fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
+    let hosts = stacks.into_iter().map(|stack| stack.host.as_str()).filter(|host| !host.is_empty());
+    grouped(&Vec::from_iter(hosts), |host| host).into_iter().map(|alike| alike[0]).collect()
+}
+
+fn some(hosts: &[&str]) -> String {
+    if hosts.len() > MOST_HOSTS_NAMED { text::count(hosts.len(), "node") } else { hosts.join(", ") }
+}
+
+/// Our own keys as words. A variable keeps its spelling.
+fn name(key: &str) -> String {
+    if key.contains(char::is_uppercase) { key.into() } else { key.replace('_', " ") }
+}
+
+fn facts(stack: &Stack) -> impl Iterator<Item = (String, String)> {
+    let identity = stack.identity().map(|(key, value)| (key.into(), value.into()));
+    let devices =
+        stack.devices.iter().map(|device| (format!("device {}", device.index), describe(device)));
+    let libraries =
+        stack.libraries.iter().map(|(name, path)| (format!("{name} library"), path.clone()));
+    let others = stack.system.iter().chain(&stack.environment);
+    let others = others.map(|(key, value)| (key.clone(), value.clone()));
+    identity.chain(devices).chain(libraries).chain(others)
+}
+
+fn describe(device: &DeviceInfo) -> String {
+    let clock = |name, now: Option<u32>, most: Option<u32>| {
+        now.zip(most).map(|(now, most)| format!("{name} clock {now} of {most} MHz"))
+    };
+    let parts = [
+        Some(device.model.clone()),
+        device.physical_id.map(|id| format!("physical ID {id}")),
+        device.pci_bus_id.clone(),
+        device.memory_bytes.map(rough_size),
+        clock("SM", device.sm_clock_mhz, device.max_sm_clock_mhz),
+        clock("memory", device.memory_clock_mhz, device.max_memory_clock_mhz),
+        device.power_limit_w.map(|watts| format!("power limit {watts} W")),
+        device
+            .persistence_mode
+            .map(|on| format!("persistence mode {}", if on { "on" } else { "off" })),
+    ];
+    text::join(parts.into_iter().flatten(), ", ")
+}
