@@ -228,3 +228,6 @@ impl Iterator for Codes {
         Some(code)
     }
 }
+
+#[cfg(test)]
+mod tests;
