@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::CaseSummary;
 use crate::model::units::{exact_size, rough_time, three_digits};
-use crate::model::{CaseId, Status, text};
+use crate::model::{CaseId, Status, Trace, text};
 use crate::plan::Expectation;
 
 /// One limit of one expectation. Field names are those of the JSON and of the templates.
@@ -63,6 +63,27 @@ pub fn check(expectations: &[Expectation], summary: &[CaseSummary]) -> Vec<Check
         limits.map(|limit| Some(checked(selector.to_string(), limit?, &selected)))
     });
     each.flatten().collect()
+}
+
+/// What `trace = true` expects, if any case was traced.
+pub fn of_trace(trace: &Trace, summary: &[CaseSummary]) -> Option<Checked> {
+    let problem = |case: &CaseSummary| trace.get(&case.case_id)?.problem();
+    let missed = Vec::from_iter(summary.iter().filter_map(|case| Some((case, problem(case)?))));
+    let cases = text::count(trace.len(), "case");
+    (!trace.is_empty()).then(|| Checked {
+        met: missed.is_empty(),
+        selector: "every traced case".into(),
+        limit: "trace = true".into(),
+        outcome: match missed.first() {
+            None => format!("met by {cases}"),
+            Some((case, problem)) => {
+                format!("missed by {} of {cases}; first by {}: {problem}", missed.len(), case.key)
+            }
+        },
+        worst: None,
+        cases: trace.len(),
+        missed_case_ids: missed.iter().map(|(case, _)| case.case_id).collect(),
+    })
 }
 
 pub fn all_met(checked: &[Checked]) -> bool {

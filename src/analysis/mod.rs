@@ -7,6 +7,7 @@ mod series;
 mod speedup;
 pub mod stats;
 mod summary;
+pub mod trace;
 
 pub use series::{Series, SeriesFigures};
 pub use speedup::Baselines;

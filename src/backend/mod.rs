@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use self::hccl::Chip;
-use crate::model::{BackendKind, Buffers, Offer, Stack};
+use crate::model::{
+    BackendKind, Buffers, CaseKey, KernelLaunch, Offer, Stack, Traceable, WorkItem,
+};
 use crate::workload::{Pass, Region};
 
 /// The most bytes that one [`Device::write`] or [`Device::read`] moves.
@@ -33,6 +35,8 @@ pub struct Setup {
     pub backend: BackendKind,
     pub library: Option<String>,
     pub devices: Option<Vec<u32>>,
+    /// Whether this is the untimed launch in which the library logs its work.
+    pub traced: bool,
 }
 
 /// One rank's place in a launch.
@@ -78,13 +82,19 @@ impl From<Fault> for Lack {
 
 pub type Call<T> = Result<T, Fault>;
 
-/// Only [`Backend::rank_variables`] runs in the coordinator, which never loads a vendor's library.
+/// Only [`Backend::rank_variables`] and [`Backend::traceable`] run in the coordinator, which never
+/// loads a vendor's library.
 pub trait Backend {
     /// Records what it finds in `stack`, also where it ends in a lack.
     fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack>;
 
     /// Takes the seat's device and joins the group's communicator.
     fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>>;
+
+    /// `None` if a trace would show nothing of the case.
+    fn traceable(&self, _key: &CaseKey) -> Option<Traceable> {
+        None
+    }
 
     /// Variables that this rank's process must be started with.
     fn rank_variables(&self, _seat: Seat) -> Vec<(String, String)> {
@@ -183,6 +193,11 @@ pub trait Device {
     /// exists and is the same throughout a launch.
     fn profiler(&mut self, folder: &Path) -> Call<&mut dyn Profiler>;
 
+    /// In a traced launch, what the group's first rank has logged since its last `align`.
+    fn work_items(&mut self) -> Call<Vec<WorkItem>> {
+        Ok(Vec::new())
+    }
+
     /// Hands everything back, and reports what a destructor could not.
     fn release(self: Box<Self>) -> Call<()>;
 }
@@ -208,6 +223,11 @@ pub trait Profiler {
 
     /// The sessions since the last call. More sessions may follow.
     fn collect(&mut self, patience: Duration) -> Call<Profile>;
+
+    /// In place of [`Profiler::collect`]: every kernel of the one session since the last call.
+    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+        Err(lacks("kernels"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -27,11 +27,14 @@ pub struct Check {
 impl Check {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let run = global.open(&self.name.run)?;
-        let expectations = match &self.plan {
-            Some(path) => Expectation::all_of(Source { path, text: &plan_file::read(path)? })?,
-            None => run.expectations()?,
+        let checked = match &self.plan {
+            Some(path) => {
+                let source = Source { path, text: &plan_file::read(path)? };
+                expect::check(&Expectation::all_of(source)?, &run.medians())
+            }
+            None => run.checked(&run.medians())?,
         };
-        if expectations.is_empty() {
+        if checked.is_empty() {
             return Err(Error::Input(match &self.plan {
                 Some(path) => format!("{} has no [[expect]]", path.display()),
                 None => format!(
@@ -40,7 +43,6 @@ impl Check {
                 ),
             }));
         }
-        let checked = expect::check(&expectations, &run.medians());
         let (met, cautions) = (expect::all_met(&checked), cautions_of("The run", &run));
         let directory = run.directory.display().to_string();
         if global.json {

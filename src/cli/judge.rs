@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
             self.baseline.as_ref().map(|old| Diff::new([old.side(), new], &Options::default()));
         let diff = diff.transpose()?;
         let regressed = diff.iter().any(|diff| diff.comparison.verdict == Verdict::Regression);
-        let has_finding = regressed || !expect::all_met(&expect::check(&expectations, summary));
+        let has_finding = regressed || !expect::all_met(&run.checked(summary)?);
         Ok(Judged { diff, has_finding })
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Bench<'a> {
     }
 
     /// The slowest rank's time, and the first rank's nodes.
-    fn capture(&mut self) -> Result<Capture, Setback> {
+    pub fn capture(&mut self) -> Result<Capture, Setback> {
         const PHASE: &str = "capturing the graph";
         let mut all: Option<Capture> = None;
         for reply in self.step(PHASE, Request::Capture)? {
@@ -130,7 +130,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Makes one pass over fresh inputs, and returns how long it took.
-    fn fill_and_call(&mut self, key: &CaseKey, phase: &str) -> Result<f64, Setback> {
+    pub fn fill_and_call(&mut self, key: &CaseKey, phase: &str) -> Result<f64, Setback> {
         self.fills += 1;
         let (phase, patience) = match self.connected.insert(key.op) {
             true => (format!("the first {} call", key.op), self.plan.init_timeout),

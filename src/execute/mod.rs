@@ -11,6 +11,7 @@ mod outside;
 mod probe;
 mod process;
 mod setback;
+mod trace;
 
 use std::collections::BTreeMap;
 
@@ -46,6 +47,9 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<()> {
     skip_what_no_longer_fits(plan, lineup, writer)?;
+    if plan.trace && !writer.run().is_traced() {
+        trace::run(lineup, writer, observer)?;
+    }
     // A group that cannot start would cost its timeouts again in every round.
     let mut unstartable = BTreeMap::new();
     for replicate in 1..=plan.replicates {

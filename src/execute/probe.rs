@@ -27,7 +27,7 @@ pub fn backends() -> impl Iterator<Item = BackendKind> {
 }
 
 fn setup(plan: &Plan, backend: BackendKind) -> Setup {
-    Setup { backend, library: plan.library.clone(), devices: plan.devices.clone() }
+    Setup { backend, library: plan.library.clone(), devices: plan.devices.clone(), traced: false }
 }
 
 /// Asks a worker under the plan's environment, so that a library which crashes or hangs on

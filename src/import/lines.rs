@@ -3,16 +3,7 @@
 use std::borrow::Cow;
 
 use super::limits;
-
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
+pub(super) use crate::model::text::pattern;
 
 /// The text with one kind of line end and of blank, and without colour codes and the tags of
 /// `mpirun --tag-output`, which also land inside a line.

@@ -8,6 +8,7 @@ mod outcome;
 mod selector;
 mod stack;
 pub mod text;
+mod trace;
 pub mod units;
 mod variant;
 mod words;
@@ -19,6 +20,7 @@ pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
+pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, Op, Redop, ResultUnit, RunStatus, Scope,

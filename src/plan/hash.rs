@@ -27,6 +27,8 @@ impl Plan {
         settings.unless_default("env", &self.env, &default.env);
         settings.unless_default("clean_env", &self.clean_env, &default.clean_env);
         settings.unless_default("keep_profiles", &self.keep_profiles, &default.keep_profiles);
+        settings.unless_default("trace", &self.trace, &default.trace);
+        settings.unless_default("trace_library", &self.trace_library, &default.trace_library);
         settings.unless_default("speedup_over", &self.speedup_over, &default.speedup_over);
         settings.unless_default("variants", &self.variants, &default.variants);
         settings.unless_default("env_sweep", &self.env_sweep, &default.env_sweep);

@@ -45,6 +45,8 @@ pub struct Plan {
     pub share_device: bool,
     pub env: BTreeMap<String, String>,
     pub clean_env: bool,
+    pub trace: bool,
+    pub trace_library: Option<String>,
     pub keep_profiles: bool,
     pub sessions: Sessions,
     pub speedup_over: SpeedupOver,
@@ -102,6 +104,8 @@ impl Plan {
         share_device: false,
         env: BTreeMap::new(),
         clean_env: false,
+        trace: false,
+        trace_library: None,
         keep_profiles: false,
         sessions: Sessions {
             large_threshold: 512 << 10,

@@ -34,10 +34,16 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         init_timeout: top.value("init_timeout", values::duration).unwrap_or(default.init_timeout),
         share_device: top.value("share_device", values::flag).unwrap_or(default.share_device),
         clean_env: top.value("clean_env", values::flag).unwrap_or(default.clean_env),
+        trace: top.value("trace", values::flag).unwrap_or(default.trace),
+        trace_library: top.value("trace_library", filled_text),
         keep_profiles: top.value("keep_profiles", values::flag).unwrap_or(default.keep_profiles),
         speedup_over: top.value("speedup_over", values::word).unwrap_or(default.speedup_over),
         ..default
     };
+    if plan.trace_library.is_some() && !plan.trace {
+        let message = "trace_library: it is only loaded for a trace; add `trace = true`";
+        top.mistakes.add(top.origin_of("trace_library").mistake(message));
+    }
     let tiers = tiers(&plan, &mut top);
     plan.tier_names.truncate(limits::GRID_AXES);
     let mut context = Context { tier_names: &plan.tier_names, tiers, room: 2 * limits::CASES };

@@ -64,6 +64,10 @@ impl Plan {
             (plan.backend, plan.library) = (backend, None);
         }
         plan.library = variant.library.clone().or(plan.library);
+        // It is a build of the plan's own library, and would misreport any other.
+        if (plan.backend, &plan.library) != (self.backend, &self.library) {
+            plan.trace_library = None;
+        }
         plan.env.extend(variant.env.clone());
         (plan.variants, plan.env_sweep) = (vec![variant.clone()], EnvSweep::new());
         plan

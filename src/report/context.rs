@@ -8,7 +8,7 @@ use super::cases::{self, Room};
 use super::document::{Document, MOST_PLOTS, Plot};
 use super::table::Table;
 use super::view::View;
-use super::{about, panel, pictures, remarks, stack};
+use super::{about, panel, pictures, remarks, stack, trace};
 use crate::analysis::expect::Checked;
 use crate::analysis::remarks::NOISY_CV_PERCENT;
 use crate::analysis::{CaseSummary, SeriesFigures};
@@ -39,6 +39,7 @@ pub struct Context<'a> {
     plots_left_out: usize,
     tables: Vec<Titled>,
     cases_left_out: usize,
+    trace: Table,
     cliffs: Table,
     noisy: Table,
     noisy_cv_percent: u32,
@@ -120,6 +121,7 @@ impl<'a> Context<'a> {
             plots,
             tables,
             cases_left_out,
+            trace: trace::table(view).at_most(MOST_ROWS),
             cliffs: remarks::cliffs(view),
             noisy: remarks::noisy(view),
             noisy_cv_percent: NOISY_CV_PERCENT as u32,

@@ -14,6 +14,7 @@ mod remarks;
 mod stack;
 mod table;
 mod template;
+mod trace;
 mod view;
 
 pub use table::Table;

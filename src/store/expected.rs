@@ -22,6 +22,8 @@ impl Run {
     }
 
     pub fn checked(&self, summary: &[CaseSummary]) -> Result<Vec<Checked>> {
-        Ok(expect::check(&self.expectations()?, summary))
+        let mut checked = expect::check(&self.expectations()?, summary);
+        checked.extend(expect::of_trace(&self.trace()?, summary));
+        Ok(checked)
     }
 }

@@ -9,6 +9,7 @@ mod manifest;
 mod resume;
 mod run;
 pub mod tables;
+mod trace;
 mod writer;
 
 pub use locate::{Before, Runs};
@@ -22,6 +23,8 @@ pub const RESOLVED: &str = "resolved.toml";
 pub const CASES: &str = "cases.csv";
 pub const SAMPLES: &str = "raw_measurements.csv";
 pub const RANKS: &str = "ranks.csv";
+pub const TRACE: &str = "trace.csv";
+pub const KERNELS: &str = "kernels.csv";
 /// A row here commits the rows of its replicate in the other two measurement files.
 pub const REPLICATES: &str = "replicates.csv";
 

@@ -117,7 +117,15 @@ impl Run {
     pub fn summary(&self) -> Result<Vec<CaseSummary>> {
         let mut pooled = HashMap::<CaseId, Pooled>::new();
         self.each_sample(|sample| pooled.entry(sample.case_id).or_default().add(sample))?;
-        Ok(self.summarise(pooled))
+        let mut summary = self.summarise(pooled);
+        // A damaged trace shows where the run's expectations are checked.
+        let trace = self.trace().unwrap_or_default();
+        for CaseSummary { case_id, figures, .. } in &mut summary {
+            let Some(own) = trace.get(case_id) else { continue };
+            figures.algorithm = own.distinct(|item| Some(item.algorithm.clone()));
+            figures.protocol = own.distinct(|item| item.protocol.clone());
+        }
+        Ok(summary)
     }
 
     /// Those rows without the figures that only the samples give, which are not read.

@@ -169,6 +169,12 @@ impl Writer {
         }
     }
 
+    /// Makes files that will not change again part of the run.
+    pub(super) fn seal_now(&mut self, names: &[&str]) -> Result<()> {
+        seal(&mut self.run.manifest, &self.run.directory, names.iter().copied())?;
+        self.run.manifest.write(&self.run.directory)
+    }
+
     /// Saves the outcomes durably, or else leaves the files as they were.
     pub fn append(&mut self, outcomes: &[Outcome]) -> Result<()> {
         if outcomes.is_empty() {

@@ -68,23 +68,29 @@ impl Rank<'_> {
             (Request::Warm { calls }, _) => self.call(self.current()?.0.passes(calls)),
             (Request::Sample { mode, calls, samples }, _) => self.sample(mode, calls, samples),
             (Request::Burst(parts), _) => self.burst(&parts).map(done),
-            (Request::StartProfile(_) | Request::StopProfile | Request::Collect, _)
-                if self.seat.rank > 0 =>
-            {
-                Ok(Reply::Done)
-            }
+            (Request::WorkItems, _) => self.device.work_items().map(Reply::WorkItems),
+            (
+                Request::StartProfile(_)
+                | Request::StopProfile
+                | Request::Collect
+                | Request::Kernels,
+                _,
+            ) if self.seat.rank > 0 => Ok(Reply::Done),
             (Request::StartProfile(folder), _) => {
                 let profiler = self.device.profiler(self.profile_folder.insert(folder))?;
                 profiler.start()?;
                 Ok(Reply::Profiling { exports_slowly: profiler.exports_slowly() })
             }
             (Request::StopProfile, Some(folder)) => self.device.profiler(folder)?.stop().map(done),
-            (Request::Collect, Some(folder)) => {
+            (wanted @ (Request::Collect | Request::Kernels), Some(folder)) => {
                 let profiler = self.device.profiler(folder)?;
                 while profiler.export_part(patience)? {
                     self.channel.send(&Reply::Alive);
                 }
-                profiler.collect(patience).map(Reply::Collected)
+                match wanted {
+                    Request::Kernels => profiler.kernels().map(Reply::Kernels),
+                    _ => profiler.collect(patience).map(Reply::Collected),
+                }
             }
             (other, _) => Err(out_of_turn(&other)),
         }

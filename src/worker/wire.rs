@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Fault, Lack, Profile, Seat, Setup};
-use crate::model::{BenchMode, Buffers, Offer, Stack, Workload};
+use crate::model::{BenchMode, Buffers, KernelLaunch, Offer, Stack, WorkItem, Workload};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const MOST_MESSAGE_BYTES: usize = 256 << 20;
@@ -59,6 +59,10 @@ pub enum Request {
     Burst(Vec<(Workload, u32)>),
     StopProfile,
     Collect,
+    /// In place of `Collect`, in a traced launch.
+    Kernels,
+    /// What the library logged of the last call or capture.
+    WorkItems,
     Close,
 }
 
@@ -86,6 +90,8 @@ pub enum Reply {
         exports_slowly: bool,
     },
     Collected(Profile),
+    Kernels(Vec<KernelLaunch>),
+    WorkItems(Vec<WorkItem>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use super::comm::{Communicator, NcclLibrary, Submission};
 use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
+use super::trace::Log;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{
     self, CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot,
 };
-use crate::model::{Collective, Dtype, Op, Redop};
+use crate::model::{Collective, Dtype, Op, Redop, WorkItem};
 use crate::workload::{Pass, Region, Work};
 
 /// Fields drop in order: the communicator goes before the stream and memory that it used.
@@ -26,6 +27,8 @@ pub struct Gpu {
     alignment: Option<Submission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
     profiler: Option<KernelTimer>,
+    /// In a traced launch, on the first rank.
+    log: Option<Log>,
     nccl_path: String,
     context: Rc<Context>,
 }
@@ -53,6 +56,7 @@ impl Queue {
 
 impl Gpu {
     pub fn open(setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
+        let log = setup.traced.then(Log::divert).transpose()?.filter(|_| seat.rank == 0);
         let (cuda, nccl) = (Cuda::load()?, NcclLibrary::load(setup.library.as_deref())?);
         cuda.init()?;
         let context = Context::new(cuda, seat.device)?;
@@ -77,6 +81,7 @@ impl Gpu {
             prepared: Vec::new(),
             alignment,
             profiler: None,
+            log,
             nccl_path,
             context,
         })
@@ -152,7 +157,8 @@ impl Device for Gpu {
         // A forced algorithm can refuse this, whichever op is being measured.
         let explain =
             |fault| Fault::Call(format!("aligning the ranks with an all_reduce: {fault}"));
-        self.queue.communicator.enqueue(tiny, &self.queue.stream).map_err(explain)
+        self.queue.communicator.enqueue(tiny, &self.queue.stream).map_err(explain)?;
+        self.log.iter_mut().try_for_each(Log::skip)
     }
 
     fn is_gated(&self) -> bool {
@@ -184,6 +190,10 @@ impl Device for Gpu {
             }
         };
         Ok(self.profiler.insert(profiler))
+    }
+
+    fn work_items(&mut self) -> Call<Vec<WorkItem>> {
+        self.log.as_mut().map_or(Ok(Vec::new()), Log::items)
     }
 
     fn release(self: Box<Self>) -> Call<()> {

@@ -7,9 +7,10 @@ mod cupti;
 mod device;
 mod nvml;
 mod probe;
+mod trace;
 
 use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
-use crate::model::{Offer, Stack};
+use crate::model::{CaseKey, Offer, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
 macro_rules! call {
@@ -29,6 +30,10 @@ impl Backend for Nccl {
 
     fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
         Ok(Box::new(device::Gpu::open(setup, seat, peers)?))
+    }
+
+    fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
+        trace::traceable(key)
     }
 
     /// NCCL refuses two ranks on one GPU unless it takes them to be on different hosts.

@@ -1,6 +1,7 @@
 //! Kernel mode on Ascend: CANN records the sessions, `msprof` exports them, and the rows of its
 //! `op_summary` go back to the sessions.
 
+mod kernels;
 mod msprof;
 mod recording;
 mod sessions;
@@ -21,7 +22,7 @@ use self::sessions::Session;
 use super::acl::Context;
 use crate::backend::vendor::ready;
 use crate::backend::{Call, Fault, Profile, Profiler};
-use crate::model::{Op, Stack};
+use crate::model::{KernelLaunch, Op, Stack};
 
 /// Each `msprof` starts several Python processes of its own.
 const EXPORTS_AT_ONCE: usize = 8;
@@ -68,6 +69,23 @@ impl CannProfiler {
         if let Some(session) = &mut self.running {
             session.count(op);
         }
+    }
+
+    fn read_exported<Row>(
+        &mut self,
+        read: impl Fn(&Path) -> Result<Vec<Row>, Box<dyn std::error::Error>>,
+    ) -> Call<Vec<Row>> {
+        let exported = take(&mut self.exported);
+        // One folder without a table is a lost session, and is repeated. All of them are a fault.
+        if let (Some(Err(fault)), true) = (exported.first(), exported.iter().all(Result::is_err)) {
+            return Err(fault.clone());
+        }
+        let mut records = Vec::new();
+        for file in exported.into_iter().flatten().flatten() {
+            let cannot = |why| Fault::Call(format!("cannot read {}: {why}", file.display()));
+            records.extend(read(&file).map_err(cannot)?);
+        }
+        Ok(records)
     }
 
     /// Each export has its own folder, so none is read twice. `msprof` distrusts links, and
@@ -133,16 +151,12 @@ impl Profiler for CannProfiler {
     }
 
     fn collect(&mut self, _patience: Duration) -> Call<Profile> {
-        let (sessions, exported) = (take(&mut self.sessions), take(&mut self.exported));
-        // One folder without a table is a lost session, and is repeated. All of them are a fault.
-        if let (Some(Err(fault)), true) = (exported.first(), exported.iter().all(Result::is_err)) {
-            return Err(fault.clone());
-        }
-        let mut records = Vec::new();
-        for file in exported.into_iter().flatten().flatten() {
-            let cannot = |why| Fault::Call(format!("cannot read {}: {why}", file.display()));
-            records.extend(summary::read(&file).map_err(cannot)?);
-        }
+        let (sessions, records) = (take(&mut self.sessions), self.read_exported(summary::read)?);
         Ok(sessions::assign(records, &sessions).map_or_else(Profile::InDoubt, Profile::Sessions))
+    }
+
+    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+        self.sessions.clear();
+        self.read_exported(kernels::read)
     }
 }

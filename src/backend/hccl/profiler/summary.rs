@@ -5,11 +5,10 @@ use std::path::Path;
 use crate::model::{Op, Word};
 
 /// Each column under the name that `msprof` gives it, then under that of torch_npu's copy.
-const COLUMNS: [[&str; 2]; 3] = [
-    ["Op Name", "Name"],
-    ["Task Start Time(us)", "Start Time(us)"],
-    ["Task Duration(us)", "Duration(us)"],
-];
+const COLUMNS: [[&str; 2]; 3] =
+    [NAME, ["Task Start Time(us)", "Start Time(us)"], ["Task Duration(us)", "Duration(us)"]];
+
+pub const NAME: [&str; 2] = ["Op Name", "Name"];
 
 /// The kernels that carry a collective out have rows too, which would count it twice.
 const DUPLICATES: [&str; 2] = ["AivKernel", "AicpuKernel"];
@@ -41,20 +40,29 @@ impl Record {
 
 /// A collective is known by its name: its type is `N/A` at some levels, and its task type has
 /// changed between releases.
+pub fn is_collective(name: &str) -> bool {
+    name.starts_with("hcom_") && !DUPLICATES.iter().any(|kernel| name.contains(kernel))
+}
+
+pub fn open(file: &Path) -> csv::Result<csv::Reader<std::fs::File>> {
+    csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(file)
+}
+
+pub fn column(header: &csv::StringRecord, names: [&str; 2]) -> Result<usize, String> {
+    let place = header.iter().position(|column| names.contains(&column));
+    place.ok_or_else(|| format!("it has no column `{}`", names[0]))
+}
+
 pub fn read(file: &Path) -> Result<Vec<Record>, Box<dyn std::error::Error>> {
-    let mut table =
-        csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(file)?;
+    let mut table = open(file)?;
     let header = table.headers()?.clone();
-    let [name, start, duration] = COLUMNS.map(|names| {
-        let place = header.iter().position(|column| names.contains(&column));
-        place.ok_or_else(|| format!("it has no column `{}`", names[0]))
-    });
+    let [name, start, duration] = COLUMNS.map(|names| column(&header, names));
     let (name, start, duration) = (name?, start?, duration?);
     let mut records = Vec::new();
     for row in table.records() {
         let row = row?;
         let name = row.get(name).unwrap_or_default();
-        if !name.starts_with("hcom_") || DUPLICATES.iter().any(|kernel| name.contains(kernel)) {
+        if !is_collective(name) {
             continue;
         }
         // Real files have other rows that lack a cell. Here it could put another time in the column.

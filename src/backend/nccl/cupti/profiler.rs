@@ -7,18 +7,27 @@ use std::time::Duration;
 use super::calls::Cupti;
 use super::records::{Heard, Kernel};
 use crate::backend::nccl::cuda::Context;
-use crate::backend::{Call, Profile, Profiler};
+use crate::backend::{Call, Fault, Profile, Profiler};
+use crate::model::{KernelLaunch, text};
 
 pub struct KernelTimer {
     cupti: Cupti,
     context: Rc<Context>,
     sessions: Vec<Vec<f64>>,
+    /// All those of the last session.
+    kernels: Vec<Kernel>,
     doubt: Option<String>,
 }
 
 impl KernelTimer {
     pub fn new(cupti: Cupti, context: &Rc<Context>) -> Self {
-        Self { cupti, context: context.clone(), sessions: Vec::new(), doubt: None }
+        Self {
+            cupti,
+            context: context.clone(),
+            sessions: Vec::new(),
+            kernels: Vec::new(),
+            doubt: None,
+        }
     }
 }
 
@@ -30,8 +39,9 @@ impl Profiler for KernelTimer {
     fn stop(&mut self) -> Call<()> {
         // The GPU is idle, but CUPTI only promises complete records after a synchronisation.
         self.context.synchronize()?;
-        let Heard { mut kernels, dropped } = self.cupti.heard()?;
-        kernels.retain(|kernel| kernel.name.contains("nccl"));
+        let Heard { kernels, dropped } = self.cupti.heard()?;
+        self.kernels = kernels;
+        let kernels = Vec::from_iter(self.kernels.iter().filter(|kernel| kernel.is_collective()));
         if dropped > 0 {
             self.doubt = Some(format!("CUPTI dropped {dropped} of its records"));
         } else if kernels
@@ -41,7 +51,7 @@ impl Profiler for KernelTimer {
             self.doubt = Some("CUPTI recorded a kernel without its times".into());
         } else {
             let us = |kernel: &Kernel| (kernel.end_ns - kernel.start_ns) as f64 / 1e3;
-            self.sessions.push(kernels.iter().map(us).collect());
+            self.sessions.push(kernels.into_iter().map(us).collect());
         }
         Ok(())
     }
@@ -49,5 +59,19 @@ impl Profiler for KernelTimer {
     fn collect(&mut self, _patience: Duration) -> Call<Profile> {
         let sessions = mem::take(&mut self.sessions);
         Ok(self.doubt.take().map_or(Profile::Sessions(sessions), Profile::InDoubt))
+    }
+
+    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+        self.sessions.clear();
+        if let Some(doubt) = self.doubt.take() {
+            return Err(Fault::Call(doubt));
+        }
+        let launches = self.kernels.drain(..).map(|kernel| KernelLaunch {
+            is_collective: kernel.is_collective(),
+            grid: Some(text::join(kernel.grid, "x")),
+            block: Some(text::join(kernel.block, "x")),
+            name: kernel.name,
+        });
+        Ok(launches.collect())
     }
 }

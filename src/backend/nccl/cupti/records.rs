@@ -36,6 +36,14 @@ pub struct Kernel {
     pub name: String,
     pub start_ns: u64,
     pub end_ns: u64,
+    pub grid: [i32; 3],
+    pub block: [i32; 3],
+}
+
+impl Kernel {
+    pub fn is_collective(&self) -> bool {
+        self.name.contains("nccl")
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -105,9 +113,16 @@ impl Cupti {
             // SAFETY: every record is aligned and begins with its kind. CUPTI keeps the names.
             unsafe {
                 if *record.cast::<i32>() == sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL {
-                    let sys::Kernel { device, name, start, end, .. } = *record.cast();
+                    let sys::Kernel { device, name, start, end, grid, block, .. } = *record.cast();
                     let name = vendor::c_text(name);
-                    kernels.push(Kernel { device, name, start_ns: start, end_ns: end });
+                    kernels.push(Kernel {
+                        device,
+                        name,
+                        start_ns: start,
+                        end_ns: end,
+                        grid,
+                        block,
+                    });
                 }
             }
         }

@@ -13,7 +13,10 @@ pub struct Kernel {
     pub end: u64,
     _completed: u64,
     pub device: u32,
-    _before_name: [u32; 15],
+    _before_grid: [u32; 2],
+    pub grid: [i32; 3],
+    pub block: [i32; 3],
+    _before_name: [u32; 7],
     pub name: *const c_char,
 }
 
@@ -71,6 +74,10 @@ mod tests {
             ("start", offset_of!(Kernel, start)),
             ("end", offset_of!(Kernel, end)),
             ("deviceId", offset_of!(Kernel, device)),
+            ("gridX", offset_of!(Kernel, grid)),
+            ("gridZ", offset_of!(Kernel, grid) + 8),
+            ("blockX", offset_of!(Kernel, block)),
+            ("blockZ", offset_of!(Kernel, block) + 8),
             ("name", offset_of!(Kernel, name)),
         ];
         for version in 3..=13 {

@@ -1,0 +1,178 @@
+//! The untimed launches of `trace = true`, which show how a library runs each case.
+
+use std::path::Path;
+
+use super::launch::{self, ProfileFolder};
+use super::lineup::{Lineup, Runner};
+use super::log::Log;
+use super::measure::Bench;
+use super::setback::Setback;
+use super::{ATTEMPTS, Fitted, Observer, probe};
+use crate::analysis::trace::{self, Seen};
+use crate::backend::{self, Setup};
+use crate::error::{Error, Result};
+use crate::matrix::{Case, Group};
+use crate::model::{KernelLaunch, Submit, Trace, Traceable, WorkItem};
+use crate::plan::Plan;
+use crate::store::Writer;
+use crate::worker::wire::{Reply, Request};
+
+type Step<T> = std::result::Result<T, Setback>;
+
+/// Comes before the timing, so a run that has any figure has its whole trace.
+pub fn run(lineup: &Lineup, writer: &mut Writer, observer: &mut dyn Observer) -> Result<()> {
+    let (mut trace, mut warnings) = (Trace::new(), Vec::new());
+    for entrant in &lineup.entrants {
+        let traced_before = trace.len();
+        if let Runner::Backend(fitted) = &entrant.runner {
+            let plan = &entrant.plan;
+            warnings.extend(other_release(plan, fitted)?);
+            let library = plan.trace_library.clone().or(plan.library.clone());
+            let setup = Setup { library, traced: true, ..fitted.setup.clone() };
+            let mut tracer = Tracer { plan, fitted, setup, trace: &mut trace, no_profiler: None };
+            fitted.matrix.groups.iter().try_for_each(|group| tracer.group(group, writer))?;
+        }
+        if trace.len() == traced_before {
+            let backend = entrant.backend();
+            warnings.push(format!("the {backend} back end has nothing to trace in these cases"));
+        }
+    }
+    warnings.sort();
+    warnings.dedup();
+    for warning in warnings {
+        observer.warning(&warning);
+        writer.warn(warning);
+    }
+    writer.save_trace(&trace)
+}
+
+fn other_release(plan: &Plan, fitted: &Fitted) -> Result<Option<String>> {
+    let Some(library) = &plan.trace_library else { return Ok(None) };
+    let backend = fitted.setup.backend;
+    let traced = probe(&Plan { library: Some(library.clone()), ..plan.clone() }, backend)?.stack;
+    let versions = [&traced, &fitted.stacks[0]].map(|stack| stack.versions.get(&stack.backend));
+    let [Some(traced), Some(timed)] = versions else { return Ok(None) };
+    Ok((traced != timed).then(|| {
+        format!(
+            "trace_library is {backend} {traced} and the timed library {timed}, \
+             which may choose other algorithms than the trace shows"
+        )
+    }))
+}
+
+struct Tracer<'a> {
+    plan: &'a Plan,
+    fitted: &'a Fitted,
+    setup: Setup,
+    trace: &'a mut Trace,
+    /// Why the profiler does not start. That ends a launch, so it is not tried again.
+    no_profiler: Option<String>,
+}
+
+impl Tracer<'_> {
+    /// After a setback the case takes the blame, and the rest get fresh workers.
+    fn group(&mut self, group: &Group, writer: &mut Writer) -> Result<()> {
+        let Some(backend) = backend::named(self.setup.backend) else { return Ok(()) };
+        let cases = group.sessions.iter().flat_map(|session| &session.cases).rev();
+        let cases = cases.map(|&case| &self.fitted.matrix.cases[case]);
+        let mut open =
+            Vec::from_iter(cases.filter_map(|case| Some((case, backend.traceable(&case.key)?))));
+        let mut fruitless = 0;
+        while !open.is_empty() {
+            let (number, before) = (writer.next_launch(), open.len());
+            let folder = ProfileFolder::new(self.plan, writer, number)?;
+            let log = Log::new(Some(writer.log_path(number)));
+            let setback = match self.launch(group, &mut open, folder.path(), log) {
+                Ok(()) => break,
+                Err(Setback::Interrupted) => return Err(Error::Interrupted),
+                Err(setback) => setback,
+            };
+            fruitless = if open.len() + 1 < before { 0 } else { fruitless + 1 };
+            if fruitless == ATTEMPTS {
+                for (case, traceable) in open.drain(..) {
+                    self.enter(case, traceable, Err(not_traced(&setback)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(
+        &mut self,
+        group: &Group,
+        open: &mut Vec<(&Case, Traceable)>,
+        folder: &Path,
+        log: Log,
+    ) -> Step<()> {
+        let berths = self.fitted.machine.berths(group.ranks.iter());
+        let (mut crew, room, _) = launch::join(self.plan, self.fitted, &self.setup, &berths, log)?;
+        // The timed launches will skip these, and say why.
+        let need = |case: &Case| case.key.workload().arena_bytes();
+        open.retain(|(case, _)| need(case) <= room);
+        let Some(most) = open.iter().map(|(case, _)| need(case)).max() else { return Ok(()) };
+        crew.step("allocation", Request::Alloc(most), self.plan.init_timeout)?;
+        let mut bench = Bench::new(crew, self.plan);
+        while let Some((case, traceable)) = open.pop() {
+            let items = work_items(&mut bench, case)
+                .inspect_err(|setback| self.enter(case, traceable, Err(not_traced(setback))))?;
+            let (kernels, ending) = match self.kernels(&mut bench, case, folder) {
+                Ok(kernels) => (kernels, Ok(())),
+                Err(setback) => (Err(setback.to_string()), Err(setback)),
+            };
+            self.enter(case, traceable, Ok(Seen { items, kernels }));
+            ending?;
+        }
+        // A fault at shutdown takes nothing from the trace, and the timed launches report it.
+        let _ = bench.crew.close(self.plan.timeout);
+        Ok(())
+    }
+
+    /// Those of one submission, or why the profiler was not asked.
+    fn kernels(
+        &mut self,
+        bench: &mut Bench,
+        case: &Case,
+        folder: &Path,
+    ) -> Step<std::result::Result<Vec<KernelLaunch>, String>> {
+        const PHASE: &str = "exporting the profile";
+        if let Some(why) = &self.no_profiler {
+            return Ok(Err(why.clone()));
+        }
+        bench
+            .step("starting the profiler", Request::StartProfile(folder.into()))
+            .inspect_err(|setback| self.no_profiler = Some(setback.to_string()))?;
+        bench.step("the profiled calls", Request::Burst(vec![(case.key.workload(), 1)]))?;
+        bench.step("stopping the profiler", Request::StopProfile)?;
+        match bench.crew.step(PHASE, Request::Kernels, self.plan.init_timeout)?.swap_remove(0) {
+            Reply::Kernels(kernels) => Ok(Ok(kernels)),
+            _ => Err(Setback::unexpected(PHASE)),
+        }
+    }
+
+    fn enter(
+        &mut self,
+        case: &Case,
+        traceable: Traceable,
+        seen: std::result::Result<Seen, String>,
+    ) {
+        self.trace.insert(case.id, trace::judge(case.key.op, traceable, seen));
+    }
+}
+
+/// A graph is planned when it is captured, and logs nothing when it is replayed.
+fn work_items(bench: &mut Bench, case: &Case) -> Step<Vec<WorkItem>> {
+    const PHASE: &str = "reading the library's log";
+    bench.begin(case)?;
+    bench.fill_and_call(&case.key, "the traced call")?;
+    if case.key.submit == Submit::Graph {
+        bench.capture()?;
+    }
+    match bench.step(PHASE, Request::WorkItems)?.swap_remove(0) {
+        Reply::WorkItems(items) => Ok(items),
+        _ => Err(Setback::unexpected(PHASE)),
+    }
+}
+
+fn not_traced(setback: &Setback) -> String {
+    format!("the traced launch failed: {setback}")
+}

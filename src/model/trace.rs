@@ -1,0 +1,90 @@
+//! What an untimed launch shows of how a library runs a case. Field names are column names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{CaseId, text};
+
+pub type Trace = BTreeMap<CaseId, CaseTrace>;
+
+#[derive(Clone, Debug, Default)]
+pub struct CaseTrace {
+    pub items: Vec<WorkItem>,
+    /// Never empty: a case without kernels has one row that names none.
+    pub kernels: Vec<KernelRow>,
+}
+
+/// What a back end's trace of a case must hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Traceable {
+    pub has_items: bool,
+    /// Of one submission, where the number is known.
+    pub kernels: Option<u32>,
+}
+
+/// A row of `trace.csv`. What the library's log does not tell is empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WorkItem {
+    pub algorithm: String,
+    pub protocol: Option<String>,
+    pub channels: Option<u32>,
+    pub channel_lo: Option<u32>,
+    pub channel_hi: Option<u32>,
+    pub symmetric_kernel: Option<String>,
+    pub dev_func_id: Option<u32>,
+    /// In elements.
+    pub count: Option<u64>,
+    pub count_lo: Option<u64>,
+    pub count_mid: Option<u64>,
+    pub count_hi: Option<u64>,
+    pub chunk_bytes_lo: Option<u64>,
+    pub chunk_bytes_mid: Option<u64>,
+    pub chunk_bytes_hi: Option<u64>,
+}
+
+impl WorkItem {
+    /// Whether the copy engine runs it, in place of a kernel.
+    pub fn is_copy(&self) -> bool {
+        self.protocol.is_none() && self.symmetric_kernel.is_none()
+    }
+}
+
+/// One launch of a kernel, as a profiler saw it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct KernelLaunch {
+    pub name: String,
+    /// Such as "8x1x1". On Ascend it is the block dimension, which counts cores.
+    pub grid: Option<String>,
+    pub block: Option<String>,
+    /// Whether it is a collective's own record.
+    pub is_collective: bool,
+}
+
+/// A row of `kernels.csv`: like launches of one submission, beside the counts of their case.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct KernelRow {
+    pub expected: Option<u32>,
+    pub seen: Option<u32>,
+    pub kernel: Option<String>,
+    pub launches: Option<u32>,
+    pub grid: Option<String>,
+    pub block: Option<String>,
+    /// Why the case misses what is expected of its trace.
+    pub problem: Option<String>,
+}
+
+impl CaseTrace {
+    /// The different values that the items have, such as "LL+SIMPLE".
+    pub fn distinct<T: Ord + std::fmt::Display>(
+        &self,
+        value: impl Fn(&WorkItem) -> Option<T>,
+    ) -> Option<String> {
+        let values: BTreeSet<_> = self.items.iter().filter_map(value).collect();
+        (!values.is_empty()).then(|| text::join(values, "+"))
+    }
+
+    pub fn problem(&self) -> Option<&str> {
+        self.kernels.first()?.problem.as_deref()
+    }
+}
