@@ -16,7 +16,7 @@ fn diff(pair: &str, files: [&str; 2], flags: &[&str]) -> Value {
 }
 
 #[test]
-#[ignore = "needs COLLPLAN_SAMPLES"]
+#[ignore = "needs the sample files"]
 fn losing_the_fast_network_slows_every_size() {
     let files = ["a_on.log", "b_off.log"];
     let nccl = diff("alps_cxi_hook", files, &[]);
@@ -28,7 +28,7 @@ fn losing_the_fast_network_slows_every_size() {
 }
 
 #[test]
-#[ignore = "needs COLLPLAN_SAMPLES"]
+#[ignore = "needs the sample files"]
 fn roce_is_slower_than_infiniband_only_at_middle_sizes() {
     let flags = ["--num-devices", "2", "--dtype", "f32"];
     let diff = diff("osu5_ib_vs_roce", ["ib.log", "roce.log"], &flags);
@@ -37,7 +37,7 @@ fn roce_is_slower_than_infiniband_only_at_middle_sizes() {
 
 /// The medians at the largest sizes halve, but one default repeat is as fast as the forced ones.
 #[test]
-#[ignore = "needs COLLPLAN_SAMPLES"]
+#[ignore = "needs the sample files"]
 fn three_erratic_repeats_on_one_gpu_prove_nothing() {
     let diff = diff("one_gpu_proto", ["a_default_3reps.log", "b_simple_3reps.log"], &[]);
     assert_eq!(diff["verdict"], "inconclusive");
