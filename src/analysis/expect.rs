@@ -107,8 +107,8 @@ fn checked(selector: String, limit: Limit, selected: &[&CaseSummary]) -> Checked
     }];
     parts.extend(worst.map(|(figure, case)| {
         let is_one_series = due.iter().all(|other| other.key.series() == case.key.series());
-        let place =
-            if is_one_series { exact_size(case.key.message_bytes) } else { case.key.to_string() };
+        let size = case.key.if_collective(case.key.message_bytes).filter(|_| is_one_series);
+        let place = size.map_or_else(|| case.key.to_string(), exact_size);
         format!("the worst is {} at {place}", limit.shown(figure))
     }));
     let blank = Vec::from_iter(due.iter().filter(|case| limit.figure(case).is_none()));

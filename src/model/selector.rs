@@ -181,6 +181,11 @@ impl Selector {
         }
     }
 
+    /// Whether a case with this cell can be selected.
+    pub fn allows(&self, column: Column, cell: &str) -> bool {
+        self.cells.get(&column).is_none_or(|wanted| wanted.contains(cell))
+    }
+
     pub fn without(&self, column: Column) -> Self {
         let mut wider = self.clone();
         wider.cells.remove(&column);

@@ -12,6 +12,7 @@ mod history;
 mod naming;
 mod samples;
 mod upgrade;
+mod variants;
 
 use serde_json::Value;
 use support::{RunDir, Sandbox};

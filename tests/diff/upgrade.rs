@@ -6,11 +6,11 @@ use crate::standin::cann::{Cann, Layout};
 use crate::support::*;
 use crate::*;
 
-const PLAN: &str = "name = 'a3'\nbackend = 'hccl'\nops = ['all_reduce', 'all_gather']\nnum_devices = 2\n\
+pub const PLAN: &str = "name = 'a3'\nbackend = 'hccl'\nops = ['all_reduce', 'all_gather']\nnum_devices = 2\n\
                     bytes_grid = { from = '1K', to = '256K', factor = 2 }\nreplicates = 3\n\
                     samples = 2\nwarmup = 2\n";
 
-fn ascend() -> (Cann, Sandbox) {
+pub fn ascend() -> (Cann, Sandbox) {
     let (cann, mut sandbox) = (Cann::new(Layout::New), Sandbox::new());
     cann.variables().into_iter().for_each(|(name, value)| sandbox.set(name, value));
     (cann, sandbox)

@@ -174,11 +174,13 @@ fn columns_apart(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> 
         });
         format!("`{column}` (old: {old}; new: {new})")
     });
-    let flags = text::join(columns.iter().map(|column| format!("--ignore {column}")), " ");
-    Some(format!(
-        "they differ in {}; {flags} compares them all the same",
-        text::join(described, " and ")
-    ))
+    let (variant, others): (Vec<Column>, Vec<_>) =
+        columns.iter().partition(|&&column| column == Column::VARIANT);
+    let choice = variant.iter().map(|_| "naming one variant as RUN:VARIANT".to_owned());
+    let flags = (!others.is_empty()).then(|| format!("diff --ignore {}", text::join(others, ",")));
+    let (described, advice) =
+        (text::join(described, " and "), text::join(choice.chain(flags), " with "));
+    Some(format!("they differ in {described}; {advice} compares them all the same"))
 }
 
 fn sizes_apart(pair: &[Series; 2]) -> String {

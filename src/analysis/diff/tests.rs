@@ -176,7 +176,7 @@ fn runs_without_a_common_case_name_the_column() {
     let old = flat((2, 4, 3));
     let new = rekeyed(old.clone(), |key| key.dtype = Dtype::F32);
     let error = compare([&old, &new], &Options::default()).unwrap_err().to_string();
-    assert!(error.contains("`dtype` (old: bf16; new: f32); --ignore dtype"), "{error}");
+    assert!(error.contains("`dtype` (old: bf16; new: f32); diff --ignore dtype"), "{error}");
     let ignoring = Options { ignore: vec!["dtype".parse().unwrap()], ..Options::default() };
     assert_eq!(compare([&old, &new], &ignoring).unwrap().count(Verdict::Unchanged), 8);
 

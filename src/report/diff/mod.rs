@@ -1,6 +1,7 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
 mod cautions;
+mod stacks;
 mod view;
 
 use std::collections::BTreeSet;
@@ -9,10 +10,11 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use cautions::of_run as cautions_of;
+pub use stacks::changes as stack_changes;
 pub use view::DiffView;
 
 use super::template;
-use crate::analysis::diff::stack::{self, Nodes, StackChange};
+use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{self, Comparison, Figures, Measured, Options};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, RunStatus, text};
@@ -71,11 +73,6 @@ impl<'a> Side<'a> {
         Ok(cases)
     }
 
-    fn nodes(self) -> Nodes<'a> {
-        let manifest = &self.run.manifest;
-        Nodes { stacks: &manifest.nodes, imported: manifest.import.is_some() }
-    }
-
     fn compared(self) -> Compared {
         let manifest = &self.run.manifest;
         Compared {
@@ -97,7 +94,7 @@ impl Diff {
         cautions.append(&mut comparison.notes);
         Ok(Self {
             comparison,
-            stack_changes: stack_changes(sides),
+            stack_changes: stack_changes(sides, options),
             cautions,
             notes: cautions::of_setups(sides, options),
             old: old.compared(),
@@ -122,8 +119,4 @@ impl Diff {
         tables::write(&folder.join(TABLE), &header, rows)?;
         files::replace(&folder.join(MARKDOWN), self.markdown()?)
     }
-}
-
-pub fn stack_changes(sides: [Side; 2]) -> Vec<StackChange> {
-    stack::changes(sides.map(Side::nodes))
 }

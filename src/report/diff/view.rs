@@ -187,7 +187,12 @@ fn named(run: &Compared) -> String {
 
 fn sizes(from_bytes: u64, to_bytes: u64) -> String {
     let [from, to] = [from_bytes, to_bytes].map(exact_size);
-    if from == to { from } else { format!("{from} to {to}") }
+    match to_bytes {
+        // Projections have no size.
+        0 => NO_FIGURE.into(),
+        _ if from == to => from,
+        _ => format!("{from} to {to}"),
+    }
 }
 
 fn unmatched(series: &[CaseDiff]) -> impl Iterator<Item = Unmatched> {
@@ -205,8 +210,11 @@ impl FindingView {
         let (change, detail) = match finding.change_percent {
             Some(percent) => {
                 let CaseView { message, old, new, .. } = CaseView::new(worst);
-                let place = if finding.series_count == 1 { message } else { worst.key.to_string() };
-                (percent_change(percent), format!("{old} to {new} at {place}"))
+                let place = match finding.series_count {
+                    1 => worst.key.if_collective(format!(" at {message}")).unwrap_or_default(),
+                    _ => format!(" at {}", worst.key),
+                };
+                (percent_change(percent), format!("{old} to {new}{place}"))
             }
             None => {
                 let statuses = [figures.old_status, figures.new_status];

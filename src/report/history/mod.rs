@@ -168,6 +168,7 @@ fn entry(
         earlier.push(Earlier { number, plan_hash: manifest.plan_hash.clone(), cases });
     }
     let whole = |run| Side { run, variant: None };
-    let stack_changes = last.map(|last| diff::stack_changes([last, run].map(whole)));
+    let options = Options { selector: selector.clone(), ..Options::default() };
+    let stack_changes = last.map(|last| diff::stack_changes([last, run].map(whole), &options));
     Entry { figures, stack_changes: stack_changes.unwrap_or_default(), series }
 }

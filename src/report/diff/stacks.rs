@@ -1,0 +1,63 @@
+//! The stack changes between two runs, variant by variant.
+
+use std::collections::BTreeSet;
+
+use super::Side;
+use crate::analysis::diff::Options;
+use crate::analysis::diff::stack::{self, Nodes, StackChange};
+use crate::model::{Column, DEFAULT_VARIANT, Stack, VariantRecord};
+
+/// A change that not all variants share has the variant's name in its key.
+pub fn changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
+    let pairs = paired_variants(sides, options);
+    let each = Vec::from_iter(pairs.iter().map(|&variants| between(sides, variants)));
+    let mut all = each.first().cloned().unwrap_or_default();
+    all.retain(|change| each.iter().all(|changes| changes.contains(change)));
+    let own = pairs.iter().zip(&each).flat_map(|([_, name], changes)| {
+        let own = changes.iter().filter(|change| !all.contains(change));
+        own.map(move |own| StackChange { key: format!("{} of {name}", own.key), ..own.clone() })
+    });
+    all.extend(Vec::from_iter(own));
+    all
+}
+
+/// As their cases pair: by name, or directly where each run has just one.
+fn paired_variants<'a>(sides: [Side<'a>; 2], options: &Options) -> Vec<[&'a str; 2]> {
+    let [old, new] = sides.map(|side| {
+        let all = side.run.cases.iter().map(|case| case.key.variant.as_str());
+        let mut names = BTreeSet::from_iter(all);
+        names.retain(|&name| side.variant.is_none_or(|chosen| chosen == name));
+        names.retain(|name| options.selector.allows(Column::VARIANT, name));
+        names
+    });
+    let mut pairs = Vec::from_iter(old.intersection(&new).map(|&name| [name; 2]));
+    let [only_old, only_new] = [&old - &new, &new - &old].map(Vec::from_iter);
+    if let (&[old], &[new]) = (&only_old[..], &only_new[..])
+        && (pairs.is_empty() || options.ignore.contains(&Column::VARIANT))
+    {
+        pairs.push([old, new]);
+    }
+    pairs
+}
+
+/// What a variant sets for itself counts here even where it is no known tuning variable.
+fn between(sides: [Side; 2], variants: [&str; 2]) -> Vec<StackChange> {
+    let manifests = sides.map(|side| &side.run.manifest);
+    let records: [Option<&VariantRecord>; 2] =
+        [0, 1].map(|side| manifests[side].variants.iter().find(|own| own.name == variants[side]));
+    let is_set = |name: &String| records.iter().flatten().any(|own| own.env.contains_key(name));
+    let stacks = [0, 1].map(|side| {
+        let is_own =
+            |node: &&Stack| node.variant.as_deref().unwrap_or(DEFAULT_VARIANT) == variants[side];
+        let command =
+            records[side].and_then(|own| own.command.as_ref()).map(|words| words.join(" "));
+        Vec::from_iter(manifests[side].nodes.iter().filter(is_own).cloned().map(|mut node| {
+            node.tuning.extend(node.environment.extract_if(.., |name, _| is_set(name)));
+            node.versions.extend(command.clone().map(|command| ("command".into(), command)));
+            node
+        }))
+    });
+    let nodes =
+        |side: usize| Nodes { stacks: &stacks[side], imported: manifests[side].import.is_some() };
+    stack::changes([0, 1].map(nodes))
+}
