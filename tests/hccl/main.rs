@@ -10,6 +10,7 @@ mod collectives;
 mod faults;
 mod kernel;
 mod stack;
+mod submission;
 mod tables;
 
 use standin::cann::{Cann, Layout};

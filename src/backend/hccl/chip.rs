@@ -1,6 +1,6 @@
 //! The families of Ascend chips, and what Huawei's documents say that HCCL lacks on each.
 
-use crate::model::{BenchMode, Dtype, Gap, Op, Word};
+use crate::model::{BenchMode, Dtype, Gap, Op, Submit, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chip {
@@ -24,6 +24,11 @@ impl Chip {
             _ => Self::Other,
         }
     }
+
+    /// Whether HCCL takes collectives in a group, if its release has groups at all.
+    pub fn groups_collectives(self) -> bool {
+        matches!(self, Self::A2 | Self::A3)
+    }
 }
 
 pub fn gaps(soc_name: &str) -> Vec<Gap> {
@@ -42,8 +47,22 @@ pub fn gaps(soc_name: &str) -> Vec<Gap> {
     }
     if matches!(chip, Chip::First910 | Chip::Duo) {
         gaps.push(Gap { dtype: Some(Dtype::Bf16), ..lacks("bf16".into()) });
+        gaps.push(Gap {
+            op: Some(Op::Projection),
+            dtype: Some(Dtype::F32),
+            reason: format!("{soc_name} would round f32 matrices to f16"),
+            ..Gap::default()
+        });
+    }
+    if !chip.groups_collectives() {
+        gaps.push(Gap { submit: Some(Submit::Grouped), ..lacks("grouped collectives".into()) });
+    }
+    if chip == Chip::A3 && std::env::var("HCCL_OP_EXPANSION_MODE").is_ok_and(|mode| mode == "AIV") {
+        let lack = lacks("broadcast in a graph in AIV mode".into());
+        gaps.push(Gap { op: Some(Op::Broadcast), submit: Some(Submit::Graph), ..lack });
     }
     if chip == Chip::First910 {
+        gaps.push(Gap { submit: Some(Submit::Graph), ..lacks("graphs".into()) });
         gaps.extend(
             [3, 5, 6, 7].map(|ranks| Gap {
                 num_devices: Some(ranks),
@@ -74,7 +93,20 @@ fn gaps_of_every_chip() -> Vec<Gap> {
             ..alone("one HCCL rank only copies, which need not leave a record in the profile")
         },
     ];
-    in_place.into_iter().chain(one_rank).chain(Gap::beyond_plain_calls("hccl")).collect()
+    let unfused = [Submit::Grouped, Submit::Graph].map(|submit| Gap {
+        submit: Some(submit),
+        bench_mode: Some(BenchMode::Kernel),
+        reason: "HCCL makes no single kernel of a group or a graph; use event or batch mode".into(),
+        ..Gap::default()
+    });
+    let ring = Gap {
+        op: Some(Op::SendRecv),
+        submit: Some(Submit::Grouped),
+        reason: "HCCL does not take HcclBatchSendRecv in a group".into(),
+        ..Gap::default()
+    };
+    let calls = in_place.into_iter().chain(one_rank).chain(unfused).chain([ring]);
+    calls.chain(Gap::special_buffers("hccl")).collect()
 }
 
 #[test]

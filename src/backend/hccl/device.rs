@@ -4,17 +4,22 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::acl::{Acl, Context, Event, Memory, Runtime, Span, Staging, Stream};
+use super::acl::{Acl, Context, Event, Graph, Memory, Runtime, Span, Staging, Stream};
+use super::aclnn::{Operators, Product};
+use super::chip::Chip;
 use super::comm::{Communicator, HcclLibrary, Submission};
 use super::profiler::CannProfiler;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{self, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot};
+use crate::model::Op;
 use crate::workload::{Pass, Region};
 
 const ONE_FLOAT: Region = Region { offset: 0, bytes: 4 };
 
-/// Fields drop in order: the profiler and the communicator go before all that they used.
+/// Fields drop in order: each goes before all that it used.
 pub struct Npu {
+    prepared: Vec<Prepared>,
+    operators: Option<Operators>,
     profiler: Option<CannProfiler>,
     communicator: Communicator,
     events: [Event; 2],
@@ -22,11 +27,19 @@ pub struct Npu {
     staging: Staging,
     /// What the ranks sum to align themselves.
     zero: Span,
-    prepared: Vec<Vec<Submission>>,
     arena: Option<Memory>,
     context: Rc<Context>,
     ranks: u32,
+    has_groups: bool,
     patience: Duration,
+}
+
+#[derive(Default)]
+struct Prepared {
+    graph: Option<Graph>,
+    collectives: Vec<Submission>,
+    in_group: bool,
+    products: Vec<Product>,
 }
 
 impl Npu {
@@ -38,7 +51,10 @@ impl Npu {
         }
         let (acl, hccl) = (Acl::load()?, HcclLibrary::load(setup.library.as_deref())?);
         let context = Context::new(Runtime::start(acl)?, seat.device)?;
+        let has_groups = hccl.has_groups() && Chip::of(&context.soc_name()?).groups_collectives();
         let mut npu = Self {
+            operators: None,
+            has_groups,
             profiler: None,
             // Some chips cannot make a communicator once device memory has been allocated.
             communicator: Communicator::join(hccl, &context, seat, peers)?,
@@ -72,6 +88,19 @@ impl Npu {
     }
 }
 
+impl Prepared {
+    fn call_by_call(
+        &self,
+        communicator: &Communicator,
+        operators: &mut Option<Operators>,
+        stream: &Stream,
+    ) -> Call<()> {
+        self.collectives.iter().try_for_each(|call| communicator.enqueue(call, stream))?;
+        let Some(operators) = operators else { return Ok(()) };
+        self.products.iter().try_for_each(|product| operators.enqueue(product, stream))
+    }
+}
+
 impl Device for Npu {
     fn set_patience(&mut self, patience: Duration) {
         self.patience = patience;
@@ -97,19 +126,46 @@ impl Device for Npu {
     }
 
     fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
-        let Pass::Sequential(works) = pass else { return Err(backend::lacks("such pass")) };
-        let arena = ready(&self.arena, "arena")?;
-        let calls = works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()?;
-        Ok(backend::keep(&mut self.prepared, calls))
+        let (arena, mut prepared) = (ready(&self.arena, "arena")?, Prepared::default());
+        match pass {
+            Pass::Sequential(works) | Pass::Grouped(works) => {
+                let submissions = works.iter().map(|work| Submission::new(work, arena));
+                prepared.collectives = submissions.collect::<Call<_>>()?;
+                // What cannot be grouped is a gap, and comes here only on its way into a graph.
+                prepared.in_group = matches!(pass, Pass::Grouped(_))
+                    && self.has_groups
+                    && works.iter().all(|work| work.collective.op != Op::SendRecv);
+            }
+            Pass::Products(matmuls) => {
+                if self.operators.is_none() {
+                    self.operators = Some(Operators::load(&self.context)?);
+                }
+                let products = matmuls.iter().map(|matmul| Product::new(matmul, arena));
+                prepared.products = products.collect::<Call<_>>()?;
+            }
+        }
+        Ok(backend::keep(&mut self.prepared, prepared))
+    }
+
+    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+        let Self { prepared, operators, communicator, stream, context, .. } = self;
+        let queue = || prepared[slot].call_by_call(communicator, operators, stream);
+        let graph = Graph::capture(context, stream, queue)?;
+        Ok(prepared[slot].graph.insert(graph).task_count())
     }
 
     fn enqueue(&mut self, slot: Slot) -> Call<()> {
-        self.prepared[slot].iter().try_for_each(|submission| {
-            if let Some(profiler) = &mut self.profiler {
-                profiler.count(submission.work.collective.op);
-            }
-            self.communicator.enqueue(submission, &self.stream)
-        })
+        let Self { prepared, operators, profiler, communicator, stream, .. } = self;
+        let pass = &prepared[slot];
+        if let Some(profiler) = profiler {
+            pass.collectives.iter().for_each(|call| profiler.count(call.work.collective.op));
+        }
+        let mut queue = || pass.call_by_call(communicator, operators, stream);
+        match &pass.graph {
+            Some(graph) => graph.launch(stream),
+            None if pass.in_group => communicator.grouped(queue),
+            None => queue(),
+        }
     }
 
     fn forget(&mut self) -> Call<()> {

@@ -16,7 +16,12 @@ const PREFIX: &str = "/usr/local/Ascend";
 /// Opens the first of CANN's libraries with one of these names. The usual install folders are not
 /// searched: without the variables of their `set_env.sh`, CANN loads and then fails obscurely.
 pub fn open(what: &str, names: &[&str]) -> Call<Library> {
-    let folders = [Some(String::new()), home().map(|home| format!("{}/lib64/", home.display()))];
+    open_also_in("lib64", what, names)
+}
+
+/// Like [`open`], for a library that lies in another `folder` of the installation.
+pub fn open_also_in(folder: &str, what: &str, names: &[&str]) -> Call<Library> {
+    let folders = [Some(String::new()), home().map(|home| format!("{}/{folder}/", home.display()))];
     let within = |folder| names.iter().map(move |name| format!("{folder}{name}"));
     open_exactly(what, &Vec::from_iter(folders.iter().flatten().flat_map(within)))
 }

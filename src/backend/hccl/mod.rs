@@ -1,6 +1,7 @@
 //! HCCL on Ascend NPUs, through CANN's C libraries.
 
 mod acl;
+mod aclnn;
 mod chip;
 mod comm;
 mod device;

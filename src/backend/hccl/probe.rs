@@ -1,12 +1,14 @@
 //! Finds the Ascend stack of this node.
 
 use std::env;
+use std::rc::Rc;
 
-use super::acl::{Acl, Context, Runtime};
+use super::acl::{Acl, Context, Graph, Runtime};
+use super::aclnn::Operators;
 use super::comm::HcclLibrary;
 use super::{chip, install, profiler};
 use crate::backend::{Fault, Lack, Setup, choose_devices, vendor};
-use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Seating, Stack};
+use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Op, Seating, Stack, Submit};
 
 const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
 
@@ -35,7 +37,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
         Ok((0, _)) => return Err(lack(no_npu)),
         Ok(found) => found,
     };
-    hccl.map_err(|fault| {
+    let hccl = hccl.map_err(|fault| {
         Lack::Unusable(match setup.library {
             Some(_) => fault.to_string(),
             None => format!(
@@ -69,6 +71,30 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     } else if let Err(fault) = profiler::probe(stack, &runtime_path) {
         gaps.push(Gap { reason: fault.to_string(), broken: true, ..no_kernels });
     }
+    gaps.extend(release_gaps(&context, &hccl, stack));
     let seating = Seating::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
     Ok(Offer { devices: indices, seating, gaps })
+}
+
+/// What this installation of CANN is too old or too small for.
+fn release_gaps(context: &Rc<Context>, hccl: &HcclLibrary, stack: &mut Stack) -> Vec<Gap> {
+    let submits = [
+        (Submit::Grouped, hccl.has_groups(), "group calls need CANN 9.0"),
+        (Submit::Graph, Graph::is_offered(context.acl()), "graphs need CANN 8.1"),
+    ];
+    let lacking = submits.into_iter().filter(|&(_, has, _)| !has);
+    let mut gaps = Vec::from_iter(lacking.map(|(submit, _, needs)| Gap {
+        submit: Some(submit),
+        reason: format!("{needs} or later, and this is {}", stack.versions["cann"]),
+        ..Gap::default()
+    }));
+    match Operators::load(context) {
+        Ok(operators) => drop(stack.libraries.insert("aclnn".into(), operators.path)),
+        Err(fault) => gaps.push(Gap {
+            op: Some(Op::Projection),
+            reason: format!("matrix products need CANN's ops package for the chip: {fault}"),
+            ..Gap::default()
+        }),
+    }
+    gaps
 }

@@ -9,7 +9,7 @@
  *
  * VARIABLES
  *   STANDIN_SOC              the chip (Ascend910_9391)
- *   STANDIN_CANN_LOG         a file that gets a line for each profiler session and each export
+ *   STANDIN_CANN_LOG         a file that gets a line for each profiler session, export and group
  *   HCCL_OP_EXPANSION_MODE   with AIV the profile has AIV duplicates, otherwise AI CPU ones
  *
  * A device's physical ID is 100 more than its number. */
@@ -22,6 +22,7 @@
 #include "standin.h"
 
 #ifdef VENDOR_HEADERS
+#include <acl/acl.h>
 #include <acl/acl_prof.h>
 #include <hccl/hccl.h>
 #define API extern "C"
@@ -29,6 +30,8 @@
 #include "types.h"
 #define API
 #endif
+
+#include "aclnn.h"
 
 #define REQUIRE(condition, ...) \
     STANDIN_TRY((condition) ? STANDIN_OK : standin_fail(STANDIN_MISUSE, __VA_ARGS__))
@@ -44,6 +47,8 @@ typedef struct {
     int device;       /* -1 while none is set */
     bool has_message; /* for aclGetRecentErrMsg */
     bool stops_on_failure;
+    bool in_group;
+    aclrtStream group_stream; /* of the collectives in the open group */
 } cann_thread;
 
 API cann_process *cann(void);
@@ -63,3 +68,11 @@ API void cann_log(const char *line);
 typedef struct {
     standin_fabric *fabric;
 } cann_comm;
+
+/* What an aclTensor points to. Steps count elements. */
+typedef struct {
+    int axes;
+    standin_dtype dtype;
+    size_t rows, columns, batch_step;
+    standin_matrix matrix;
+} cann_tensor;

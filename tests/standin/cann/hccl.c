@@ -41,6 +41,7 @@ static standin_status queue(standin_op op, const void *send, const void *recv, u
         size_t bytes = count * standin_dtype_bytes(call.dtype) * standin_fabric_ranks(fabric);
         REQUIRE(block - whole >= bytes, "%s in place is not documented", standin_op_name(op));
     }
+    cann_own()->group_stream = stream;
     return standin_enqueue(fabric, (standin_stream *)stream, &call);
 }
 
@@ -101,6 +102,7 @@ static standin_status exchange(const HcclSendRecvItem *items, uint32_t count, Hc
     standin_fabric *fabric;
     standin_transfer transfers[2 * STANDIN_MAX_RANKS];
     STANDIN_TRY(fabric_of(comm, &fabric));
+    REQUIRE(!cann_own()->in_group, "HcclBatchSendRecv in a group");
     REQUIRE(count <= 2 * STANDIN_MAX_RANKS, "a batch of %u items", count);
     for (uint32_t index = 0; index < count; index++) {
         const HcclSendRecvItem *item = &items[index];

@@ -1,4 +1,6 @@
 /* Communicators: libhcomm.so, or in the old layout a part of libhccl.so */
+#include <unistd.h>
+
 #include "cann.h"
 
 /* The id lies at the end, so that all of the root info must reach every rank. */
@@ -46,3 +48,22 @@ static standin_status destroy(cann_comm *comm) {
 }
 
 API HcclResult HcclCommDestroy(HcclComm comm) { return HCCL(destroy((cann_comm *)comm)); }
+
+#ifndef OLD_LAYOUT
+static standin_status group(bool open) {
+    REQUIRE(cann_own()->in_group != open, "HcclGroupStart and HcclGroupEnd must alternate");
+    REQUIRE(strcmp(cann_soc(), "Ascend950"), "this chip does not group collectives");
+    cann_own()->in_group = open;
+    if (open) return STANDIN_OK;
+    cann_log("group");
+    /* Like the real one, it fuses nothing and waits for the stream. */
+    standin_stream *stream = (standin_stream *)cann_own()->group_stream;
+    standin_status status;
+    while ((status = standin_stream_poll(stream)) == STANDIN_NOT_READY) usleep(50);
+    return status;
+}
+
+API HcclResult HcclGroupStart(void) { return HCCL(group(true)); }
+
+API HcclResult HcclGroupEnd(void) { return HCCL(group(false)); }
+#endif

@@ -19,9 +19,10 @@ const PACKAGES: [(&str, &str); 5] = [
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
-    /// As CANN 8.1: `libascendcl.so`, and all of HCCL in `libhccl.so`.
+    /// As CANN 8.1: `libascendcl.so`, and all of HCCL in `libhccl.so`. `without-graphs.so` is the
+    /// runtime of a release before it.
     Old,
-    /// As CANN 8.5: `libacl_rt.so`, and communicators in `libhcomm.so`.
+    /// As from CANN 8.5 on: `libacl_rt.so`, and communicators and groups in `libhcomm.so`.
     New,
 }
 
@@ -40,6 +41,11 @@ impl Cann {
             let place = match file.file_name().to_str().unwrap() {
                 "msprof" => cann.msprof(),
                 name @ "libascend_hal.so" => cann.driver_libraries().join(name),
+                name @ "libopapi.so" => {
+                    let folder =
+                        format!("opp/built-in/op_impl/ai_core/tbe/op_api/lib/linux/{ARCH}");
+                    cann.root().join(folder).join(name)
+                }
                 name => libraries.join(name),
             };
             // A process sees through a symbolic link, and would miss the version files.
@@ -103,7 +109,7 @@ impl Cann {
         ]
     }
 
-    /// How many lines of the log are this one: `export`, `script hangs`, or `session on device N`.
+    /// How many lines of the log are this one: `export`, `group`, `script hangs`, or `session on device N`.
     pub fn logged(&self, line: &str) -> usize {
         let log = fs::read_to_string(self.prefix().join("log")).unwrap_or_default();
         log.lines().filter(|logged| *logged == line).count()
@@ -133,11 +139,16 @@ fn binaries(layout: Layout) -> PathBuf {
         build("libascend_hal.so", &["driver.c"], &[]);
         build("libmsprofiler.so", &["profiler.c"], &["ascend_hal"]);
         build("msprof", &["msprof.c"], &["ascend_hal"]);
+        build("libnnopbase.so", &["tensors.c"], &["ascend_hal"]);
         if layout == Layout::Old {
-            build("libascendcl.so", &["runtime.c"], &["ascend_hal"]);
+            build("libascendcl.so", &["runtime.c", "graph.c"], &["ascend_hal"]);
+            build("without-graphs.so", &["runtime.c"], &["ascend_hal"]);
+            build("libopapi.so", &["products.c"], &["ascend_hal"]);
             build("libhccl.so", &["hccl.c", "hcomm.c"], &["ascend_hal"]);
         } else {
-            build("libacl_rt.so", &["runtime.c"], &["ascend_hal"]);
+            build("libacl_rt.so", &["runtime.c", "graph.c"], &["ascend_hal"]);
+            build("libopapi_math.so", &[], &["ascend_hal"]);
+            build("libopapi_nn.so", &["products.c"], &["ascend_hal"]);
             build("libhcomm.so", &["hcomm.c"], &["ascend_hal"]);
             build("libhccl.so", &["hccl.c"], &["hcomm", "ascend_hal"]);
         }

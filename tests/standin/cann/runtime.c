@@ -59,7 +59,8 @@ ON_DEVICE(aclrtResetDevice, (int32_t device), (device)) {
     REQUIRE(device == cann_own()->device, "device %d is not set", device);
     REQUIRE(!cann()->profiler_initialised, "aclprofFinalize has not been called");
     size_t alive = standin_allocation_count() + standin_handle_count("stream") +
-                   standin_handle_count("event") + standin_handle_count("communicator");
+                   standin_handle_count("event") + standin_handle_count("communicator") +
+                   standin_handle_count("aclTensor") + standin_handle_count("aclOpExecutor");
     REQUIRE(!alive, "%zu objects are still on the device", alive);
     cann_own()->device = -1;
     __atomic_sub_fetch(&cann()->devices_set, 1, __ATOMIC_ACQ_REL);
@@ -91,6 +92,7 @@ ON_DEVICE(aclrtMemcpy, (void *to, size_t room, const void *from, size_t bytes, a
           (to, room, from, bytes, kind)) {
     bool up = kind == ACL_MEMCPY_HOST_TO_DEVICE;
     void *target, *source;
+    STANDIN_TRY(standin_forbid_capture("a synchronous copy"));
     REQUIRE(up || kind == ACL_MEMCPY_DEVICE_TO_HOST, "a copy of the wrong kind");
     REQUIRE(bytes && bytes <= room, "%zu bytes into room for %zu", bytes, room);
     STANDIN_TRY(standin_resolve(up ? STANDIN_DEVICE : STANDIN_PINNED, to, room, &target));

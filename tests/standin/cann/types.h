@@ -2,7 +2,8 @@
 #pragma once
 
 typedef int aclError, aclrtMemAttr, aclrtMemMallocPolicy, aclprofAicoreMetrics, HcclResult;
-typedef void *aclrtStream, *aclrtEvent, *HcclComm;
+typedef void *aclrtStream, *aclrtEvent, *HcclComm, *aclmdlRI, *aclmdlRITask;
+typedef int aclDataType, aclFormat, aclmdlRICaptureMode;
 typedef struct aclprofConfig aclprofConfig;
 typedef struct aclprofAicoreEvents aclprofAicoreEvents;
 
@@ -10,6 +11,11 @@ enum {
     ACL_STOP_ON_FAILURE = 1,
     ACL_EVENT_TIME_LINE = 8,
     ACL_HBM_MEM = 1,
+    ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1,
+    ACL_FLOAT = 0,
+    ACL_FLOAT16 = 1,
+    ACL_BF16 = 27,
+    ACL_FORMAT_ND = 2,
     ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
     HCCL_E_UNAVAIL = 7,
     HCCL_E_REMOTE = 21,

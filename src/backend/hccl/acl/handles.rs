@@ -213,7 +213,7 @@ pub struct Memory {
 /// A part of a [`Memory`], which it keeps alive.
 pub struct Span {
     pub start: *mut c_void,
-    bytes: usize,
+    pub bytes: usize,
     _allocation: Rc<Owned>,
 }
 

@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod graph;
 mod handles;
 mod sys;
 
 pub use calls::Acl;
+pub use graph::Graph;
 pub use handles::{Context, Event, Memory, Runtime, Span, Staging, Stream};

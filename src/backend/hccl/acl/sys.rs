@@ -17,6 +17,7 @@ crate::backend::vendor::table! {
     const ACL_MEMCPY_HOST_TO_DEVICE: c_int = 1;
     const ACL_MEMCPY_DEVICE_TO_HOST: c_int = 2;
     const ACL_MEMCPY_DEVICE_TO_DEVICE: c_int = 3;
+    const ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
     required {
         fn aclrtGetDeviceCount(*mut u32) -> Status;
         fn aclInit(*const c_char) -> Status;
@@ -43,6 +44,12 @@ crate::backend::vendor::table! {
     }
     optional {
         fn aclrtGetPhyDevIdByLogicDevId(i32, *mut i32) -> Status;
+        fn aclmdlRICaptureBegin(Handle, c_int) -> Status;
+        fn aclmdlRICaptureEnd(Handle, *mut Handle) -> Status;
+        fn aclmdlRIExecuteAsync(Handle, Handle) -> Status;
+        fn aclmdlRIDestroy(Handle) -> Status;
+        fn aclmdlRIGetStreams(Handle, *mut Handle, *mut u32) -> Status;
+        fn aclmdlRIGetTasksByStream(Handle, *mut Handle, *mut u32) -> Status;
     }
 }
 

@@ -24,6 +24,10 @@ impl HcclLibrary {
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 
+    pub fn has_groups(&self) -> bool {
+        self.table.HcclGroupStart.and(self.table.HcclGroupEnd).is_some()
+    }
+
     pub(super) fn check(&self, acl: &Acl, call: &str, status: Status) -> Call<()> {
         if status == sys::HCCL_SUCCESS {
             return Ok(());

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::calls::HcclLibrary;
 use super::sys::{self, RootInfo, SendRecvItem};
 use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
-use crate::backend::{Call, Fault, Peers, Seat};
+use crate::backend::{self, Call, Fault, Peers, Seat};
 use crate::model::{Dtype, Op, Redop};
 use crate::workload::{ROOT, Work};
 
@@ -115,6 +115,19 @@ impl Communicator {
         }
     }
 
+    /// HCCL keeps what `queue` submits, launches it call by call at the group's end, and then waits
+    /// for the stream. So a group cannot be captured.
+    pub fn grouped(&self, queue: impl FnOnce() -> Call<()>) -> Call<()> {
+        let call = |name, function: Option<unsafe extern "C" fn() -> sys::Status>| {
+            let function = function.ok_or_else(|| backend::lacks("group calls"))?;
+            // SAFETY: it takes nothing, and the submissions outlive the group.
+            self.hccl.check(self.context.acl(), name, unsafe { function() })
+        };
+        call("HcclGroupStart", self.hccl.table.HcclGroupStart)?;
+        queue()?;
+        call("HcclGroupEnd", self.hccl.table.HcclGroupEnd)
+    }
+
     pub fn enqueue(&self, submission: &Submission, stream: &Stream) -> Call<()> {
         let Submission { work, dtype, redop, .. } = *submission;
         let (send, recv) = (submission.input.start, submission.output.start);
@@ -129,7 +142,7 @@ impl Communicator {
         unsafe {
             match work.collective.op {
                 Op::AllReduce => queue!(HcclAllReduce(send, recv, count, dtype, redop)),
-                Op::Projection => Err(crate::backend::lacks("such collective")),
+                Op::Projection => Err(backend::lacks("such collective")),
                 Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
                 Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
                 Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, ROOT)),

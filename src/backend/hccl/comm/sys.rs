@@ -55,7 +55,10 @@ crate::backend::vendor::table! {
         fn HcclGetErrorString(Status) -> *const c_char;
         fn HcclCommDestroy(Comm) -> Status;
     }
-    optional {}
+    optional {
+        fn HcclGroupStart() -> Status;
+        fn HcclGroupEnd() -> Status;
+    }
 }
 
 #[cfg(test)]
