@@ -37,6 +37,8 @@ pub struct Setup {
     pub devices: Option<Vec<u32>>,
     /// Whether this is the untimed launch in which the library logs its work.
     pub traced: bool,
+    /// Whether a sweep has projections, which make the matrix library a part of the stack.
+    pub projects: bool,
 }
 
 /// One rank's place in a launch.
@@ -69,6 +71,9 @@ pub enum Fault {
     Call(String),
     #[error("{0}")]
     OutOfMemory(String),
+    /// Why the library will not give the kind of buffers asked for, which no probe could tell.
+    #[error("{0}")]
+    Declined(String),
     /// This rank is sound, but its work did not finish in time.
     #[error("no progress within the deadline")]
     Stalled,

@@ -103,8 +103,8 @@ impl Crew {
                         Reply::Alive if first_error.is_none() => {
                             deadline = Instant::now() + patience + GRACE
                         }
-                        Reply::Failed(fault @ (Fault::Call(_) | Fault::OutOfMemory(_)))
-                            if first_error.is_none() =>
+                        Reply::Failed(fault)
+                            if first_error.is_none() && !matches!(fault, Fault::Stalled) =>
                         {
                             first_error = Some(Setback::of_fault(fault, self.ranks[index], phase));
                             deadline = Instant::now() + AFTERSHOCK;

@@ -91,17 +91,23 @@ fn run_group(
 ) -> Result<Option<String>> {
     let (mut fruitless, mut false_starts) = (0, 0);
     while !ledger.all_open().is_empty() {
-        let (Blame { cases, setback }, started) = match launch::run(plan, fitted, group, ledger)? {
-            Ending::Closed => {
-                (fruitless, false_starts) = (0, 0);
-                ledger.save()?;
-                continue;
-            }
-            Ending::NeverStarted(setback) => (Blame { cases: Vec::new(), setback }, false),
-            Ending::Broke(blame) => (blame, true),
-        };
+        let (Blame { mut cases, setback }, started) =
+            match launch::run(plan, fitted, group, ledger)? {
+                Ending::Closed => {
+                    (fruitless, false_starts) = (0, 0);
+                    ledger.save()?;
+                    continue;
+                }
+                Ending::NeverStarted(setback) => (Blame { cases: Vec::new(), setback }, false),
+                Ending::Broke(blame) => (blame, true),
+            };
         if matches!(setback, Setback::Interrupted) {
             return ledger.save().and(Err(Error::Interrupted));
+        }
+        if let (Setback::Declined(_), Some(&first)) = (&setback, cases.first()) {
+            cases = ledger.all_open();
+            cases.retain(|&case| ledger.case(case).key.buffers == ledger.case(first).key.buffers);
+            ledger.note_progress();
         }
         cases.into_iter().for_each(|case| ledger.enter_setback(case, &setback));
         ledger.save()?;

@@ -6,7 +6,7 @@ use super::setback::Setback;
 use crate::backend::{Lack, Setup};
 use crate::error::{Error, Result};
 use crate::matrix::{Machine, Matrix, Node};
-use crate::model::{BackendKind, Stack, Word, text};
+use crate::model::{BackendKind, Op, Stack, Word, text};
 use crate::plan::Plan;
 use crate::worker::wire::{Probe, Reply, Request};
 
@@ -27,7 +27,14 @@ pub fn backends() -> impl Iterator<Item = BackendKind> {
 }
 
 fn setup(plan: &Plan, backend: BackendKind) -> Setup {
-    Setup { backend, library: plan.library.clone(), devices: plan.devices.clone(), traced: false }
+    let projects = plan.sweeps.iter().any(|sweep| sweep.ops.contains(&Op::Projection));
+    Setup {
+        backend,
+        library: plan.library.clone(),
+        devices: plan.devices.clone(),
+        traced: false,
+        projects,
+    }
 }
 
 /// Asks a worker under the plan's environment, so that a library which crashes or hangs on

@@ -18,15 +18,18 @@ pub enum Setback {
     OutOfMemory(String),
     #[error("{0}")]
     Timeout(String),
+    /// It holds for every case of the group with that kind of buffers.
+    #[error("{0}")]
+    Declined(String),
 }
 
 impl Setback {
     pub fn of_fault(fault: &Fault, rank: u32, phase: &str) -> Self {
         let reason = format!("rank {rank} during {phase}: {fault}");
-        if matches!(fault, Fault::OutOfMemory(_)) {
-            Self::OutOfMemory(reason)
-        } else {
-            Self::Failed(reason)
+        match fault {
+            Fault::OutOfMemory(_) => Self::OutOfMemory(reason),
+            Fault::Declined(why) => Self::Declined(why.clone()),
+            _ => Self::Failed(reason),
         }
     }
 
@@ -57,6 +60,7 @@ impl Setback {
             Self::Wrong(_) => Status::Wrong,
             Self::Failed(_) | Self::OutOfMemory(_) => Status::Failed,
             Self::Timeout(_) => Status::Timeout,
+            Self::Declined(_) => Status::Skipped,
         }
     }
 }

@@ -7,6 +7,9 @@ use crate::model::{Redop, Submit, Task, Workload};
 /// A held queue that fills up blocks the host before it can let go. CUDA's takes about a thousand
 /// entries, and one call can make several.
 const MOST_GATED_LAUNCHES: u32 = 128;
+/// On some drivers each node of a graph takes an entry at each launch.
+const MOST_GATED_REPLAYS: u32 = 32;
+const MOST_GATED_UNITS: u32 = 512;
 
 /// The calls that one `Device::enqueue` makes, in order. No two write the same bytes.
 #[derive(Clone, Debug)]
@@ -74,6 +77,8 @@ impl Workload {
 
     pub fn fits_behind_gate(&self) -> bool {
         self.launches() <= MOST_GATED_LAUNCHES
+            && self.replays <= MOST_GATED_REPLAYS
+            && self.units() <= MOST_GATED_UNITS
     }
 
     /// Whether each call sums the results of the one before.

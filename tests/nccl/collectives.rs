@@ -84,7 +84,7 @@ fn ranks_share_a_gpu_only_when_the_plan_says_so() {
 
 #[test]
 fn the_shipped_plans_run_with_smaller_sizes() {
-    for (plan, devices) in [("nccl-8gpu", "8"), ("nccl-one-gpu-check", "1")] {
+    for (plan, devices) in [("nccl-8gpu", "8"), ("nccl-tuning", "8"), ("nccl-one-gpu-check", "1")] {
         let sandbox = gpus().with("STANDIN_DEVICES", devices);
         let plan = shipped(&format!("plans/{plan}.toml"));
         let mut arguments = vec!["run", &plan, "--strict"];
@@ -100,7 +100,7 @@ fn the_shipped_plans_run_with_smaller_sizes() {
             arguments.extend(["--set", setting]);
         }
         let summary = sandbox.collplan(&arguments).exits(0).run_dir().summary();
-        assert!(summary.len() >= 12);
+        assert!(summary.len() >= 7);
         assert!(summary.iter().all(|row| row["status"] == "ok"), "{summary:?}");
     }
 }

@@ -2,6 +2,7 @@
 //! a known function of op, size and rank, so a figure on the wrong row fails.
 
 mod collectives;
+mod experiments;
 mod faults;
 mod kernel;
 mod real;

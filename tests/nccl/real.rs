@@ -1,12 +1,13 @@
-//! NVIDIA's own libraries, which load and give their versions without a GPU.
+//! NVIDIA's own libraries, as far as they work without a GPU.
 
 use std::env;
 
 use crate::gpus;
+use crate::support::assert_has;
 
 #[test]
 #[ignore = "needs the real NCCL and CUPTI"]
-fn the_real_libraries_have_every_symbol_and_give_their_versions() {
+fn the_real_libraries_load_and_nccl_gives_its_version() {
     let [nccl, cupti] = ["COLLPLAN_REAL_NCCL", "COLLPLAN_REAL_CUPTI"]
         .map(|name| env::var(name).expect("set by .ci/vendor.sh"));
     // Only the probe runs: the driver is still the stand-in.
@@ -20,6 +21,6 @@ fn the_real_libraries_have_every_symbol_and_give_their_versions() {
     let stack = backends.iter().find(|stack| stack["backend"] == "nccl").unwrap();
     assert_eq!(stack["versions"]["nccl"], "2.32.7", "{stack}");
     assert_eq!(stack["libraries"]["nccl"], nccl);
-    assert!(stack["system"]["cupti_version"].as_str().unwrap().starts_with("1305"), "{stack}");
-    assert_eq!(stack["gaps"].as_array().unwrap().len(), 1, "{stack}");
+    // CUPTI is first called once its whole table has loaded, and turns down a stand-in driver.
+    assert_has(&stack["gaps"].to_string(), &["cuptiGetVersion returned"]);
 }

@@ -5,24 +5,31 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::comm::{Communicator, NcclLibrary, Submission};
-use super::cuda::{Context, Cuda, Event, Gate, Memory, Pinned, Stream};
+use super::cublas::{Cublas, Multiplier, Product};
+use super::cuda::{Context, Cuda, Event, Gate, Graph, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
 use super::trace::Log;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{
     self, CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot,
 };
-use crate::model::{Collective, Dtype, Op, Redop, WorkItem};
+use crate::model::{Buffers, Collective, Dtype, Op, Redop, WorkItem};
 use crate::workload::{Pass, Region, Work};
 
-/// Fields drop in order: the communicator goes before the stream and memory that it used.
+/// NCCL lets go of what a destroyed graph had registered at one call in so many.
+const CALLS_TO_RECLAIM: u32 = 11;
+
+/// Fields drop in order: graphs, then registered memory, then the communicator, then its stream.
 pub struct Gpu {
+    prepared: Vec<Prepared>,
+    arena: Option<Rc<Memory>>,
+    arena_bytes: u64,
+    /// Made for the first projection.
+    multiplier: Option<Multiplier>,
     queue: Queue,
     seat: Seat,
     events: [Event; 2],
     staging: Pinned,
-    arena: Option<Rc<Memory>>,
-    prepared: Vec<Vec<Submission>>,
     /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
     alignment: Option<Submission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
@@ -33,9 +40,20 @@ pub struct Gpu {
     context: Rc<Context>,
 }
 
+struct Prepared {
+    graph: Option<Graph>,
+    calls: Calls,
+}
+
+enum Calls {
+    Sequential(Vec<Submission>),
+    Grouped(Vec<Submission>),
+    Products(Vec<Product>),
+}
+
 /// All that a wait needs.
 struct Queue {
-    communicator: Communicator,
+    communicator: Rc<Communicator>,
     stream: Stream,
     gate: Option<Gate>,
     patience: Duration,
@@ -70,7 +88,7 @@ impl Gpu {
 
         let id = peers.broadcast(if seat.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
         let nccl_path = nccl.path.clone();
-        let communicator = Communicator::join(nccl, &context, &id, seat)?;
+        let communicator = Rc::new(Communicator::join(nccl, &context, &id, seat)?);
         let queue = Queue { communicator, stream, gate, patience: Duration::ZERO };
         Ok(Self {
             queue,
@@ -78,6 +96,8 @@ impl Gpu {
             events,
             staging,
             arena: None,
+            arena_bytes: 0,
+            multiplier: None,
             prepared: Vec::new(),
             alignment,
             profiler: None,
@@ -85,6 +105,20 @@ impl Gpu {
             nccl_path,
             context,
         })
+    }
+
+    fn submit(&self, calls: &Calls) -> Call<()> {
+        let Queue { communicator, stream, .. } = &self.queue;
+        let each =
+            |all: &[Submission]| all.iter().try_for_each(|one| communicator.enqueue(one, stream));
+        match calls {
+            Calls::Sequential(all) => each(all),
+            Calls::Grouped(all) => communicator.grouped(|| each(all)),
+            Calls::Products(all) => {
+                let multiplier = ready(&self.multiplier, "cuBLAS handle")?;
+                all.iter().try_for_each(|product| multiplier.enqueue(product))
+            }
+        }
     }
 }
 
@@ -116,6 +150,7 @@ impl Device for Gpu {
 
     fn alloc(&mut self, bytes: u64) -> Call<()> {
         self.arena = Some(Rc::new(Memory::new(&self.context, bytes)?));
+        self.arena_bytes = bytes;
         Ok(())
     }
 
@@ -133,18 +168,51 @@ impl Device for Gpu {
         self.staging.download(source, &self.queue.stream, || self.queue.wait()).map(inspect)
     }
 
+    fn use_buffers(&mut self, buffers: Buffers) -> Call<()> {
+        // The new arena may get the old one's address, and must not find its registrations.
+        (0..CALLS_TO_RECLAIM).try_for_each(|_| self.align())?;
+        self.wait()?;
+        self.arena = None;
+        self.arena = Some(Rc::new(match buffers {
+            Buffers::Plain => Memory::new(&self.context, self.arena_bytes)?,
+            Buffers::Registered => self.queue.communicator.registered_memory(self.arena_bytes)?,
+            Buffers::Symmetric => self.queue.communicator.symmetric_memory(self.arena_bytes)?,
+        }));
+        Ok(())
+    }
+
     fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
-        let Pass::Sequential(works) = pass else { return Err(backend::lacks("such pass")) };
         let arena = ready(&self.arena, "arena")?;
-        let calls = works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()?;
-        Ok(backend::keep(&mut self.prepared, calls))
+        let submissions = |works: &[Work]| {
+            works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()
+        };
+        let calls = match pass {
+            Pass::Sequential(works) => Calls::Sequential(submissions(works)?),
+            Pass::Grouped(works) => Calls::Grouped(submissions(works)?),
+            Pass::Products(shapes) => {
+                if self.multiplier.is_none() {
+                    let cublas = Cublas::load(&self.context.cuda, &self.nccl_path)?;
+                    self.multiplier =
+                        Some(Multiplier::new(cublas, &self.context, &self.queue.stream)?);
+                }
+                Calls::Products(
+                    shapes.iter().map(|shape| Product::new(shape, arena)).collect::<Call<_>>()?,
+                )
+            }
+        };
+        Ok(backend::keep(&mut self.prepared, Prepared { graph: None, calls }))
+    }
+
+    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+        let graph = Graph::capture(&self.queue.stream, || self.submit(&self.prepared[slot].calls))?;
+        Ok(Some(self.prepared[slot].graph.insert(graph).nodes()))
     }
 
     fn enqueue(&mut self, slot: Slot) -> Call<()> {
-        let Queue { communicator, stream, .. } = &self.queue;
-        self.prepared[slot]
-            .iter()
-            .try_for_each(|submission| communicator.enqueue(submission, stream))
+        match &self.prepared[slot] {
+            Prepared { graph: Some(graph), .. } => graph.launch(&self.queue.stream),
+            Prepared { calls, .. } => self.submit(calls),
+        }
     }
 
     fn forget(&mut self) -> Call<()> {

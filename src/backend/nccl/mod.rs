@@ -2,20 +2,30 @@
 
 mod comm;
 mod conf;
+mod cublas;
 mod cuda;
 mod cupti;
 mod device;
+mod gaps;
 mod nvml;
 mod probe;
+mod toolkit;
 mod trace;
 
 use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
 use crate::model::{CaseKey, Offer, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
+/// A `?` after the name is for a function that older releases lack.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr),*)) => {
         $library.check(stringify!($name), ($library.table.$name)($($argument),*))
+    };
+    ($library:expr, $name:ident?($($argument:expr),*)) => {
+        match $library.table.$name {
+            Some(function) => $library.check(stringify!($name), function($($argument),*)),
+            None => Err($crate::backend::lacks(stringify!($name))),
+        }
     };
 }
 

@@ -3,12 +3,11 @@
 use std::env;
 
 use super::comm::NcclLibrary;
-use super::conf;
 use super::cuda::Cuda;
-use super::cupti::Cupti;
 use super::nvml::Nvml;
+use super::{conf, gaps};
 use crate::backend::{Call, Lack, Setup, vendor};
-use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Seating, Stack};
+use crate::model::{DeviceInfo, Offer, Seating, Stack};
 
 pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     // NCCL loads without a GPU, so it is reported whatever else is missing.
@@ -41,32 +40,8 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     }
     let memory_bytes = devices.iter().map(|device| device.memory_bytes.unwrap_or(0)).collect();
     stack.set_devices(devices);
-    let gaps = kernel_mode_gaps(stack, &cuda, &nccl);
-    let gaps = [gaps, Gap::beyond_plain_calls("nccl")].concat();
+    let gaps = gaps::find(setup, stack, &cuda, &nccl);
     Ok(Offer { devices: indices, seating: Seating::Accelerators { memory_bytes }, gaps })
-}
-
-/// CUPTI stays out of the stack's hash, or installing it would change the ID of every plan's runs.
-fn kernel_mode_gaps(stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -> Vec<Gap> {
-    let gap = |num_devices, reason| Gap {
-        bench_mode: Some(BenchMode::Kernel),
-        num_devices,
-        reason,
-        ..Gap::default()
-    };
-    let mut gaps =
-        vec![gap(Some(1), "NCCL launches no kernel for a collective of one rank".into())];
-    match Cupti::load(cuda, &nccl.path).and_then(|cupti| Ok((cupti.version()?, cupti.path))) {
-        Ok((version, path)) => {
-            stack.libraries.insert("cupti".into(), path);
-            stack.system.insert("cupti_version".into(), version.to_string());
-        }
-        Err(fault) => {
-            let reason = format!("kernel mode needs CUPTI (COLLPLAN_CUPTI can name it): {fault}");
-            gaps.push(gap(None, reason));
-        }
-    }
-    gaps
 }
 
 /// The driver, and how many GPUs it shows.

@@ -4,7 +4,7 @@
 #include "shared.h"
 
 /* A real launch blocks when the driver's queue is full, and behind a closed gate it stays full. */
-#define MOST_HELD 256
+#define MOST_HELD 1024
 
 typedef struct item {
     struct item *next;
@@ -67,18 +67,14 @@ static void append(list *list, bool (*step)(void *), const void *state, size_t s
     list->last = new;
 }
 
-static standin_status take_a_place(standin_stream *stream) {
-    stream->held = standin_stream_is_held(stream) ? stream->held + 1 : 0;
-    if (stream->held <= MOST_HELD) return STANDIN_OK;
-    return standin_fail(STANDIN_MISUSE, "the queue is full behind a closed gate");
-}
-
 standin_status standin_stream_push(standin_stream *stream, bool (*step)(void *), const void *state,
                                    size_t state_bytes) {
     STANDIN_TRY(standin_stream_check(stream));
     if (stream_is_capturing(stream))
         return append(capture.graph, step, state, state_bytes), STANDIN_OK;
-    STANDIN_TRY(take_a_place(stream));
+    stream->held = standin_stream_is_held(stream) ? stream->held + 1 : 0;
+    if (stream->held > MOST_HELD)
+        return standin_fail(STANDIN_MISUSE, "the queue is full behind a closed gate");
     append(&stream->queue, step, state, state_bytes);
     return queued++, STANDIN_OK;
 }
@@ -106,9 +102,8 @@ standin_status standin_graph_launch(const standin_graph *graph, standin_stream *
     STANDIN_TRY(standin_handle_check("graph", graph));
     STANDIN_TRY(standin_stream_check(stream));
     STANDIN_TRY(standin_forbid_capture("launching a graph"));
-    STANDIN_TRY(take_a_place(stream));
-    for (item *each = graph->first; each; each = each->next, queued++)
-        append(&stream->queue, each->step, each->state, each->state_bytes);
+    for (item *each = graph->first; each; each = each->next)
+        STANDIN_TRY(standin_stream_push(stream, each->step, each->state, each->state_bytes));
     return STANDIN_OK;
 }
 

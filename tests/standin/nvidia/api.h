@@ -1,12 +1,16 @@
 /* Stand-ins for NVIDIA's libraries, on the core. Besides the core's variables they obey
- * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID and these:
+ * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID, NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE, NCCL_ALGO
+ * (Tree refuses all but all_reduce, PAT refuses that) and these:
  *   STANDIN_DRIVER       the driver's release, as NVML gives it (580.65.06)
  *   STANDIN_CUDA_STATUS  what cuInit returns (0)
+ *   STANDIN_COPY_NS      what a call takes longer on registered memory than in a window, and again
+ *                        on plain memory than on registered (0)
  * and these further kinds of STANDIN_FAULT:
  *   no_gate         cuStreamWaitValue32 is not supported
  *   gpu_error       cuStreamQuery reports an illegal address once the communicator exists
  *   cupti_error     cuptiActivityEnable fails
  *   untimed_record  a kernel record has no timestamps
+ *   no_product      cuBLAS does not support the product
  *   other_kernel    a kernel that is not NCCL's runs too
  *
  * Below is what they need of the vendor's headers when those are not at hand. */
@@ -17,6 +21,7 @@
 #include "standin.h"
 
 #ifdef VENDOR_HEADERS
+#include <cublas_v2.h>
 #include <cuda.h>
 #include <cupti.h>
 #include <nccl.h>
@@ -48,6 +53,12 @@ typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream, *cudaStream_t;
 typedef struct CUevent_st *CUevent;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphExec_st *CUgraphExec;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef enum { CU_STREAM_CAPTURE_MODE_THREAD_LOCAL = 1 } CUstreamCaptureMode;
+#define cuStreamBeginCapture cuStreamBeginCapture_v2
+#define cuGraphInstantiate cuGraphInstantiateWithFlags
 #define cuDeviceTotalMem cuDeviceTotalMem_v2
 #define cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2
 #define cuMemGetInfo cuMemGetInfo_v2
@@ -81,9 +92,29 @@ typedef enum {
     ncclBfloat16 = 9,
 } ncclDataType_t;
 typedef struct ncclComm *ncclComm_t;
+typedef struct ncclWindow_vidmem *ncclWindow_t;
+#define NCCL_WIN_COLL_SYMMETRIC 1
 typedef struct {
     char internal[128];
 } ncclUniqueId;
+
+/* cublas_v2.h */
+typedef enum {
+    CUBLAS_STATUS_SUCCESS = 0,
+    CUBLAS_STATUS_NOT_INITIALIZED = 1,
+    CUBLAS_STATUS_INVALID_VALUE = 7,
+    CUBLAS_STATUS_NOT_SUPPORTED = 15,
+} cublasStatus_t;
+typedef enum { CUBLAS_OP_N, CUBLAS_OP_T } cublasOperation_t;
+typedef enum { CUBLAS_COMPUTE_32F = 68 } cublasComputeType_t;
+typedef enum { CUBLAS_GEMM_DEFAULT = -1 } cublasGemmAlgo_t;
+typedef enum { CUDA_R_32F = 0, CUDA_R_16F = 2, CUDA_R_16BF = 14 } cudaDataType;
+typedef enum { MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL } libraryPropertyType;
+typedef struct cublasContext *cublasHandle_t;
+#define cublasCreate cublasCreate_v2
+#define cublasDestroy cublasDestroy_v2
+#define cublasSetStream cublasSetStream_v2
+#define cublasSetWorkspace cublasSetWorkspace_v2
 
 /* nvml.h */
 typedef enum {

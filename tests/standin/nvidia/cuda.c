@@ -1,4 +1,4 @@
-/* libcuda.so.1. With OLD_DRIVER it has the symbols of CUDA 11.4. */
+/* libcuda.so.1. With OLD_DRIVER it has the symbols of CUDA 11.2. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 
 #ifdef OLD_DRIVER
 #undef cuEventElapsedTime
-#define VERSION 11040
+#define VERSION 11020
 #else
 #define VERSION 13000
 #endif
@@ -99,7 +99,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *retained, CUdevice device) {
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
     REQUIRE(context && device == context_device, CUDA_ERROR_INVALID_CONTEXT);
     size_t leaked = standin_allocation_count() + standin_handle_count("stream") +
-                    standin_handle_count("event") + standin_handle_count("communicator");
+                    standin_handle_count("event") + standin_handle_count("communicator") +
+                    standin_handle_count("capture") + standin_handle_count("cuBLAS handle");
     REQUIRE(leaked == 0, CUDA_ERROR_INVALID_VALUE);
     return context = NULL, CUDA_SUCCESS;
 }
@@ -217,4 +218,55 @@ CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) {
 CUresult cuEventDestroy(CUevent event) {
     REQUIRE_CONTEXT;
     return result(standin_event_free((void *)event));
+}
+
+/* It is instantiated at most once, and the executable graph then outlives it. */
+struct CUgraph_st {
+    standin_graph *steps;
+};
+
+/* In the global mode, NCCL's own threads could not allocate during a capture. */
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+    REQUIRE_CONTEXT;
+    REQUIRE(mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, CUDA_ERROR_INVALID_VALUE);
+    return result(standin_capture_begin((void *)stream));
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+    REQUIRE_CONTEXT;
+    *graph = standin_handle_new("capture", sizeof **graph);
+    return result(standin_capture_end((void *)stream, &(*graph)->steps));
+}
+
+#define REQUIRE_GRAPH \
+    REQUIRE(standin_handle_check("capture", graph) == STANDIN_OK, CUDA_ERROR_INVALID_VALUE)
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode *nodes, size_t *count) {
+    REQUIRE_GRAPH;
+    REQUIRE(!nodes, CUDA_ERROR_INVALID_VALUE);
+    return result(standin_graph_nodes(graph->steps, count));
+}
+
+#ifndef OLD_DRIVER
+CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+    REQUIRE_CONTEXT;
+    REQUIRE_GRAPH;
+    REQUIRE(!flags && graph->steps, CUDA_ERROR_INVALID_VALUE);
+    return *executable = (CUgraphExec)graph->steps, graph->steps = NULL, CUDA_SUCCESS;
+}
+#endif
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    REQUIRE_GRAPH;
+    if (graph->steps) standin_graph_free(graph->steps);
+    return result(standin_handle_free("capture", graph));
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+    REQUIRE_CONTEXT;
+    return result(standin_graph_launch((void *)executable, (void *)stream));
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+    return result(standin_graph_free((void *)executable));
 }

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::{built, compile};
 
-/// A CUDA 13.0 driver with NVML, NCCL 2.28.9 and CUPTI.
+/// A CUDA 13.0 driver with NVML, NCCL 2.28.9, CUPTI and cuBLAS.
 pub fn current() -> PathBuf {
     built("nvidia-current", |folder| {
         driver(folder, &[]);
         nccl_in(folder, 22809);
+        compile(&folder.join("libcublas.so.13"), &["nvidia/cublas.c"], &["-shared", "-ldl"]);
         compile(
             &folder.join("libcupti.so.13"),
             &["nvidia/cupti.c"],
@@ -17,7 +18,7 @@ pub fn current() -> PathBuf {
     })
 }
 
-/// A CUDA 11.4 driver, which cannot hold a stream, with NVML and NCCL 2.18.1.
+/// A CUDA 11.2 driver, which cannot hold a stream or make a graph, with NVML and NCCL 2.18.1.
 pub fn oldest() -> PathBuf {
     built("nvidia-oldest", |folder| {
         driver(folder, &["-DOLD_DRIVER"]);

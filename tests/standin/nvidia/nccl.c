@@ -5,13 +5,28 @@
 
 #include "api.h"
 
+/* A collective, or where `is_transfer` a send or a receive. */
+typedef struct {
+    bool is_transfer;
+    standin_collective collective;
+    standin_transfer transfer;
+} task;
+
 static _Thread_local struct {
     int depth;
     size_t count;
-    standin_transfer transfers[2 * STANDIN_MAX_RANKS];
+    task *tasks;
     ncclComm_t comm;
     cudaStream_t stream;
 } group;
+
+/* The one allocation of ncclMemAlloc. Its address is also the handle of its registration. */
+static _Thread_local struct {
+    char *start;
+    size_t bytes;
+    int registrations;
+    ncclWindow_t window;
+} pool;
 
 static ncclResult_t result(standin_status status) {
     return status == STANDIN_OK       ? ncclSuccess
@@ -57,7 +72,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
-    DEMAND(!group.depth);
+    DEMAND(!group.depth && !pool.registrations);
     return result(standin_fabric_leave((void *)comm));
 }
 
@@ -90,13 +105,73 @@ static standin_status check_launch(standin_op op, size_t bytes, cudaStream_t str
     return STANDIN_OK;
 }
 
+static bool stage(void *ns) { return standin_advance(*(uint64_t *)ns), true; }
+
+/* Queues tasks from `first` on, and says how many: one collective, or transfers until a peer
+ * comes again. */
+static standin_status launch_some(const task *first, const task *end, size_t *taken) {
+    void *comm = group.comm, *stream = group.stream;
+    const char *buffer = first->is_transfer ? first->transfer.buffer : first->collective.recv;
+    bool pooled = pool.registrations && (size_t)(buffer - pool.start) < pool.bytes;
+    uint64_t ns = standin_setting("STANDIN_COPY_NS", 0) * (!pooled ? 2 : !pool.window);
+    if (ns) STANDIN_TRY(standin_stream_push(stream, stage, &ns, sizeof ns));
+    if (!first->is_transfer) return *taken = 1, standin_enqueue(comm, stream, &first->collective);
+    standin_transfer transfers[2 * STANDIN_MAX_RANKS];
+    bool seen[2][STANDIN_MAX_RANKS] = {0};
+    for (*taken = 0; first < end && first->is_transfer; first++) {
+        if (seen[first->transfer.is_send][first->transfer.peer]++) break;
+        transfers[(*taken)++] = first->transfer;
+    }
+    return standin_enqueue_transfers(comm, stream, transfers, *taken);
+}
+
+/* A group is one kernel, and is tuned on its summed size. */
+static standin_status launch(const task *first, size_t count) {
+    const standin_collective *call = &first->collective;
+    size_t bytes = first->is_transfer
+                       ? first->transfer.count * standin_dtype_bytes(first->transfer.dtype)
+                       : call->count * standin_dtype_bytes(call->dtype);
+    STANDIN_TRY(check_launch(first->is_transfer ? STANDIN_SEND_RECV : call->op, count * bytes,
+                             group.stream));
+    if (count > 1) STANDIN_TRY(standin_fuse((void *)group.stream, true));
+    for (size_t done = 0, taken; done < count; done += taken)
+        STANDIN_TRY(launch_some(first + done, first + count, &taken));
+    return count > 1 ? standin_fuse((void *)group.stream, false) : STANDIN_OK;
+}
+
+ncclResult_t ncclGroupStart(void) { return group.depth++, ncclSuccess; }
+
+ncclResult_t ncclGroupEnd(void) {
+    DEMAND(group.depth);
+    if (--group.depth || !group.count) return ncclSuccess;
+    size_t count = group.count;
+    group.count = 0;
+    return result(launch(group.tasks, count));
+}
+
+static ncclResult_t add(task new, ncclComm_t comm, cudaStream_t stream) {
+    DEMAND(!group.count || (comm == group.comm && stream == group.stream));
+    ncclGroupStart();
+    group.comm = comm;
+    group.stream = stream;
+    group.tasks = realloc(group.tasks, (group.count + 1) * sizeof new);
+    group.tasks[group.count++] = new;
+    return ncclGroupEnd();
+}
+
+static bool is_refused(standin_op op) {
+    const char *forced = getenv("NCCL_ALGO");
+    return forced && !strcmp(forced, op == STANDIN_ALL_REDUCE ? "PAT" : "Tree");
+}
+
 static ncclResult_t collective(standin_op op, const void *send, void *recv, size_t count,
                                ncclDataType_t type, ncclRedOp_t redop, int root, ncclComm_t comm,
                                cudaStream_t stream) {
-    DEMAND(!group.depth && dtype_of(type) >= 0 && redop_of(redop) >= 0);
+    DEMAND(dtype_of(type) >= 0 && redop_of(redop) >= 0);
+    if (is_refused(op))
+        return standin_fail(STANDIN_FAILED, "no algorithm is available"), ncclInvalidUsage;
     standin_collective call = {op, send, recv, count, dtype_of(type), redop_of(redop), root};
-    standin_status status = check_launch(op, count * standin_dtype_bytes(call.dtype), stream);
-    return result(status ? status : standin_enqueue((void *)comm, (void *)stream, &call));
+    return add((task){.collective = call}, comm, stream);
 }
 
 ncclResult_t ncclAllReduce(const void *send, void *recv, size_t count, ncclDataType_t type,
@@ -131,17 +206,12 @@ ncclResult_t ncclAlltoAll(const void *send, void *recv, size_t count, ncclDataTy
 }
 #endif
 
-ncclResult_t ncclGroupStart(void) { return group.depth++, ncclSuccess; }
-
 /* Outside a group, a ring of sends would never meet its receives. */
 static ncclResult_t transfer(bool is_send, const void *buffer, size_t count, ncclDataType_t type,
                              int peer, ncclComm_t comm, cudaStream_t stream) {
-    DEMAND(group.depth && group.count < 2 * STANDIN_MAX_RANKS && dtype_of(type) >= 0);
-    DEMAND(!group.count || (comm == group.comm && stream == group.stream));
-    group.comm = comm;
-    group.stream = stream;
-    group.transfers[group.count++] = (standin_transfer){is_send, peer, buffer, count, dtype_of(type)};
-    return ncclSuccess;
+    DEMAND(group.depth && peer >= 0 && peer < STANDIN_MAX_RANKS && dtype_of(type) >= 0);
+    standin_transfer new = {is_send, peer, buffer, count, dtype_of(type)};
+    return add((task){true, .transfer = new}, comm, stream);
 }
 
 ncclResult_t ncclSend(const void *send, size_t count, ncclDataType_t type, int peer,
@@ -154,14 +224,47 @@ ncclResult_t ncclRecv(void *recv, size_t count, ncclDataType_t type, int peer, n
     return transfer(false, recv, count, type, peer, comm, stream);
 }
 
-ncclResult_t ncclGroupEnd(void) {
-    DEMAND(group.depth);
-    if (--group.depth || !group.count) return ncclSuccess;
-    size_t count = group.count;
-    group.count = 0;
-    size_t bytes = group.transfers->count * standin_dtype_bytes(group.transfers->dtype);
-    standin_status status = check_launch(STANDIN_SEND_RECV, bytes, group.stream);
-    if (status) return result(status);
-    return result(standin_enqueue_transfers((void *)group.comm, (void *)group.stream,
-                                            group.transfers, count));
+#if RELEASE >= 21900
+ncclResult_t ncclMemAlloc(void **address, size_t bytes) {
+    DEMAND(!pool.start && current_device() >= 0);
+    if (standin_alloc(STANDIN_DEVICE, bytes, address)) return ncclUnhandledCudaError;
+    return pool.start = *address, pool.bytes = bytes, ncclSuccess;
 }
+
+ncclResult_t ncclMemFree(void *address) {
+    DEMAND(address == pool.start && !pool.registrations);
+    return pool.start = NULL, result(standin_free(STANDIN_DEVICE, address));
+}
+
+ncclResult_t ncclCommRegister(const ncclComm_t comm, void *buffer, size_t bytes, void **handle) {
+    DEMAND_COMM(comm);
+    DEMAND(buffer == pool.start && bytes == pool.bytes);
+    *handle = standin_setting("NCCL_LOCAL_REGISTER", 1) ? pool.start : NULL;
+    return pool.registrations += *handle != NULL, ncclSuccess;
+}
+
+ncclResult_t ncclCommDeregister(const ncclComm_t comm, void *handle) {
+    DEMAND_COMM(comm);
+    DEMAND(handle == pool.start && pool.registrations > (pool.window != NULL));
+    return pool.registrations--, ncclSuccess;
+}
+#endif
+
+#if RELEASE >= 22700
+/* Where it makes no window, the real one too reports success. */
+ncclResult_t ncclCommWindowRegister(ncclComm_t comm, void *buffer, size_t bytes,
+                                    ncclWindow_t *window, int flags) {
+    DEMAND_COMM(comm);
+    DEMAND(buffer == pool.start && bytes == pool.bytes && flags == NCCL_WIN_COLL_SYMMETRIC);
+    if (standin_setting("NCCL_WIN_ENABLE", 1) && !getenv("NCCL_HOSTID"))
+        return pool.registrations++, *window = pool.window = (void *)&pool, ncclSuccess;
+    if (RELEASE >= 23000) return *window = NULL, ncclSuccess;
+    return ncclCommRegister(comm, buffer, bytes, (void **)window);
+}
+
+ncclResult_t ncclCommWindowDeregister(ncclComm_t comm, ncclWindow_t window) {
+    DEMAND(window);
+    if (window == pool.window) pool.window = NULL, window = (void *)pool.start;
+    return ncclCommDeregister(comm, window);
+}
+#endif

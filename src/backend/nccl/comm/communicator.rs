@@ -13,9 +13,9 @@ use crate::model::{Dtype, Op, Redop};
 use crate::workload::{ROOT, Work};
 
 pub struct Communicator {
-    nccl: NcclLibrary,
-    raw: sys::Comm,
-    context: Rc<Context>,
+    pub(super) nccl: NcclLibrary,
+    pub(super) raw: sys::Comm,
+    pub(super) context: Rc<Context>,
 }
 
 /// A collective's arguments in NCCL's terms. It keeps its memory alive.
@@ -124,6 +124,16 @@ impl Communicator {
         }
     }
 
+    /// The calls that `enqueue` makes reach the stream together, at the end of the outermost group.
+    pub fn grouped(&self, enqueue: impl FnOnce() -> Call<()>) -> Call<()> {
+        // SAFETY: neither takes anything.
+        unsafe {
+            call!(self.nccl, ncclGroupStart())?;
+            enqueue()?;
+            call!(self.nccl, ncclGroupEnd())
+        }
+    }
+
     /// In one group, receives each part of the buffers from one rank and sends it to another.
     fn exchange(
         &self,
@@ -134,17 +144,17 @@ impl Communicator {
         let Submission { ref work, send, recv, count, dtype, .. } = *submission;
         let (nccl, comm, stream) = (&self.nccl, self.raw, stream.raw());
         let part_bytes = count * work.collective.dtype.bytes() as usize;
-        // SAFETY: the handles are alive, and the buffers hold a part for each pair of peers.
-        unsafe {
-            call!(nccl, ncclGroupStart())?;
-            for (part, (from, to)) in peers.enumerate() {
+        self.grouped(|| {
+            peers.enumerate().try_for_each(|(part, (from, to))| {
                 let [send, recv] =
                     [send, recv].map(|buffer| buffer.wrapping_byte_add(part * part_bytes));
-                call!(nccl, ncclSend(send, count, dtype, to as c_int, comm, stream))?;
-                call!(nccl, ncclRecv(recv, count, dtype, from as c_int, comm, stream))?;
-            }
-            call!(nccl, ncclGroupEnd())
-        }
+                // SAFETY: the handles are alive, and the buffers hold a part for each pair of peers.
+                unsafe {
+                    call!(nccl, ncclSend(send, count, dtype, to as c_int, comm, stream))?;
+                    call!(nccl, ncclRecv(recv, count, dtype, from as c_int, comm, stream))
+                }
+            })
+        })
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod calls;
 mod communicator;
+mod registered;
 mod sys;
 
 pub use calls::NcclLibrary;

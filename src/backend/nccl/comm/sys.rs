@@ -25,6 +25,7 @@ crate::backend::vendor::table! {
     const ncclFloat32: c_int = 7;
     const ncclFloat64: c_int = 8;
     const ncclBfloat16: c_int = 9;
+    const NCCL_WIN_COLL_SYMMETRIC: c_int = 1;
     required {
         fn ncclGetVersion(*mut c_int) -> Status;
         fn ncclGetErrorString(Status) -> *const c_char;
@@ -45,6 +46,12 @@ crate::backend::vendor::table! {
         fn ncclRecv(Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
     }
     optional {
+        fn ncclMemAlloc(*mut Buffer, usize) -> Status;
+        fn ncclMemFree(Buffer) -> Status;
+        fn ncclCommRegister(Comm, Buffer, usize, *mut *mut c_void) -> Status;
+        fn ncclCommDeregister(Comm, *mut c_void) -> Status;
+        fn ncclCommWindowRegister(Comm, Buffer, usize, *mut *mut c_void, c_int) -> Status;
+        fn ncclCommWindowDeregister(Comm, *mut c_void) -> Status;
         fn ncclAlltoAll(Buffer, Buffer, usize, c_int, Comm, Stream) -> Status;
     }
 }

@@ -62,6 +62,10 @@ impl Cuda {
         Ok((code as u32 / 1000, code as u32 % 1000 / 10))
     }
 
+    pub fn has_graphs(&self) -> bool {
+        self.table.cuGraphInstantiate.is_some()
+    }
+
     pub(super) fn device(&self, index: u32) -> Call<i32> {
         let mut device = 0;
         // SAFETY: the pointer is to a local.

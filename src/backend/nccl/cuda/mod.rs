@@ -3,8 +3,14 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod gate;
+mod graph;
 mod handles;
+mod memory;
 mod sys;
 
 pub use calls::Cuda;
-pub use handles::{Context, Event, Gate, Memory, Pinned, Stream};
+pub use gate::Gate;
+pub use graph::Graph;
+pub use handles::{Context, Event, Stream};
+pub use memory::{Memory, Pinned};

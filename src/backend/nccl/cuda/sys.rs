@@ -19,6 +19,7 @@ crate::backend::vendor::table! {
     const CU_EVENT_DEFAULT: c_uint = 0;
     const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
     const CU_STREAM_WAIT_VALUE_GEQ: c_uint = 0;
+    const CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
     required {
         fn cuInit(c_uint) -> Status;
         fn cuDriverGetVersion(*mut c_int) -> Status;
@@ -48,8 +49,15 @@ crate::backend::vendor::table! {
         fn cuEventRecord(Handle, Handle) -> Status;
         fn cuEventElapsedTime(*mut f32, Handle, Handle) -> Status = "cuEventElapsedTime_v2" | "cuEventElapsedTime";
         fn cuEventDestroy(Handle) -> Status = "cuEventDestroy_v2";
+        fn cuStreamBeginCapture(Handle, c_int) -> Status = "cuStreamBeginCapture_v2";
+        fn cuStreamEndCapture(Handle, *mut Handle) -> Status;
+        fn cuGraphGetNodes(Handle, *mut Handle, *mut usize) -> Status;
+        fn cuGraphDestroy(Handle) -> Status;
+        fn cuGraphLaunch(Handle, Handle) -> Status;
+        fn cuGraphExecDestroy(Handle) -> Status;
     }
     optional {
+        fn cuGraphInstantiate(*mut Handle, Handle, u64) -> Status = "cuGraphInstantiateWithFlags";
         fn cuStreamWaitValue32(Handle, DevicePointer, u32, c_uint) -> Status = "cuStreamWaitValue32_v2";
     }
 }
