@@ -68,8 +68,9 @@ pub fn print_briefly(
         vec![output::aligned(&view.overview())]
     };
     output::print(&format!(
-        "{}\n{}",
+        "{}\n{}{}",
         page(&view, tables, MOST_FINDINGS_AT_THE_END),
+        diff.map(|diff| format!("\n{}\n\n", super::diff::page(diff))).unwrap_or_default(),
         run.directory.display()
     ))
 }
