@@ -14,6 +14,7 @@ use crate::store::{Before, Run, Runs};
 /// With these the text fits one screen.
 const MOST_FINDINGS: usize = 8;
 const MOST_UNMATCHED: usize = 3;
+const LONGEST_DETAIL: usize = 80;
 
 /// Compare two runs, or two variants, and exit 1 on a regression
 #[derive(Args)]
@@ -142,7 +143,7 @@ pub fn page(diff: &Diff) -> String {
                 finding.change,
                 finding.series,
                 finding.sizes,
-                finding.detail,
+                shortened(finding.detail),
             ]
         });
         let table = output::table(["finding", ">time", "series", "sizes", "worst case"], rows);
@@ -163,5 +164,12 @@ fn more(count: usize, shown: usize) -> String {
     match count.saturating_sub(shown) {
         0 => String::new(),
         rest => format!("\n  and {rest} more, which `diff --format markdown` lists"),
+    }
+}
+
+fn shortened(detail: String) -> String {
+    match detail.char_indices().nth(LONGEST_DETAIL) {
+        Some((end, _)) => format!("{}...", &detail[..end]),
+        None => detail,
     }
 }

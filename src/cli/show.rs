@@ -109,6 +109,7 @@ fn page(view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }
+    parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
     let manifest = &view.run.manifest;
     let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
     let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict());
