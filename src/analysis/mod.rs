@@ -8,6 +8,7 @@ mod speedup;
 pub mod stats;
 mod summary;
 pub mod trace;
+pub mod uneven;
 
 pub use series::{Series, SeriesFigures};
 pub use speedup::Baselines;

@@ -48,8 +48,12 @@ pub struct Seat {
     pub rank: u32,
     pub ranks: u32,
     pub device: u32,
-    /// The most ranks of the group that any one device holds.
+    /// The most ranks of the launch that any one device holds.
     pub crowding: u32,
+    /// The ranks of the launch, of all its groups, on this node.
+    pub on_node: u32,
+    /// The same on all nodes.
+    pub launched: u32,
 }
 
 /// Why a back end cannot be used here.
@@ -87,7 +91,7 @@ impl From<Fault> for Lack {
 
 pub type Call<T> = Result<T, Fault>;
 
-/// Only [`Backend::rank_variables`] and [`Backend::traceable`] run in the coordinator, which never
+/// Only [`Backend::rank_variables`] and [`Backend::traceable`] run outside a worker, where nothing
 /// loads a vendor's library.
 pub trait Backend {
     /// Records what it finds in `stack`, also where it ends in a lack.

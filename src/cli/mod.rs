@@ -1,5 +1,6 @@
 //! The command line: arguments, exit codes and all terminal output. One file for each command.
 
+mod agent;
 mod check;
 mod diff;
 mod doctor;
@@ -64,6 +65,9 @@ enum Command {
     Import(import::Import),
     Export(export::Export),
     Doctor(doctor::Doctor),
+    /// One node of a run, started by a launcher
+    #[command(hide = true)]
+    Agent(agent::Agent),
     /// One rank of a launch
     #[command(hide = true)]
     Worker,
@@ -107,6 +111,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Import(command) => command.run(global),
         Command::Export(command) => command.run(global),
         Command::Doctor(command) => command.run(global),
+        Command::Agent(command) => command.run(),
         Command::Worker => crate::worker::serve().map(|()| Exit::Done),
     }
 }

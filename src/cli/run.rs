@@ -7,7 +7,7 @@ use super::plan_file::PlanFile;
 use super::progress::Progress;
 use super::{Global, new_run, output, show};
 use crate::error::{Error, Exit, Result};
-use crate::execute::{self, Lineup};
+use crate::execute::{self, Lineup, Site};
 use crate::matrix::{Case, Cause, Skip};
 use crate::model::{BackendKind, RunStatus, Status, text};
 use crate::plan::Plan;
@@ -38,9 +38,19 @@ pub struct RunPlan {
 impl RunPlan {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
-        let judge = Judge::new(&plan, self.baseline.as_deref(), self.resume, global)?;
         signals::catch_interrupts().map_err(super::signal_error)?;
-        let lineup = Lineup::fit(&plan)?;
+        execute::take_part(&plan, output::say, |site| self.coordinate(&plan, &text, site, global))
+    }
+
+    fn coordinate(
+        &self,
+        plan: &Plan,
+        text: &str,
+        site: &mut Site,
+        global: &Global,
+    ) -> Result<Exit> {
+        let judge = Judge::new(plan, self.baseline.as_deref(), self.resume, global)?;
+        let lineup = Lineup::fit(plan, site)?;
         lineup.choice().iter().for_each(|choice| output::say(choice));
         self.refuse_skips(&lineup)?;
         judge.foresee(&lineup)?;
@@ -49,11 +59,11 @@ impl RunPlan {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
         lineup.cautions().iter().for_each(|caution| output::warn(caution));
-        let mut writer = self.writer(&plan, &text, &lineup, global)?;
+        let mut writer = self.writer(plan, text, &lineup, global)?;
         let directory = writer.run().directory.clone();
 
-        let mut progress = Progress::new(&plan, &lineup, &writer);
-        let measured = execute::run(&plan, &lineup, &mut writer, &mut progress);
+        let mut progress = Progress::new(plan, &lineup, &writer);
+        let measured = execute::run(plan, &lineup, &mut writer, &mut progress);
         drop(progress);
         let reported = writer.finish().and_then(|run| {
             let summary = run.summary()?;

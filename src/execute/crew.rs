@@ -1,57 +1,77 @@
-//! The workers of one launch, driven in step under a deadline.
+//! The workers of one launch on all its nodes, driven in step under a deadline.
 
-use std::io::{self, PipeReader, Read};
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec};
-use rustix::process::Signal;
-
+use super::brief::{Brief, Duty};
+use super::cluster::Cluster;
 use super::log::Log;
-use super::process::Worker;
+use super::roster::{Event, Roster};
 use super::setback::Setback;
+use super::team::{End, Team};
 use crate::backend::Fault;
 use crate::model::text;
-use crate::plan::Plan;
 use crate::system::signals;
-use crate::worker::wire::{self, Order, Reply, Request};
+use crate::worker::wire::{Order, Reply, Request};
 
 /// Beyond the workers' own deadline, so that the sound ones can say that they are waiting.
 const GRACE: Duration = Duration::from_secs(1);
 /// After one rank's error, for the crash that may have caused it to show.
 const AFTERSHOCK: Duration = Duration::from_millis(200);
-const TERM_TO_KILL: Duration = Duration::from_millis(300);
-/// A driver can take long to let go of a killed process, and the next launch needs its device.
-const KILL_TO_GIVING_UP: Duration = Duration::from_secs(30);
-const LONGEST_POLL: Duration = Duration::from_millis(200);
+
+/// One worker of a launch.
+#[derive(Clone, Copy)]
+pub struct Member {
+    /// As the user numbers it.
+    pub rank: u32,
+    pub node: u32,
+    pub duty: Duty,
+}
 
 /// Dropping it ends and reaps every worker.
 pub struct Crew {
-    workers: Vec<Worker>,
-    /// The ranks as the user numbers them.
+    roster: Roster,
     ranks: Vec<u32>,
-    output: Option<PipeReader>,
-    log: Log,
+    /// Each rank's host, where there are several nodes.
+    hosts: Vec<Option<String>>,
+    /// How each worker has ended, if it has.
+    ends: Vec<Option<End>>,
 }
 
 impl Crew {
-    /// Starts one worker for each rank, with that rank's own variables.
+    /// Starts the members, each of which then owes a reply: see [`Crew::gather`].
     pub fn start(
-        plan: &Plan,
-        ranks: Vec<(u32, Vec<(String, String)>)>,
-        log: Log,
+        cluster: &Cluster,
+        brief: &Brief,
+        members: &[Member],
+        (log, kept_profiles): (Log, Option<&Path>),
+        patience: Duration,
     ) -> Result<Self, Setback> {
-        let failed = |error: io::Error| Setback::Failed(format!("cannot start a worker: {error}"));
-        let (output, printed) = io::pipe().map_err(failed)?;
-        rustix::io::ioctl_fionbio(&output, true).map_err(|error| failed(error.into()))?;
-        let mut crew = Self { workers: Vec::new(), ranks: Vec::new(), output: Some(output), log };
-        for (rank, variables) in ranks {
-            if signals::interrupted() {
-                return Err(Setback::Interrupted);
-            }
-            crew.workers.push(Worker::start(plan, &variables, &printed).map_err(failed)?);
-            crew.ranks.push(rank);
-        }
-        Ok(crew)
+        let (agents, stations) = cluster.station(members)?;
+        let duties = stations.into_iter().zip(members.iter().map(|member| member.duty));
+        let duties: Vec<_> = duties.collect();
+        let host = |member: &Member| Some(cluster.hosts()[member.node as usize].name.clone());
+        let is_wide = cluster.hosts().len() > 1;
+        Ok(Self {
+            roster: Roster::start(brief, &duties, agents, (log, kept_profiles), patience)?,
+            ranks: members.iter().map(|member| member.rank).collect(),
+            hosts: members.iter().map(|member| host(member).filter(|_| is_wide)).collect(),
+            ends: vec![None; members.len()],
+        })
+    }
+
+    /// Has one worker on this node carry out one order.
+    pub fn errand(
+        brief: &Brief,
+        log: Log,
+        phase: &str,
+        Order { request, patience }: Order,
+    ) -> Result<Reply, Setback> {
+        let team = Team::start(brief, vec![(Vec::new(), request)], patience);
+        let roster = Roster::local(team.map_err(Setback::of_start)?, log);
+        let mut crew = Self { roster, ranks: vec![0], hosts: vec![None], ends: vec![None] };
+        Ok(crew.gather(phase, patience)?.swap_remove(0))
     }
 
     pub fn ranks(&self) -> &[u32] {
@@ -65,9 +85,7 @@ impl Crew {
         request: Request,
         patience: Duration,
     ) -> Result<Vec<Reply>, Setback> {
-        let frame = wire::frame(&Order { request, patience });
-        self.workers.iter_mut().for_each(|worker| worker.post(&frame));
-        self.gather(phase, patience)
+        self.step_each(phase, std::iter::once(request), patience)
     }
 
     /// Like [`Crew::step`], with an order of its own for each rank.
@@ -77,115 +95,99 @@ impl Crew {
         requests: impl Iterator<Item = Request>,
         patience: Duration,
     ) -> Result<Vec<Reply>, Setback> {
-        for (worker, request) in self.workers.iter_mut().zip(requests) {
-            worker.post(&wire::frame(&Order { request, patience }));
+        if let Some(place) = self.ends.iter().position(Option::is_some) {
+            return Err(self.loss(place, phase));
         }
+        self.roster.post(&Vec::from_iter(requests.map(|request| Order { request, patience })));
         self.gather(phase, patience)
     }
 
-    fn gather(&mut self, phase: &str, patience: Duration) -> Result<Vec<Reply>, Setback> {
-        let mut replies: Vec<Option<Reply>> = self.workers.iter().map(|_| None).collect();
+    /// Waits for one reply from every rank.
+    pub fn gather(&mut self, phase: &str, patience: Duration) -> Result<Vec<Reply>, Setback> {
+        let mut replies: Vec<Option<Reply>> = self.ranks.iter().map(|_| None).collect();
+        let (mut awaited, mut first_error) = (replies.len(), None);
         let mut deadline = Instant::now() + patience + GRACE;
-        let mut first_error = None;
-        while replies.iter().any(Option::is_none) {
+        while awaited > 0 {
             // Taken before looking, so that a coordinator that was suspended reads its mail first.
             let now = Instant::now();
-            let ready = self.ready(&replies, deadline.saturating_duration_since(now))?;
-            if ready.is_empty() && now >= deadline {
+            let arrived = self.replies(phase, deadline.saturating_duration_since(now))?;
+            if arrived.is_empty() && now >= deadline {
                 break;
             }
-            for index in ready {
-                let Ok(arrived) = self.workers[index].exchange() else {
-                    return Err(self.loss(index, phase));
-                };
-                for reply in arrived {
-                    match &reply {
-                        Reply::Alive if first_error.is_none() => {
-                            deadline = Instant::now() + patience + GRACE
+            for (place, reply) in arrived {
+                match &reply {
+                    _ if replies[place].is_some() => continue,
+                    None => return Err(self.loss(place, phase)),
+                    Some(Reply::Alive) => {
+                        if first_error.is_none() {
+                            deadline = Instant::now() + patience + GRACE;
                         }
-                        Reply::Failed(fault)
-                            if first_error.is_none() && !matches!(fault, Fault::Stalled) =>
-                        {
-                            first_error = Some(Setback::of_fault(fault, self.ranks[index], phase));
-                            deadline = Instant::now() + AFTERSHOCK;
-                        }
-                        _ => {}
+                        continue;
                     }
-                    replies[index] = Some(reply).filter(|reply| !matches!(reply, Reply::Alive));
+                    Some(Reply::Failed(fault))
+                        if first_error.is_none() && !matches!(fault, Fault::Stalled) =>
+                    {
+                        first_error = Some(Setback::of_fault(fault, &self.named(&[place]), phase));
+                        deadline = Instant::now() + AFTERSHOCK;
+                    }
+                    _ => {}
                 }
+                replies[place] = reply;
+                awaited -= 1;
             }
         }
         if let Some(error) = first_error {
             return Err(error);
         }
-        let ranks_that = |test: fn(&Option<Reply>) -> bool| -> Vec<u32> {
-            self.ranks
-                .iter()
-                .zip(&replies)
-                .filter(|(_, reply)| test(reply))
-                .map(|(&rank, _)| rank)
-                .collect()
+        let those_that = |test: fn(&Option<Reply>) -> bool| {
+            self.named(&Vec::from_iter((0..replies.len()).filter(|&at| test(&replies[at]))))
         };
-        let (missing, waiting) = (
-            ranks_that(Option::is_none),
-            ranks_that(|reply| matches!(reply, Some(Reply::Failed(_)))),
-        );
+        let missing = those_that(Option::is_none);
+        let waiting = those_that(|reply| matches!(reply, Some(Reply::Failed(_))));
         if missing.is_empty() && waiting.is_empty() {
             return Ok(replies.into_iter().flatten().collect());
         }
         Err(Setback::timeout(phase, patience, &missing, &waiting))
     }
 
-    /// Waits a little for workers that have yet to reply, and meanwhile takes what any prints.
-    fn ready(
+    /// What arrives in a little while, by place. `None` stands for a worker's end.
+    fn replies(
         &mut self,
-        replies: &[Option<Reply>],
+        phase: &str,
         longest: Duration,
-    ) -> Result<Vec<usize>, Setback> {
-        let awaited: Vec<_> =
-            (0..replies.len()).filter(|&index| replies[index].is_none()).collect();
-        let mut watched: Vec<_> =
-            awaited.iter().map(|&index| self.workers[index].interest()).collect();
-        watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
-        let timeout =
-            Timespec { tv_sec: 0, tv_nsec: longest.min(LONGEST_POLL).subsec_nanos().into() };
-        // A signal ends the wait early, with nothing ready.
-        let _ = rustix::event::poll(&mut watched, Some(&timeout));
+    ) -> Result<Vec<(usize, Option<Reply>)>, Setback> {
+        let events = self.roster.wait(longest);
+        // A scheduler that cancels a job signals the workers too.
         if signals::interrupted() {
             return Err(Setback::Interrupted);
         }
-        let mut stirred: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
-        if self.output.is_some() && stirred.pop() == Some(true) {
-            self.take_output();
-        }
-        Ok(awaited
-            .into_iter()
-            .zip(stirred)
-            .filter_map(|(index, stirred)| stirred.then_some(index))
-            .collect())
+        let of_event = |event| match event {
+            Event::Reply(place, reply) => Ok((place, Some(reply))),
+            Event::Ended(place, end) => {
+                self.ends[place] = Some(end);
+                Ok((place, None))
+            }
+            Event::Gone(node) => Err(Setback::Failed(format!("during {phase}, {node}"))),
+        };
+        events.into_iter().map(of_event).collect()
     }
 
-    /// Takes one pipeful, so that a flood cannot keep the coordinator from its deadlines.
-    fn take_output(&mut self) {
-        let mut bytes = [0; 64 << 10];
-        match self.output.as_mut().map(|output| output.read(&mut bytes)) {
-            Some(Ok(0)) => self.output = None,
-            Some(Ok(count)) => self.log.add(&bytes[..count]),
-            _ => {}
-        }
+    /// "rank 3", or "ranks 2-5 on n1, n2"; nothing for none.
+    fn named(&self, places: &[usize]) -> String {
+        let ranks = BTreeSet::from_iter(places.iter().map(|&place| self.ranks[place]));
+        let hosts = BTreeSet::from_iter(places.iter().flat_map(|&place| &self.hosts[place]));
+        let noun = match ranks.len() {
+            0 => return String::new(),
+            1 => "rank",
+            _ => "ranks",
+        };
+        let on = if hosts.is_empty() { "" } else { " on " };
+        format!("{noun} {}{on}{}", text::number_list(ranks), text::some_of(hosts))
     }
 
-    fn loss(&mut self, index: usize, phase: &str) -> Setback {
-        let status = self.workers[index].reap(Instant::now() + GRACE);
-        let end =
-            status.map_or_else(|| "closed its channel".into(), crate::system::program::describe);
-        self.take_output();
-        let words = self.log.ending();
-        // A scheduler that cancels a job signals the workers too.
-        if signals::interrupted() {
-            return Setback::Interrupted;
-        }
-        Setback::Failed(format!("rank {} {end} during {phase}{words}", self.ranks[index]))
+    fn loss(&self, place: usize, phase: &str) -> Setback {
+        let End { how, last_words, .. } = self.ends[place].as_ref().expect("it has ended");
+        Setback::Failed(format!("{} {how} during {phase}{last_words}", self.named(&[place])))
     }
 
     /// Has the workers release their devices and exit.
@@ -193,44 +195,17 @@ impl Crew {
         const PHASE: &str = "shutdown";
         self.step(PHASE, Request::Close, patience)?;
         let deadline = Instant::now() + patience;
-        for index in 0..self.workers.len() {
-            // A library may print as it unloads, and would block on a full pipe.
-            while !self.workers[index].ends_by(Instant::now() + Duration::from_millis(5)) {
-                self.take_output();
-                if signals::interrupted() {
-                    return Err(Setback::Interrupted);
-                }
+        for place in 0..self.ends.len() {
+            while self.ends[place].is_none() {
                 if Instant::now() >= deadline {
-                    return Err(Setback::timeout(PHASE, patience, &self.ranks[index..=index], &[]));
+                    return Err(Setback::timeout(PHASE, patience, &self.named(&[place]), ""));
                 }
+                self.replies(PHASE, GRACE)?;
             }
-            if !self.workers[index].reap(deadline).is_some_and(|status| status.success()) {
-                return Err(self.loss(index, PHASE));
+            if self.ends[place].as_ref().is_some_and(|end| !end.is_clean) {
+                return Err(self.loss(place, PHASE));
             }
         }
         Ok(())
-    }
-}
-
-impl Drop for Crew {
-    fn drop(&mut self) {
-        self.workers.iter().for_each(|worker| worker.signal(Signal::TERM));
-        let deadline = Instant::now() + TERM_TO_KILL;
-        let _all_obeyed = self.workers.iter().all(|worker| worker.ends_by(deadline));
-        self.workers.iter().for_each(|worker| worker.signal(Signal::KILL));
-        let deadline =
-            Instant::now() + if signals::interrupted() { GRACE } else { KILL_TO_GIVING_UP };
-        let stuck: Vec<_> = self
-            .workers
-            .iter_mut()
-            .filter_map(|worker| worker.reap(deadline).is_none().then(|| worker.id()))
-            .collect();
-        self.take_output();
-        if !stuck.is_empty() {
-            self.log.add(
-                format!("\nkilled, but still inside the kernel: {}\n", text::join(stuck, ", "))
-                    .as_bytes(),
-            );
-        }
     }
 }

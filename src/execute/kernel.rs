@@ -3,8 +3,6 @@
 //! A record does not say which size it is of, so records go to cases by their order, and only
 //! when a session has exactly as many as it made calls.
 
-use std::path::PathBuf;
-
 use super::launch::{Blame, Blamed};
 use super::ledger::Ledger;
 use super::measure::{Bench, Warmed};
@@ -14,7 +12,6 @@ use crate::matrix::{Profiled, Session};
 use crate::worker::wire::{Reply, Request};
 
 pub struct Profiling {
-    folder: PathBuf,
     /// Timed, and waiting for their records.
     jobs: Vec<Job>,
     /// Whether several sessions may share one export.
@@ -41,8 +38,8 @@ struct Entry {
 }
 
 impl Profiling {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, jobs: Vec::new(), sharing: true }
+    pub fn new() -> Self {
+        Self { jobs: Vec::new(), sharing: true }
     }
 
     pub fn add(
@@ -93,9 +90,8 @@ impl Profiling {
         bench.keep_from_overflowing(largest).map_err(blame)?;
         let mut can_wait = self.sharing;
         for _ in 0..job.open.len() {
-            let started = bench
-                .step("starting the profiler", Request::StartProfile(self.folder.clone()))
-                .map_err(blame)?;
+            let started =
+                bench.step("starting the profiler", Request::StartProfile).map_err(blame)?;
             can_wait &= matches!(started[0], Reply::Profiling { exports_slowly: true });
             bench.step("the profiled calls", Request::Burst(parts.clone())).map_err(blame)?;
             bench.step("stopping the profiler", Request::StopProfile).map_err(blame)?;

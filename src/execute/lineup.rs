@@ -1,6 +1,7 @@
 //! A plan's variants, each fitted to this machine.
 
-use super::{Fitted, outside, probe};
+use super::{Fitted, Site, outside, probe};
+use crate::analysis::uneven;
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Machine, Matrix, Skip};
 use crate::model::{DEFAULT_VARIANT, Stack, text};
@@ -23,12 +24,12 @@ pub enum Runner {
 }
 
 impl Lineup {
-    pub fn fit(plan: &Plan) -> Result<Self> {
+    pub fn fit(plan: &Plan, site: &mut Site) -> Result<Self> {
         let variants = plan.all_variants();
         let plans: Vec<_> = variants.iter().map(|variant| plan.only(variant)).collect();
         let mut fitted = Vec::new();
         for (variant, plan) in variants.iter().zip(&plans) {
-            let own = variant.outside.is_none().then(|| probe::fit(plan)).transpose();
+            let own = variant.outside.is_none().then(|| probe::fit(plan, site)).transpose();
             fitted.push(own.map_err(|error| match error {
                 Error::Machine(cause) if variants.len() > 1 => {
                     Error::Machine(format!("variant {}: {cause}", variant.name))
@@ -109,13 +110,14 @@ impl Lineup {
         self.entrants.iter().flat_map(of_entrant).collect()
     }
 
-    /// What a reader of the results must know of the commands.
+    /// What a reader of the results must know of the nodes and the commands.
     pub fn cautions(&self) -> Vec<String> {
         let of_entrant = |entrant: &Entrant| match &entrant.runner {
             Runner::Command(command, matrix) => outside::blind_spot(command, matrix),
             Runner::Backend(_) => None,
         };
-        self.entrants.iter().filter_map(of_entrant).collect()
+        let uneven = uneven::between_nodes(&self.stacks()).into_iter().map(|it| it.to_string());
+        uneven.chain(self.entrants.iter().filter_map(of_entrant)).collect()
     }
 }
 

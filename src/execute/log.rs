@@ -7,40 +7,59 @@ use std::path::PathBuf;
 
 use crate::model::text;
 
-/// Of the start, and again of the end, where the cause of a failure is.
-const KEPT_BYTES: usize = 256 << 10;
+const LOGGED_BYTES: usize = 256 << 10;
 const QUOTED_BYTES: usize = 400;
+
+/// The start of some output, and its end, where the cause of a failure is.
+pub struct Excerpt {
+    /// Of each of the two.
+    kept_bytes: usize,
+    seen: usize,
+    tail: VecDeque<u8>,
+}
 
 /// A log only explains results, so a failure to write it does not end the run.
 pub struct Log {
     /// `None` keeps nothing on disk.
     path: Option<PathBuf>,
     file: Option<File>,
-    seen: usize,
-    tail: VecDeque<u8>,
+    excerpt: Excerpt,
 }
 
-impl Log {
-    /// The file appears with the first output.
-    pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path, file: None, seen: 0, tail: VecDeque::new() }
+impl Excerpt {
+    pub fn new(kept_bytes: usize) -> Self {
+        Self { kept_bytes, seen: 0, tail: VecDeque::new() }
     }
 
-    pub fn add(&mut self, bytes: &[u8]) {
-        if let Some(path) = self.path.take() {
-            let _ = path.parent().map(fs::create_dir_all);
-            self.file = File::options().create(true).append(true).open(path).ok();
-        }
-        if let Some(file) = &mut self.file {
-            let _ = file.write_all(&bytes[..bytes.len().min(KEPT_BYTES.saturating_sub(self.seen))]);
-        }
+    /// Returns as much of it as belongs to the start.
+    pub fn add<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let room = self.kept_bytes.saturating_sub(self.seen);
         self.seen += bytes.len();
         self.tail.extend(bytes);
-        self.tail.drain(..self.tail.len().saturating_sub(KEPT_BYTES));
+        self.tail.drain(..self.tail.len().saturating_sub(self.kept_bytes));
+        &bytes[..bytes.len().min(room)]
+    }
+
+    /// What follows the start, once all has been added.
+    pub fn rest(&self) -> Vec<u8> {
+        let beyond = self.seen.saturating_sub(self.kept_bytes);
+        let mut rest = match beyond.saturating_sub(self.kept_bytes) {
+            0 => Vec::new(),
+            gap => format!("\n[{gap} bytes left out]\n").into(),
+        };
+        rest.extend(self.tail.range(self.tail.len().saturating_sub(beyond)..));
+        rest
     }
 
     pub fn ending(&mut self) -> String {
         ending(self.tail.make_contiguous())
+    }
+}
+
+/// Just enough to quote.
+impl Default for Excerpt {
+    fn default() -> Self {
+        Self::new(QUOTED_BYTES)
     }
 }
 
@@ -51,14 +70,27 @@ pub fn ending(output: &[u8]) -> String {
     if words.is_empty() { words } else { format!("; last output: {words}") }
 }
 
+impl Log {
+    /// The file appears with the first output.
+    pub fn new(path: Option<PathBuf>) -> Self {
+        Self { path, file: None, excerpt: Excerpt::new(LOGGED_BYTES) }
+    }
+
+    pub fn add(&mut self, bytes: &[u8]) {
+        if let Some(path) = self.path.take() {
+            let _ = path.parent().map(fs::create_dir_all);
+            self.file = File::options().create(true).append(true).open(path).ok();
+        }
+        if let Some(file) = &mut self.file {
+            let _ = file.write_all(self.excerpt.add(bytes));
+        }
+    }
+}
+
 impl Drop for Log {
     fn drop(&mut self) {
-        let Some(file) = &mut self.file else { return };
-        let unwritten = self.seen.saturating_sub(KEPT_BYTES);
-        if unwritten > KEPT_BYTES {
-            let _ = writeln!(file, "\n[{} bytes left out]", unwritten - KEPT_BYTES);
+        if let Some(file) = &mut self.file {
+            let _ = file.write_all(&self.excerpt.rest());
         }
-        let tail = self.tail.make_contiguous();
-        let _ = file.write_all(&tail[tail.len().saturating_sub(unwritten)..]);
     }
 }

@@ -1,6 +1,9 @@
 //! The coordinator: runs a matrix round by round, and carries on whatever its workers do.
 
+mod brief;
+mod cluster;
 mod crew;
+mod join;
 mod kernel;
 mod launch;
 mod ledger;
@@ -10,11 +13,14 @@ mod measure;
 mod outside;
 mod probe;
 mod process;
+mod roster;
 mod setback;
+mod team;
 mod trace;
 
 use std::collections::BTreeMap;
 
+pub use cluster::{Site, Style, serve_as_agent, take_part};
 use launch::{Blame, Ending};
 use ledger::Ledger;
 pub use lineup::Lineup;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Observer;
+use super::brief::Brief;
 use super::crew::Crew;
 use super::log::{self, Log};
 use super::setback::Setback;
@@ -14,7 +15,7 @@ use crate::plan::{Outside, Plan};
 use crate::store::Writer;
 use crate::system::{self, variables};
 use crate::worker::outside::{End, Ran};
-use crate::worker::wire::{Reply, Request};
+use crate::worker::wire::{Order, Reply, Request};
 
 /// What stands for the back end wherever one is named.
 pub const BACKEND: &str = "command";
@@ -83,9 +84,9 @@ fn time(plan: &Plan, outside: &Outside, case: &Case, log: Log) -> Result<f64, Se
     const PHASE: &str = "the command";
     let arguments = outside.arguments(&case.key, case.effort.calls);
     let program = arguments[0].clone();
-    let mut crew = Crew::start(plan, vec![(0, Vec::new())], log)?;
-    let Some(Reply::Ran(Ran { end, output })) =
-        crew.step(PHASE, Request::Command(arguments), plan.timeout)?.pop()
+    let order = Order { request: Request::Command(arguments), patience: plan.timeout };
+    let Reply::Ran(Ran { end, output }) =
+        Crew::errand(&Brief::new(plan, plan.backend), log, PHASE, order)?
     else {
         return Err(Setback::unexpected(PHASE));
     };

@@ -1,14 +1,20 @@
-//! Finds what a back end offers here, and chooses one for `auto`.
+//! Finds what a back end offers on every node, and chooses one for `auto`.
 
-use super::crew::Crew;
+use std::rc::Rc;
+
+use super::brief::{Brief, Duty};
+use super::cluster::{Cluster, Site};
+use super::crew::{Crew, Member};
 use super::log::Log;
 use super::setback::Setback;
 use crate::backend::{Lack, Setup};
 use crate::error::{Error, Result};
 use crate::matrix::{Machine, Matrix, Node};
-use crate::model::{BackendKind, Op, Stack, Word, text};
+use crate::model::{BackendKind, Stack, Word, text};
 use crate::plan::Plan;
-use crate::worker::wire::{Probe, Reply, Request};
+use crate::worker::wire::{Probe, Reply};
+
+const PHASE: &str = "the probe";
 
 /// A plan fitted to this machine.
 pub struct Fitted {
@@ -19,6 +25,7 @@ pub struct Fitted {
     pub stacks: Vec<Stack>,
     pub machine: Machine,
     pub matrix: Matrix,
+    pub(super) cluster: Rc<Cluster>,
 }
 
 /// Every back end, in the order in which `auto` tries them.
@@ -26,42 +33,74 @@ pub fn backends() -> impl Iterator<Item = BackendKind> {
     BackendKind::ALL.iter().copied().filter(|&kind| kind != BackendKind::Auto)
 }
 
-fn setup(plan: &Plan, backend: BackendKind) -> Setup {
-    let projects = plan.sweeps.iter().any(|sweep| sweep.ops.contains(&Op::Projection));
-    Setup {
-        backend,
-        library: plan.library.clone(),
-        devices: plan.devices.clone(),
-        traced: false,
-        projects,
+/// On this node alone.
+pub fn probe(plan: &Plan, backend: BackendKind) -> Result<Probe> {
+    match probe_nodes(plan, backend, &Cluster::here()) {
+        Ok(mut probes) => Ok(probes.swap_remove(0)),
+        Err(Setback::Interrupted) => Err(Error::Interrupted),
+        Err(setback) => {
+            let stack = Stack { backend: backend.to_string(), ..Stack::default() };
+            Ok(Probe { stack, offer: Err(Lack::Unusable(setback.to_string())) })
+        }
     }
 }
 
-/// Asks a worker under the plan's environment, so that a library which crashes or hangs on
-/// loading is reported like any other lack.
-pub fn probe(plan: &Plan, backend: BackendKind) -> Result<Probe> {
-    const PHASE: &str = "the probe";
-    let request = Request::Probe(setup(plan, backend), plan.env.keys().cloned().collect());
-    let asked = Crew::start(plan, vec![(0, Vec::new())], Log::new(None))
-        .and_then(|mut crew| crew.step(PHASE, request, plan.init_timeout));
-    let setback = match asked.map(|mut replies| replies.pop()) {
-        Ok(Some(Reply::Probed(probe))) => return Ok(*probe),
-        Err(Setback::Interrupted) => return Err(Error::Interrupted),
-        Ok(_) => Setback::unexpected(PHASE),
-        Err(setback) => setback,
+/// Asks a worker on each node under the plan's environment, so that a library which crashes or
+/// hangs on loading is reported like any other lack.
+fn probe_nodes(
+    plan: &Plan,
+    backend: BackendKind,
+    cluster: &Cluster,
+) -> std::result::Result<Vec<Probe>, Setback> {
+    let member = |node| Member { rank: node, node, duty: Duty::Probe };
+    let members: Vec<_> = (0..cluster.hosts().len() as u32).map(member).collect();
+    let (brief, patience) = (Brief::new(plan, backend), plan.init_timeout);
+    let mut crew = Crew::start(cluster, &brief, &members, (Log::new(None), None), patience)?;
+    let of_reply = |reply| match reply {
+        Reply::Probed(probe) => Ok(*probe),
+        _ => Err(Setback::unexpected(PHASE)),
     };
-    let stack = Stack { backend: backend.to_string(), ..Stack::default() };
-    Ok(Probe { stack, offer: Err(Lack::Unusable(setback.to_string())) })
+    crew.gather(PHASE, patience)?.into_iter().map(of_reply).collect()
 }
 
-pub fn fit(plan: &Plan) -> Result<Fitted> {
+/// Every node's stack and offer. A back end counts as absent only if it is on all of them.
+fn survey(
+    cluster: &Cluster,
+    probes: Vec<Probe>,
+) -> std::result::Result<(Vec<Stack>, Vec<Node>), Lack> {
+    let (mut stacks, mut nodes, mut lacks) = (Vec::new(), Vec::new(), Vec::new());
+    for (Probe { stack, offer }, host) in probes.into_iter().zip(cluster.hosts()) {
+        stacks.push(Stack { host: host.name.clone(), ..stack });
+        match offer {
+            Ok(offer) => {
+                nodes.push(Node { host: host.name.clone(), computer: host.computer.clone(), offer })
+            }
+            Err(lack) => lacks.push((&host.name, lack)),
+        }
+    }
+    let Some((first, lack)) = lacks.first() else { return Ok((stacks, nodes)) };
+    let is_absent = |(_, lack): &(_, Lack)| matches!(lack, Lack::Absent(_));
+    if stacks.len() == 1 || nodes.is_empty() && lacks.iter().all(is_absent) {
+        return Err(lack.clone());
+    }
+    let others = text::some_of(lacks[1..].iter().map(|(host, _)| host));
+    let others = if others.is_empty() { others } else { format!("\nnor can it on {others}") };
+    Err(Lack::Unusable(format!("on {first}: {lack}{others}")))
+}
+
+pub fn fit(plan: &Plan, site: &mut Site) -> Result<Fitted> {
     let auto = plan.backend == BackendKind::Auto;
+    let cluster = site.cluster(plan)?;
     let mut passed_over = Vec::new();
     for backend in backends().filter(|&backend| auto || backend == plan.backend) {
         let may_pass = auto && backend != BackendKind::Host;
-        let Probe { stack, offer } = probe(plan, backend)?;
-        let offer = match offer {
-            Ok(offer) => offer,
+        let surveyed = match probe_nodes(plan, backend, &cluster) {
+            Ok(probes) => survey(&cluster, probes),
+            Err(Setback::Interrupted) => return Err(Error::Interrupted),
+            Err(setback) => Err(Lack::Unusable(setback.to_string())),
+        };
+        let (stacks, nodes) = match surveyed {
+            Ok(surveyed) => surveyed,
             Err(Lack::Absent(why)) if may_pass => {
                 let first_line = why.lines().next().unwrap_or_default();
                 passed_over.push(format!(
@@ -81,8 +120,7 @@ pub fn fit(plan: &Plan) -> Result<Fitted> {
                 )));
             }
         };
-        let node = Node { host: stack.host.clone(), computer: stack.host.clone(), offer };
-        let machine = Machine::offered(vec![node], None, plan.share_device)?;
+        let machine = Machine::offered(nodes, site.devices_per_node(plan), plan.share_device)?;
         let matrix = Matrix::new(plan, &machine)?;
         let fitting = matrix.runnable().count();
         if may_pass && fitting == 0 {
@@ -94,13 +132,8 @@ pub fn fit(plan: &Plan) -> Result<Fitted> {
             passed_over.push(format!("{backend} can run {}", text::count(fitting, "case")));
         }
         let choice = auto.then(|| format!("auto chose {backend}: {}", passed_over.join("; ")));
-        return Ok(Fitted {
-            setup: setup(plan, backend),
-            choice,
-            stacks: vec![stack],
-            machine,
-            matrix,
-        });
+        let setup = Brief::new(plan, backend).setup;
+        return Ok(Fitted { setup, choice, stacks, machine, matrix, cluster });
     }
     unreachable!("the host back end is tried last, and never passed over")
 }

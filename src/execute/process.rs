@@ -1,4 +1,4 @@
-//! One worker process, and the coordinator's end of its channel.
+//! One worker process, and its parent's end of a rank's channel.
 
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
@@ -10,7 +10,8 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
-use crate::plan::Plan;
+use super::brief::Brief;
+use super::cluster;
 use crate::system::{program, variables};
 use crate::worker::wire::{Inbox, Reply};
 
@@ -18,68 +19,44 @@ pub struct Worker {
     child: Child,
     /// Set once it has been reaped, after which its number may be another process's.
     ended: Option<ExitStatus>,
-    channel: UnixStream,
+}
+
+pub struct Line {
+    socket: UnixStream,
     inbox: Inbox,
     unsent: Vec<u8>,
+    pub is_closed: bool,
 }
 
 impl Worker {
     pub fn start(
-        plan: &Plan,
+        brief: &Brief,
         own_variables: &[(String, String)],
+        channel: OwnedFd,
         output: &PipeWriter,
     ) -> io::Result<Self> {
-        let (channel, far_end) = UnixStream::pair()?;
-        channel.set_nonblocking(true)?;
         // This very binary, even if an upgrade has replaced its file since the run began.
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("collplan").arg("worker");
+        command.arg0("collplan").arg("worker").env_remove(cluster::TOKEN);
         for (name, _) in std::env::vars_os() {
-            if plan.clean_env && variables::is_cleaned(&name.to_string_lossy()) {
+            if brief.clean_env && variables::is_cleaned(&name.to_string_lossy()) {
                 command.env_remove(name);
             }
         }
-        command.envs(&plan.env).envs(own_variables.iter().cloned());
-        command
-            .stdin(OwnedFd::from(far_end))
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?);
+        command.envs(&brief.env).envs(own_variables.iter().cloned());
+        command.stdin(channel).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // Its own group keeps the terminal's Ctrl-C from it, and lets us end all that it starts.
-        let child = command.process_group(0).spawn()?;
-        Ok(Self { child, ended: None, channel, inbox: Inbox::default(), unsent: Vec::new() })
-    }
-
-    /// Never blocks: what a stopped worker does not take is sent by [`Worker::exchange`].
-    pub fn post(&mut self, frame: &[u8]) {
-        self.unsent.extend(frame);
-        self.flush();
-    }
-
-    fn flush(&mut self) {
-        // A closed channel shows when it is read.
-        if let Ok(count) = self.channel.write(&self.unsent) {
-            self.unsent.drain(..count);
-        }
-    }
-
-    pub fn interest(&self) -> PollFd<'_> {
-        let writable = if self.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
-        PollFd::new(&self.channel, PollFlags::IN | writable)
-    }
-
-    /// The replies that have arrived. An error means that the worker is gone.
-    pub fn exchange(&mut self) -> io::Result<Vec<Reply>> {
-        if !self.unsent.is_empty() {
-            self.flush();
-        }
-        self.inbox.fill_from(&self.channel)?;
-        std::iter::from_fn(|| self.inbox.take().transpose()).collect()
+        Ok(Self { child: command.process_group(0).spawn()?, ended: None })
     }
 
     pub fn signal(&self, signal: Signal) {
         if self.ended.is_none() {
             program::signal_group(&self.child, signal);
         }
+    }
+
+    pub fn is_reaped(&self) -> bool {
+        self.ended.is_some()
     }
 
     pub fn ends_by(&self, deadline: Instant) -> bool {
@@ -97,5 +74,45 @@ impl Worker {
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+}
+
+impl Line {
+    /// With the rank's end.
+    pub fn new() -> io::Result<(Self, OwnedFd)> {
+        let (socket, far_end) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        let line = Self { socket, inbox: Inbox::default(), unsent: Vec::new(), is_closed: false };
+        Ok((line, far_end.into()))
+    }
+
+    /// Never blocks: what a stopped worker does not take is sent by [`Line::exchange`].
+    pub fn post(&mut self, frame: &[u8]) {
+        self.unsent.extend(frame);
+        self.flush();
+    }
+
+    fn flush(&mut self) {
+        // A closed channel shows when it is read.
+        if let Ok(count) = self.socket.write(&self.unsent) {
+            self.unsent.drain(..count);
+        }
+    }
+
+    pub fn interest(&self) -> PollFd<'_> {
+        let writable = if self.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        PollFd::new(&self.socket, PollFlags::IN | writable)
+    }
+
+    /// The replies that have arrived.
+    pub fn exchange(&mut self) -> Vec<Reply> {
+        if !self.unsent.is_empty() {
+            self.flush();
+        }
+        let arrived = self.inbox.fill_from(&self.socket).and_then(|()| {
+            std::iter::from_fn(|| self.inbox.take().transpose()).collect::<io::Result<_>>()
+        });
+        self.is_closed = arrived.is_err();
+        arrived.unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::backend::Fault;
-use crate::model::{Status, text};
+use crate::model::Status;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Setback {
@@ -24,8 +24,8 @@ pub enum Setback {
 }
 
 impl Setback {
-    pub fn of_fault(fault: &Fault, rank: u32, phase: &str) -> Self {
-        let reason = format!("rank {rank} during {phase}: {fault}");
+    pub fn of_fault(fault: &Fault, rank: &str, phase: &str) -> Self {
+        let reason = format!("{rank} during {phase}: {fault}");
         match fault {
             Fault::OutOfMemory(_) => Self::OutOfMemory(reason),
             Fault::Declined(why) => Self::Declined(why.clone()),
@@ -34,12 +34,8 @@ impl Setback {
     }
 
     /// `missing` ranks gave no sign of life; `waiting` ones reported that their work did not end.
-    pub fn timeout(phase: &str, patience: Duration, missing: &[u32], waiting: &[u32]) -> Self {
-        let named = |state: &str, ranks: &[u32]| {
-            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
-            (!ranks.is_empty())
-                .then(|| format!("; {state} {noun} {}", text::number_list(ranks.iter().copied())))
-        };
+    pub fn timeout(phase: &str, patience: Duration, missing: &str, waiting: &str) -> Self {
+        let named = |state, ranks: &str| (!ranks.is_empty()).then(|| format!("; {state} {ranks}"));
         let ranks =
             [named("missing:", missing), named("still waiting for the collective:", waiting)];
         let ranks: String = ranks.into_iter().flatten().collect();
@@ -47,6 +43,13 @@ impl Setback {
             "no progress for {} during {phase}{ranks}",
             humantime::format_duration(patience)
         ))
+    }
+
+    pub fn of_start(error: std::io::Error) -> Self {
+        match error.kind() {
+            std::io::ErrorKind::Interrupted => Self::Interrupted,
+            _ => Self::Failed(format!("cannot start a worker: {error}")),
+        }
     }
 
     pub fn unexpected(phase: &str) -> Self {

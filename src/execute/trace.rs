@@ -1,15 +1,14 @@
 //! The untimed launches of `trace = true`, which show how a library runs each case.
 
-use std::path::Path;
-
-use super::launch::{self, ProfileFolder};
+use super::brief::Brief;
+use super::join::{Joined, Profiles, join};
 use super::lineup::{Lineup, Runner};
 use super::log::Log;
 use super::measure::Bench;
 use super::setback::Setback;
 use super::{ATTEMPTS, Fitted, Observer, probe};
 use crate::analysis::trace::{self, Seen};
-use crate::backend::{self, Setup};
+use crate::backend;
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Group};
 use crate::model::{KernelLaunch, Submit, Trace, Traceable, WorkItem};
@@ -27,9 +26,8 @@ pub fn run(lineup: &Lineup, writer: &mut Writer, observer: &mut dyn Observer) ->
         if let Runner::Backend(fitted) = &entrant.runner {
             let plan = &entrant.plan;
             warnings.extend(other_release(plan, fitted)?);
-            let library = plan.trace_library.clone().or(plan.library.clone());
-            let setup = Setup { library, traced: true, ..fitted.setup.clone() };
-            let mut tracer = Tracer { plan, fitted, setup, trace: &mut trace, no_profiler: None };
+            let brief = Brief::traced(plan, fitted.setup.backend);
+            let mut tracer = Tracer { plan, fitted, brief, trace: &mut trace, no_profiler: None };
             fitted.matrix.groups.iter().try_for_each(|group| tracer.group(group, writer))?;
         }
         if trace.len() == traced_before {
@@ -63,7 +61,7 @@ fn other_release(plan: &Plan, fitted: &Fitted) -> Result<Option<String>> {
 struct Tracer<'a> {
     plan: &'a Plan,
     fitted: &'a Fitted,
-    setup: Setup,
+    brief: Brief,
     trace: &'a mut Trace,
     /// Why the profiler does not start. That ends a launch, so it is not tried again.
     no_profiler: Option<String>,
@@ -72,7 +70,7 @@ struct Tracer<'a> {
 impl Tracer<'_> {
     /// After a setback the case takes the blame, and the rest get fresh workers.
     fn group(&mut self, group: &Group, writer: &mut Writer) -> Result<()> {
-        let Some(backend) = backend::named(self.setup.backend) else { return Ok(()) };
+        let Some(backend) = backend::named(self.brief.setup.backend) else { return Ok(()) };
         let cases = group.sessions.iter().flat_map(|session| &session.cases).rev();
         let cases = cases.map(|&case| &self.fitted.matrix.cases[case]);
         let mut open =
@@ -80,9 +78,9 @@ impl Tracer<'_> {
         let mut fruitless = 0;
         while !open.is_empty() {
             let (number, before) = (writer.next_launch(), open.len());
-            let folder = ProfileFolder::new(self.plan, writer, number)?;
+            let profiles = Profiles::new(self.plan, writer, number)?;
             let log = Log::new(Some(writer.log_path(number)));
-            let setback = match self.launch(group, &mut open, folder.path(), log) {
+            let setback = match self.launch(group, &mut open, &profiles, log) {
                 Ok(()) => break,
                 Err(Setback::Interrupted) => return Err(Error::Interrupted),
                 Err(setback) => setback,
@@ -101,11 +99,12 @@ impl Tracer<'_> {
         &mut self,
         group: &Group,
         open: &mut Vec<(&Case, Traceable)>,
-        folder: &Path,
+        profiles: &Profiles,
         log: Log,
     ) -> Step<()> {
         let berths = self.fitted.machine.berths(group.ranks.iter());
-        let (mut crew, room, _) = launch::join(self.plan, self.fitted, &self.setup, &berths, log)?;
+        let Joined { mut crew, room, .. } =
+            join(self.plan, self.fitted, &self.brief, &[&berths], profiles, log)?;
         // The timed launches will skip these, and say why.
         let need = |case: &Case| case.key.workload().arena_bytes();
         open.retain(|(case, _)| need(case) <= room);
@@ -115,7 +114,7 @@ impl Tracer<'_> {
         while let Some((case, traceable)) = open.pop() {
             let items = work_items(&mut bench, case)
                 .inspect_err(|setback| self.enter(case, traceable, Err(not_traced(setback))))?;
-            let (kernels, ending) = match self.kernels(&mut bench, case, folder) {
+            let (kernels, ending) = match self.kernels(&mut bench, case) {
                 Ok(kernels) => (kernels, Ok(())),
                 Err(setback) => (Err(setback.to_string()), Err(setback)),
             };
@@ -132,14 +131,13 @@ impl Tracer<'_> {
         &mut self,
         bench: &mut Bench,
         case: &Case,
-        folder: &Path,
     ) -> Step<std::result::Result<Vec<KernelLaunch>, String>> {
         const PHASE: &str = "exporting the profile";
         if let Some(why) = &self.no_profiler {
             return Ok(Err(why.clone()));
         }
         bench
-            .step("starting the profiler", Request::StartProfile(folder.into()))
+            .step("starting the profiler", Request::StartProfile)
             .inspect_err(|setback| self.no_profiler = Some(setback.to_string()))?;
         bench.step("the profiled calls", Request::Burst(vec![(case.key.workload(), 1)]))?;
         bench.step("stopping the profiler", Request::StopProfile)?;

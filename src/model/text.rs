@@ -45,6 +45,17 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> S
     items.join(separator)
 }
 
+/// "a, b, c", or the first few "and 40 more".
+pub fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
+    const MOST: usize = 8;
+    let mut items = items.into_iter();
+    let first = join(items.by_ref().take(MOST), ", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
 /// Numbers as Linux lists CPUs: "0-3,8".
 pub fn number_list(numbers: impl IntoIterator<Item = u32>) -> String {
     let mut runs: Vec<(u32, u32)> = Vec::new();

@@ -169,6 +169,12 @@ words! {
         Host = "host" | "cpu",
     }
 
+    LauncherKind as "launcher" {
+        Local = "local",
+        Srun = "srun" | "slurm",
+        Mpirun = "mpirun" | "mpiexec",
+    }
+
     /// Worst first: a case has the least status of its replicates.
     Status as "status" {
         Wrong = "wrong",

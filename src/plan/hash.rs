@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Plan, Point, Sweep};
+use super::{Plan, Point, Sweep, Variant};
 use crate::model::{short_hash, text};
 
 impl Plan {
@@ -30,7 +30,9 @@ impl Plan {
         settings.unless_default("trace", &self.trace, &default.trace);
         settings.unless_default("trace_library", &self.trace_library, &default.trace_library);
         settings.unless_default("speedup_over", &self.speedup_over, &default.speedup_over);
-        settings.unless_default("variants", &self.variants, &default.variants);
+        let unlaunched = |variant: &Variant| Variant { launcher: None, ..variant.clone() };
+        let variants: Vec<_> = self.variants.iter().map(unlaunched).collect();
+        settings.unless_default("variants", &variants, &default.variants);
         settings.unless_default("env_sweep", &self.env_sweep, &default.env_sweep);
         let (sessions, usual) = (self.sessions, default.sessions);
         settings.unless_default(

@@ -2,6 +2,7 @@
 
 mod expect;
 mod hash;
+mod launcher;
 pub mod limits;
 mod mistakes;
 mod outside;
@@ -20,6 +21,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use expect::Expectation;
+pub use launcher::Launcher;
 pub use outside::Outside;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
@@ -49,6 +51,7 @@ pub struct Plan {
     pub trace_library: Option<String>,
     pub keep_profiles: bool,
     pub sessions: Sessions,
+    pub launcher: Launcher,
     pub speedup_over: SpeedupOver,
     /// As written, and empty for the default one. See [`Plan::all_variants`].
     pub variants: Vec<Variant>,
@@ -115,6 +118,7 @@ impl Plan {
             lead_in: 5,
             retries: 2,
         },
+        launcher: Launcher::DEFAULT,
         speedup_over: SpeedupOver::Variant,
         variants: Vec::new(),
         env_sweep: BTreeMap::new(),

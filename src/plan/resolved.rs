@@ -36,6 +36,7 @@ struct PlanFile<'a> {
     env_sweep: &'a BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     variant: &'a [super::Variant],
+    launcher: &'a super::Launcher,
     sessions: BTreeMap<&'static str, toml::Value>,
     sweep: Vec<SweepTable<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -93,6 +94,7 @@ impl Plan {
             env: &self.env,
             env_sweep: &self.env_sweep,
             variant: &self.variants,
+            launcher: &self.launcher,
             sessions: counts.into_iter().chain([threshold]).collect(),
             sweep: self.sweeps.iter().map(sweep_table).collect(),
             expect: self.expectations.iter().map(super::Expectation::table).collect(),

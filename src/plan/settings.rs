@@ -6,7 +6,7 @@ use super::mistakes::{Mistake, Mistakes};
 use super::reader::{self, Reader};
 use super::sweep::Context;
 use super::tree::{Entry, Node};
-use super::{Plan, Sessions, Sweep, expect, limits, values, variant};
+use super::{Launcher, Plan, Sessions, Sweep, expect, limits, values, variant};
 use crate::model::text;
 
 /// Nodes, and the devices of a node.
@@ -53,6 +53,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         ["env", "sessions", "sweep"].map(|key| top.node(key));
     let expect_tables = top.node(expect::KEY);
     let [variant_tables, env_sweep_table] = ["variant", "env_sweep"].map(|key| top.node(key));
+    let launcher_table = top.node("launcher");
     let top_keys = top.finish(&[]);
     plan.expectations = expect::read(expect_tables, &context, &top_keys, mistakes);
 
@@ -61,6 +62,9 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     }
     if let Some(table) = sessions_table {
         plan.sessions = sessions(table, &top_keys, mistakes);
+    }
+    if let Some(table) = launcher_table {
+        plan.launcher = Launcher::read(table, &top_keys, mistakes);
     }
     if let Some(tables) = variant_tables {
         plan.variants = variant::read(tables, &top_keys, mistakes);

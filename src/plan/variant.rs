@@ -9,7 +9,7 @@ use super::outside::Outside;
 use super::reader::{self, Reader};
 use super::settings::{env, filled_text, variable_name};
 use super::tree::Node;
-use super::{Plan, limits, values};
+use super::{Launcher, Plan, limits, values};
 use crate::model::{BackendKind, DEFAULT_VARIANT, text};
 
 /// What it leaves out is the plan's.
@@ -23,6 +23,8 @@ pub struct Variant {
     pub backend: Option<BackendKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub library: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<Launcher>,
     #[serde(flatten)]
     pub outside: Option<Outside>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -68,6 +70,7 @@ impl Plan {
         if (plan.backend, &plan.library) != (self.backend, &self.library) {
             plan.trace_library = None;
         }
+        plan.launcher = variant.launcher.clone().unwrap_or(plan.launcher);
         plan.env.extend(variant.env.clone());
         (plan.variants, plan.env_sweep) = (vec![variant.clone()], EnvSweep::new());
         plan
@@ -115,7 +118,7 @@ pub fn read(tables: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -
     if variants == [unwritten] { Vec::new() } else { variants }
 }
 
-fn one(keys: &mut Reader, top_keys: &[&str], earlier: &[Variant]) -> Variant {
+fn one(keys: &mut Reader, top_keys: &[&'static str], earlier: &[Variant]) -> Variant {
     if !keys.has("name") {
         keys.mistakes.add_missing(keys.origin.mistake("a variant needs a `name`"));
     }
@@ -137,6 +140,7 @@ fn one(keys: &mut Reader, top_keys: &[&str], earlier: &[Variant]) -> Variant {
         baseline: keys.value("baseline", filled_text),
         backend: keys.value("backend", values::word),
         library: keys.value("library", filled_text),
+        launcher: keys.node("launcher").map(|table| Launcher::read(table, top_keys, keys.mistakes)),
         outside: Outside::read(keys),
         env: keys.node("env").map(|table| env(table, top_keys, keys.mistakes)).unwrap_or_default(),
     }

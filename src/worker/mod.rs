@@ -23,9 +23,9 @@ pub fn serve() -> Result<()> {
     let last_reply = match request {
         Request::Command(arguments) => Ok(Reply::Ran(outside::run(&arguments, patience))),
         Request::Probe(setup, named) => probe(&setup, &named),
-        Request::Open(setup, seat) => backend_of(&setup)
+        Request::Open(setup, seat, profile_folder) => backend_of(&setup)
             .and_then(|backend| backend.open(&setup, seat, &mut channel))
-            .and_then(|device| rank::serve(device, seat, &mut channel)),
+            .and_then(|device| rank::serve(device, seat, &profile_folder, &mut channel)),
         other => Err(out_of_turn(&other)),
     };
     match last_reply {

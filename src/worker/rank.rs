@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::channel::Channel;
@@ -23,12 +23,16 @@ struct Rank<'a> {
     /// The workload of the last fill, with its salt.
     filled: Option<(Workload, u64)>,
     patterns: Option<Patterns>,
-    /// Set once this rank has started its profiler.
-    profile_folder: Option<PathBuf>,
+    profile_folder: &'a Path,
 }
 
 /// Obeys orders until `Close`, and returns the reply to that.
-pub fn serve(device: Box<dyn Device>, seat: Seat, channel: &mut Channel) -> Call<Reply> {
+pub fn serve(
+    device: Box<dyn Device>,
+    seat: Seat,
+    profile_folder: &Path,
+    channel: &mut Channel,
+) -> Call<Reply> {
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
     channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated: device.is_gated() });
@@ -40,7 +44,7 @@ pub fn serve(device: Box<dyn Device>, seat: Seat, channel: &mut Channel) -> Call
         prepared: HashMap::new(),
         filled: None,
         patterns: None,
-        profile_folder: None,
+        profile_folder,
     };
     loop {
         let order = rank.channel.receive();
@@ -57,33 +61,31 @@ pub fn serve(device: Box<dyn Device>, seat: Seat, channel: &mut Channel) -> Call
 impl Rank<'_> {
     fn obey(&mut self, Order { request, patience }: Order) -> Call<Reply> {
         let done = |()| Reply::Done;
-        match (request, &self.profile_folder) {
-            (Request::Alloc(bytes), _) => self.device.alloc(bytes).map(done),
-            (Request::Begin(buffers), _) => self.begin(buffers).map(done),
-            (Request::Fill(workload, salt), _) => self.fill(workload, salt).map(done),
-            (Request::Call, _) => self.call(1),
-            (Request::Capture, _) => self.capture(),
-            (Request::Check, _) => self.check(),
-            (Request::Zero(bytes), _) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
-            (Request::Warm { calls }, _) => self.call(self.current()?.0.passes(calls)),
-            (Request::Sample { mode, calls, samples }, _) => self.sample(mode, calls, samples),
-            (Request::Burst(parts), _) => self.burst(&parts).map(done),
-            (Request::WorkItems, _) => self.device.work_items().map(Reply::WorkItems),
-            (
-                Request::StartProfile(_)
-                | Request::StopProfile
-                | Request::Collect
-                | Request::Kernels,
-                _,
-            ) if self.seat.rank > 0 => Ok(Reply::Done),
-            (Request::StartProfile(folder), _) => {
-                let profiler = self.device.profiler(self.profile_folder.insert(folder))?;
+        match request {
+            Request::Alloc(bytes) => self.device.alloc(bytes).map(done),
+            Request::Begin(buffers) => self.begin(buffers).map(done),
+            Request::Fill(workload, salt) => self.fill(workload, salt).map(done),
+            Request::Call => self.call(1),
+            Request::Capture => self.capture(),
+            Request::Check => self.check(),
+            Request::Zero(bytes) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
+            Request::Warm { calls } => self.call(self.current()?.0.passes(calls)),
+            Request::Sample { mode, calls, samples } => self.sample(mode, calls, samples),
+            Request::Burst(parts) => self.burst(&parts).map(done),
+            Request::WorkItems => self.device.work_items().map(Reply::WorkItems),
+            Request::StartProfile | Request::StopProfile | Request::Collect | Request::Kernels
+                if self.seat.rank > 0 =>
+            {
+                Ok(Reply::Done)
+            }
+            Request::StartProfile => {
+                let profiler = self.device.profiler(self.profile_folder)?;
                 profiler.start()?;
                 Ok(Reply::Profiling { exports_slowly: profiler.exports_slowly() })
             }
-            (Request::StopProfile, Some(folder)) => self.device.profiler(folder)?.stop().map(done),
-            (wanted @ (Request::Collect | Request::Kernels), Some(folder)) => {
-                let profiler = self.device.profiler(folder)?;
+            Request::StopProfile => self.device.profiler(self.profile_folder)?.stop().map(done),
+            wanted @ (Request::Collect | Request::Kernels) => {
+                let profiler = self.device.profiler(self.profile_folder)?;
                 while profiler.export_part(patience)? {
                     self.channel.send(&Reply::Alive);
                 }
@@ -92,7 +94,7 @@ impl Rank<'_> {
                     _ => profiler.collect(patience).map(Reply::Collected),
                 }
             }
-            (other, _) => Err(out_of_turn(&other)),
+            other => Err(out_of_turn(&other)),
         }
     }
 

@@ -21,13 +21,16 @@ pub struct Order {
     pub patience: Duration,
 }
 
+/// Only the first three may hold a command, path or variable. A worker takes one of them as its
+/// first order, from its own parent, and never later, when orders may come from another node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Also records the named variables, whether or not they are on the allow-list.
     Probe(Setup, Vec<String>),
     /// An outside command, with its arguments.
     Command(Vec<String>),
-    Open(Setup, Seat),
+    /// With the folder for the profiler's files, if this rank will run one.
+    Open(Setup, Seat, PathBuf),
     /// With rank 0's ticket.
     Join(Vec<u8>),
     Alloc(u64),
@@ -53,8 +56,7 @@ pub enum Request {
         calls: u32,
         samples: u32,
     },
-    /// With the folder for the profiler's files.
-    StartProfile(PathBuf),
+    StartProfile,
     /// So many calls of each prepared workload, all back to back.
     Burst(Vec<(Workload, u32)>),
     StopProfile,

@@ -55,7 +55,7 @@ impl Device for HostDevice {
     }
 
     fn free_bytes(&mut self) -> Call<u64> {
-        Ok(super::usable_bytes()? / u64::from(self.seat.ranks))
+        Ok(super::usable_bytes()? / u64::from(self.seat.on_node))
     }
 
     fn alloc(&mut self, bytes: u64) -> Call<()> {

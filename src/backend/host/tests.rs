@@ -20,7 +20,14 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
     std::thread::scope(|scope| {
         for rank in 0..ranks {
             scope.spawn(move || {
-                let seat = Seat { rank, ranks, device: 0, crowding: ranks.div_ceil(2) };
+                let seat = Seat {
+                    rank,
+                    ranks,
+                    device: 0,
+                    crowding: ranks.div_ceil(2),
+                    on_node: ranks,
+                    launched: ranks,
+                };
                 let mut device = HostDevice::new(seat, Shared::join(seat, &mut &*ticket).unwrap());
                 device.set_patience(Duration::from_secs(60));
                 device.alloc(arena_bytes).unwrap();

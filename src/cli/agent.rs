@@ -1,0 +1,26 @@
+//! `collplan agent`: what a launcher starts on each node when collplan calls it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::error::{Exit, Result};
+use crate::execute::{self, Style};
+use crate::system::signals;
+
+#[derive(Args)]
+pub struct Agent {
+    launcher: Style,
+    /// The coordinator's working folder
+    folder: PathBuf,
+    /// Where the coordinator may be reached
+    #[arg(required = true)]
+    addresses: Vec<String>,
+}
+
+impl Agent {
+    pub fn run(self) -> Result<Exit> {
+        signals::catch_interrupts().map_err(super::signal_error)?;
+        execute::serve_as_agent(self.launcher, &self.folder, &self.addresses).map(|()| Exit::Done)
+    }
+}

@@ -1,0 +1,171 @@
+//! The coordinator's side of its agents.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::door::{Arrival, Door};
+use super::link::{Link, Mailbox};
+use super::message::{Command, Host, Report, Variant};
+use super::running::Running;
+use crate::error::{Error, Exit, Result};
+use crate::execute::brief::Brief;
+use crate::model::text;
+use crate::system::signals;
+
+/// For the agents to hang up first. Closing on them could lose our last message.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+/// Dropping it sends every agent home.
+pub struct Agents {
+    all: BTreeMap<usize, Agent>,
+    reports: Arc<Mailbox<(usize, Report)>>,
+    /// What started them. Without it they have their own copies of the plan.
+    launcher: Option<RefCell<Running>>,
+    is_dismissed: OnceCell<()>,
+}
+
+struct Agent {
+    link: Link,
+    host: Host,
+    /// "node 3 (n4)".
+    title: String,
+    /// Why it is no longer there.
+    lost: OnceCell<String>,
+}
+
+impl Agents {
+    /// Waits for all that the door expects. `title` names an agent by its number and, once it has
+    /// come, by the host that it says it is on.
+    pub fn muster(
+        door: &Door,
+        launcher: Option<Running>,
+        patience: Duration,
+        title: &dyn Fn(u32, Option<&str>) -> String,
+    ) -> Result<Self> {
+        let numbers = u32::from(launcher.is_none())..door.invitation().count;
+        let launcher = launcher.map(RefCell::new);
+        let (all, is_dismissed) = (BTreeMap::new(), OnceCell::new());
+        let mut agents = Self { all, reports: door.reports(), launcher, is_dismissed };
+        let (mut refusals, mut strangers) = (Vec::new(), BTreeSet::new());
+        let start = Instant::now();
+        let mut why = None;
+        // After a refusal the rest are still awaited, so that each is told and none is left waiting.
+        while agents.all.len() + refusals.len() < numbers.len() && why.is_none() {
+            let ended = agents.launcher.as_ref().and_then(|launcher| launcher.borrow_mut().end());
+            let overdue = start.elapsed() >= patience || signals::interrupted();
+            why = ended.map(|end| format!("before {end}")).or_else(|| {
+                overdue.then(|| format!("within {}", humantime::format_duration(patience)))
+            });
+            for arrival in door.arrivals() {
+                match arrival {
+                    Arrival::Agent(number, host, link) => {
+                        let (title, lost) = (title(number, Some(&host.name)), OnceCell::new());
+                        agents.all.insert(number as usize, Agent { link, host, title, lost });
+                    }
+                    Arrival::Refused(why) => refusals.push(why),
+                    Arrival::WrongToken(peer) => drop(strangers.insert(peer)),
+                }
+            }
+        }
+        let missing = numbers.filter(|&number| !agents.all.contains_key(&(number as usize)));
+        let missing = text::some_of(missing.map(|number| title(number, None)));
+        let error = if missing.is_empty() {
+            return Ok(agents);
+        } else if signals::interrupted() {
+            Error::Interrupted
+        } else if !refusals.is_empty() {
+            Error::Input(text::join(refusals.iter().take(10), "\n"))
+        } else {
+            let mut message = format!("{missing} did not arrive {}", why.unwrap_or_default());
+            if !strangers.is_empty() {
+                message += &format!("; a wrong token came from {}", text::some_of(strangers));
+            }
+            Error::Machine(message + &agents.launchers_words())
+        };
+        agents.dismiss(error.exit(), Some(error.to_string()));
+        Err(error)
+    }
+
+    fn launchers_words(&self) -> String {
+        self.launcher.iter().map(|launcher| launcher.borrow().last_words()).collect()
+    }
+
+    /// In the order of their numbers.
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
+        self.all.values().map(|agent| &agent.host)
+    }
+
+    pub fn title(&self, agent: usize) -> &str {
+        &self.all[&agent].title
+    }
+
+    /// A sentence on what has become of an agent.
+    pub fn about(&self, agent: usize, predicate: &str) -> String {
+        let words = self.launchers_words();
+        text::one_line(&format!("{} {predicate}{words}", self.title(agent)))
+    }
+
+    pub fn refer_to(&self, brief: &Brief) -> Variant {
+        match self.launcher {
+            Some(_) => Variant::Given(Box::new(brief.clone())),
+            None => Variant::Named(brief.name()),
+        }
+    }
+
+    pub fn send(&self, agent: usize, command: Command) {
+        self.all[&agent].link.send(&command);
+    }
+
+    pub fn bell(&self) -> BorrowedFd<'_> {
+        self.reports.bell()
+    }
+
+    /// What has arrived from agents that had not left before.
+    pub fn mail(&self) -> Vec<(usize, Report)> {
+        let mut mail = self.reports.take();
+        mail.retain(|(number, report)| match (self.all.get(number), report) {
+            (Some(agent), Report::Leaving(why)) => agent.lost.set(why.clone()).is_ok(),
+            (agent, _) => agent.is_some_and(|agent| agent.lost.get().is_none()),
+        });
+        mail
+    }
+
+    /// Between launches: says which of these is gone, if any is.
+    pub fn check(
+        &self,
+        mut wanted: impl Iterator<Item = usize>,
+    ) -> std::result::Result<(), String> {
+        self.mail();
+        let gone = wanted.find_map(|agent| Some(self.about(agent, self.all[&agent].lost.get()?)));
+        gone.map_or(Ok(()), Err)
+    }
+
+    pub fn give_up(&self, agent: usize, why: &str) {
+        self.all[&agent].lost.get_or_init(|| why.into());
+        self.all[&agent].link.hang_up();
+    }
+
+    /// Tells every agent how the run has ended.
+    pub fn dismiss(&self, exit: Exit, error: Option<String>) {
+        if self.is_dismissed.set(()).is_err() {
+            return;
+        }
+        self.all.values().for_each(|agent| agent.link.send(&Command::Finish(exit, error.clone())));
+        let start = Instant::now();
+        for agent in self.all.values() {
+            while agent.lost.get().is_none() && start.elapsed() < FAREWELL {
+                self.reports.wait();
+                self.mail();
+            }
+        }
+    }
+}
+
+impl Drop for Agents {
+    fn drop(&mut self) {
+        self.dismiss(Exit::Done, None);
+    }
+}

@@ -1,0 +1,68 @@
+//! What the coordinator and an agent say to each other.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Exit;
+use crate::execute::brief::{Brief, Duty};
+use crate::execute::team::News;
+use crate::worker::wire::Order;
+
+/// How an agent introduces itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    /// Its node's rank, or under MPI its own.
+    pub number: u32,
+    pub host: Host,
+    /// Set by an agent that has its own copy of the plan.
+    pub terms: Option<Terms>,
+}
+
+/// What all nodes must agree on when the launcher calls collplan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub plan_hash: String,
+    pub nodes: u32,
+    pub devices_per_node: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    /// As the scheduler knows it.
+    pub name: String,
+    /// As its kernel does.
+    pub computer: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Command {
+    Start {
+        variant: Variant,
+        duties: Vec<Duty>,
+        patience: Duration,
+    },
+    /// One for all the agent's workers, or one for each.
+    Orders(Vec<Order>),
+    Stop,
+    /// With the error that the run ended in, if any.
+    Finish(Exit, Option<String>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Variant {
+    /// By [`Brief::name`], to a node that has its own copy of the plan.
+    Named(String),
+    Given(Box<Brief>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    News(Vec<News>),
+    /// Answers a `Start`, and says why there are no workers.
+    Unable(String),
+    /// Answers a `Stop` that found workers.
+    Stopped,
+    /// The agent's last word, or the link's on its behalf.
+    Leaving(String),
+}

@@ -1,0 +1,210 @@
+//! The workers that one node has in a launch. The coordinator and the agents each keep their own.
+
+use std::io::{self, PipeReader, Read};
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::brief::{Brief, Duty};
+use super::log::Excerpt;
+use super::process::{Line, Worker};
+use crate::backend;
+use crate::model::text;
+use crate::system::{program, signals};
+use crate::worker::wire::{self, Order, Reply, Request};
+
+const TERM_TO_KILL: Duration = Duration::from_millis(300);
+/// A driver can take long to let go of a killed process, and the next launch needs its device.
+const KILL_TO_GIVING_UP: Duration = Duration::from_secs(30);
+const LONGEST_POLL: Duration = Duration::from_millis(200);
+/// Between looks at a process that has closed its channel.
+const SHORTEST_POLL: Duration = Duration::from_millis(1);
+
+/// A place is a worker's position in its team.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum News {
+    Reply(usize, Reply),
+    Ended(usize, End),
+    Output(Vec<u8>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct End {
+    pub is_clean: bool,
+    /// "was killed by signal 9 (SIGKILL)".
+    pub how: String,
+    pub last_words: String,
+}
+
+/// Dropping it ends and reaps every worker.
+#[derive(Default)]
+pub struct Team {
+    /// Each with the places that it serves.
+    workers: Vec<(Worker, Range<usize>)>,
+    lines: Vec<Line>,
+    output: Option<PipeReader>,
+    printed: Excerpt,
+    /// Whether the last wait brought nothing.
+    was_quiet: bool,
+    /// Removed after the workers have stopped writing to it.
+    scratch: Option<TempDir>,
+}
+
+/// A worker's own variables, and its first order.
+pub type Opening = (Vec<(String, String)>, Request);
+
+impl Team {
+    /// Profiles go under `profile_folder`, or else under a folder that goes with the team.
+    pub fn for_duties(
+        brief: &Brief,
+        duties: &[Duty],
+        profile_folder: Option<&Path>,
+        patience: Duration,
+    ) -> io::Result<Self> {
+        let profiles = |duty: &&Duty| matches!(duty, Duty::Rank { profiles: true, .. });
+        let profilers = duties.iter().filter(profiles).count();
+        let needs_scratch = profilers > 0 && profile_folder.is_none();
+        let scratch = needs_scratch.then(|| TempDir::with_prefix("collplan-")).transpose()?;
+        let folder = profile_folder.or(scratch.as_ref().map(TempDir::path)).unwrap_or("".as_ref());
+        let backend = backend::named(brief.setup.backend);
+        let opening = |(place, duty): (usize, &Duty)| match *duty {
+            Duty::Probe => {
+                let named = brief.env.keys().cloned().collect();
+                Ok((Vec::new(), Request::Probe(brief.setup.clone(), named)))
+            }
+            Duty::Rank { seat, profiles } => {
+                let mut own = PathBuf::from(folder);
+                if profiles && profilers > 1 {
+                    own.push(format!("rank-{place}"));
+                    std::fs::create_dir(&own)?;
+                }
+                let variables = backend.map(|backend| backend.rank_variables(seat));
+                Ok((variables.unwrap_or_default(), Request::Open(brief.setup.clone(), seat, own)))
+            }
+        };
+        let openings = duties.iter().enumerate().map(opening).collect::<io::Result<_>>()?;
+        let mut team = Self::start(brief, openings, patience)?;
+        team.scratch = scratch;
+        Ok(team)
+    }
+
+    /// A worker takes a command, path or library only in its first order, which is given here.
+    pub fn start(brief: &Brief, openings: Vec<Opening>, patience: Duration) -> io::Result<Self> {
+        let (output, printed) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&output, true)?;
+        let mut team = Self::default();
+        team.output = Some(output);
+        for (place, (variables, request)) in openings.into_iter().enumerate() {
+            if signals::interrupted() {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            let (mut line, far_end) = Line::new()?;
+            line.post(&wire::frame(&Order { request, patience }));
+            team.lines.push(line);
+            let worker = Worker::start(brief, &variables, far_end, &printed)?;
+            team.workers.push((worker, place..place + 1));
+        }
+        Ok(team)
+    }
+
+    pub fn size(&self) -> usize {
+        self.lines.len()
+    }
+
+    /// One order for all, or one for each.
+    pub fn post(&mut self, orders: &[Order]) {
+        let frames: Vec<_> = orders.iter().map(wire::frame).collect();
+        self.lines.iter_mut().zip(frames.iter().cycle()).for_each(|(line, frame)| line.post(frame));
+    }
+
+    /// Waits a little for news, or until `bell` can be read. A signal also ends the wait.
+    pub fn wait(&mut self, longest: Duration, bell: Option<BorrowedFd>) -> Vec<News> {
+        let mut longest = longest.min(LONGEST_POLL);
+        let mut gone = Vec::new();
+        for (index, (worker, places)) in self.workers.iter().enumerate() {
+            // A helper that it started may hold a dead worker's channel open.
+            let has_hung_up = self.lines[places.start].is_closed;
+            if worker.is_reaped() || !(has_hung_up || self.was_quiet) {
+                continue;
+            }
+            if worker.ends_by(Instant::now()) {
+                gone.push(index);
+                longest = Duration::ZERO;
+            } else if has_hung_up {
+                longest = longest.min(SHORTEST_POLL);
+            }
+        }
+        let open: Vec<_> = (0..self.size()).filter(|&place| !self.lines[place].is_closed).collect();
+        let mut watched: Vec<_> = open.iter().map(|&place| self.lines[place].interest()).collect();
+        watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
+        watched.extend(bell.iter().map(|bell| PollFd::new(bell, PollFlags::IN)));
+        let timeout = Timespec { tv_sec: 0, tv_nsec: longest.subsec_nanos().into() };
+        let _ = rustix::event::poll(&mut watched, Some(&timeout));
+        let stirred: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+
+        let has_printed = self.output.is_some() && stirred[open.len()];
+        let mut news = Vec::from_iter(has_printed.then(|| self.take_output()).flatten());
+        let stirred: Vec<_> =
+            open.into_iter().zip(stirred).filter_map(|(place, is)| is.then_some(place)).collect();
+        self.was_quiet = stirred.is_empty();
+        for &place in &stirred {
+            let replies = self.lines[place].exchange();
+            news.extend(replies.into_iter().map(|reply| News::Reply(place, reply)));
+        }
+        for index in gone {
+            let (worker, places) = &mut self.workers[index];
+            // Its last replies come first.
+            if !stirred.iter().any(|place| places.contains(place))
+                && let Some(status) = worker.reap(Instant::now())
+            {
+                let (how, last_words) = (program::describe(status), self.printed.ending());
+                let end = End { is_clean: status.success(), how, last_words };
+                news.extend(places.clone().map(|place| News::Ended(place, end.clone())));
+            }
+        }
+        news
+    }
+
+    /// Takes one pipeful, so that a flood cannot keep anybody from their deadlines.
+    fn take_output(&mut self) -> Option<News> {
+        let mut bytes = [0; 64 << 10];
+        let count = self.output.as_mut()?.read(&mut bytes).ok()?;
+        if count == 0 {
+            self.output = None;
+        }
+        self.printed.add(&bytes[..count]);
+        (count > 0).then(|| News::Output(bytes[..count].into()))
+    }
+
+    /// Ends and reaps every worker, and returns what is left to log.
+    pub fn stop(&mut self) -> Vec<News> {
+        let mut workers: Vec<_> = self.workers.drain(..).map(|(worker, _)| worker).collect();
+        workers.iter().for_each(|worker| worker.signal(Signal::TERM));
+        let deadline = Instant::now() + TERM_TO_KILL;
+        let _all_obeyed = workers.iter().all(|worker| worker.ends_by(deadline));
+        workers.iter().for_each(|worker| worker.signal(Signal::KILL));
+        let deadline = Instant::now() + Self::stopping_time();
+        workers.retain_mut(|worker| worker.reap(deadline).is_none());
+        let stuck = text::join(workers.iter().map(Worker::id), ", ");
+        let remark = format!("\nkilled, but still inside the kernel: {stuck}\n");
+        let remark = (!workers.is_empty()).then(|| News::Output(remark.into()));
+        self.take_output().into_iter().chain(remark).collect()
+    }
+
+    /// How long killed workers are waited for.
+    pub fn stopping_time() -> Duration {
+        if signals::interrupted() { Duration::from_secs(1) } else { KILL_TO_GIVING_UP }
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
