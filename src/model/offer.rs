@@ -47,21 +47,6 @@ impl Gap {
         vec![gap(Buffers::Registered), gap(Buffers::Symmetric)]
     }
 
-    /// For a back end that has only sequential collectives on plain buffers.
-    pub fn beyond_plain_calls(backend: &str) -> Vec<Self> {
-        let lacks = |what| Self {
-            reason: format!("the {backend} back end has no {what}"),
-            ..Self::default()
-        };
-        let mut gaps = vec![
-            Self { op: Some(Op::Projection), ..lacks("matrix products") },
-            Self { submit: Some(Submit::Grouped), ..lacks("group calls") },
-            Self { submit: Some(Submit::Graph), ..lacks("graphs") },
-        ];
-        gaps.extend(Self::special_buffers(backend));
-        gaps
-    }
-
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| op == key.op)
             && self.dtype.is_none_or(|dtype| dtype == key.dtype)

@@ -117,7 +117,7 @@ static standin_status launch_some(const task *first, const task *end, size_t *ta
     if (ns) STANDIN_TRY(standin_stream_push(stream, stage, &ns, sizeof ns));
     if (!first->is_transfer) return *taken = 1, standin_enqueue(comm, stream, &first->collective);
     standin_transfer transfers[2 * STANDIN_MAX_RANKS];
-    bool seen[2][STANDIN_MAX_RANKS] = {0};
+    int seen[2][STANDIN_MAX_RANKS] = {0};
     for (*taken = 0; first < end && first->is_transfer; first++) {
         if (seen[first->transfer.is_send][first->transfer.peer]++) break;
         transfers[(*taken)++] = first->transfer;

@@ -1,0 +1,215 @@
+#!/usr/bin/env bash
+# Checks collplan on a machine with at least one NVIDIA GPU. docs/nvidia.md lists the checks.
+#
+#   scripts/gpu-check.sh COLLPLAN [NCCL_TESTS]
+#
+# COLLPLAN is a release build, and NCCL_TESTS the folder of nccl-tests' binaries. PYTHON names an
+# interpreter that has PyTorch (python3). Plans, logs and runs go to a new folder in this one.
+set -uo pipefail
+
+if (($# < 1 || $# > 2)) || [[ $1 == -* ]]; then
+    echo "usage: $0 COLLPLAN [NCCL_TESTS]" >&2
+    exit 2
+fi
+collplan=$(realpath -e "$(command -v "$1" || echo "$1")") || exit 2
+nccl_tests=${2:+$(realpath -e "$2")} || exit 2
+scripts=$(dirname "$(realpath "$0")")
+plans=$scripts/../plans
+python=${PYTHON:-python3}
+
+export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_RAS_ENABLE=0
+ALL_OPS="ops = ['all_reduce', 'all_gather', 'reduce_scatter', 'all_to_all', 'broadcast', 'reduce', 'send_recv']"
+BRIEF="backend = 'nccl'
+replicates = 1
+warmup = 2
+samples = 3
+calls = 3"
+
+# measure [FLAG]...: runs the plan on standard input, every case of which must run. Sets `run`.
+measure() {
+    cat >"$name.toml"
+    "$collplan" run "$name.toml" --strict "$@" | tee "$name.out" && run=$(tail -n 1 "$name.out")
+}
+
+# columns FILE NAME...: those columns of one of the run's tables. No cell before them has a comma.
+columns() {
+    awk -F, -v names="${*:2}" '
+        NR == 1 { for (i = 1; i <= NF; i++) place[$i] = i; count = split(names, wanted, " "); next }
+        { for (i = 1; i <= count; i++) printf "%s%s", $place[wanted[i]], i < count ? " " : "\n" }
+    ' "$run/$1"
+}
+
+# Shows a figure beside the check's verdict.
+figures() {
+    tee -a "$name.figures"
+}
+
+shared_gpu() {
+    measure <"$plans/nccl-one-gpu-check.toml"
+}
+
+own_gpus() {
+    measure <<PLAN
+$BRIEF
+$ALL_OPS
+num_devices = $gpus
+bytes_grid = ['1KiB', '16MiB']
+bench_mode = ['event', 'batch', 'kernel']
+submit = ['sequential', 'graph']
+[[variant]]
+name = 'processes'
+[[variant]]
+name = 'threads'
+process_model = 'single'
+PLAN
+}
+
+# Whether NCCL gives a window depends on the links between the GPUs, so a skip is only shown.
+buffers() {
+    cat >"$name.toml" <<PLAN
+$BRIEF
+$ALL_OPS
+num_devices = $gpus
+bytes_grid = '1MiB'
+buffers = ['plain', 'registered', 'symmetric']
+submit = ['sequential', 'graph']
+PLAN
+    run=$("$collplan" run "$name.toml" | tail -n 1) || return
+    columns summary.csv buffers status | sort | uniq -c | figures
+}
+
+# Kernel mode, too, demands these counts.
+kernel_counts() {
+    measure <<PLAN || return
+$BRIEF
+devices = [0]
+share_device = true
+trace = true
+ops = 'all_reduce'
+num_devices = 2
+bytes_grid = '1MiB'
+bench_mode = 'kernel'
+submit = ['sequential', 'grouped', 'graph']
+width = 4
+replays = 5
+PLAN
+    [[ $(columns kernels.csv submit seen | sort -u | figures | xargs) == "graph 5 grouped 1 sequential 4" ]]
+}
+
+# Each agent stands for a node, so NCCL must take them to be on different hosts.
+two_agents() {
+    local -x NNODES=2 NPROC=1 MASTER_ADDR=127.0.0.1 COLLPLAN_TOKEN
+    local plan other status
+    COLLPLAN_TOKEN=$(od -An -N32 -tx1 /dev/urandom | tr -d ' \n')
+    plan="$BRIEF
+devices = [0]
+share_device = true
+ops = 'all_reduce'
+num_devices = 2
+bytes_grid = ['1KiB', '1MiB']"
+    echo "$plan" >"$name-1.toml"
+    NODE_RANK=1 NCCL_HOSTID=agent-1 "$collplan" run "$name-1.toml" --strict &
+    other=$!
+    NODE_RANK=0 NCCL_HOSTID=agent-0 measure <<<"$plan"
+    status=$?
+    wait "$other" && ((status == 0)) && [[ $(columns summary.csv topology_tier | sort -u) == 0 ]]
+}
+
+event_floor() {
+    measure <<PLAN || return
+backend = 'nccl'
+ops = 'all_reduce'
+num_devices = 1
+bytes_grid = '1KiB'
+PLAN
+    columns summary.csv median_us | awk '{ print $1 " us, of at most 3.5"; exit !($1 <= 3.5) }' | figures
+}
+
+# The two take turns within one run. The pattern finds nccl-tests' time out of place.
+against_nccl_tests() {
+    measure <<PLAN || return
+backend = 'nccl'
+ops = 'all_reduce'
+dtype = 'f32'
+num_devices = 1
+bytes_grid = ['32MiB', '128MiB', '512MiB']
+bench_mode = 'batch'
+[[variant]]
+name = 'nccl-tests'
+command = ['$nccl_tests/all_reduce_perf', '-b', '{bytes}', '-e', '{bytes}', '-n', '{calls}', '-w', '20']
+result = { regex = 'float +sum +-1 +([0-9.]+)', unit = 'us' }
+[[variant]]
+name = 'collplan'
+PLAN
+    columns summary.csv variant message_bytes speedup | awk '$1 == "collplan" {
+        printf "%d bytes: %.3f times the time of nccl-tests\n", $2, 1 / $3
+        sizes++; missed += 1 / $3 < 0.98 || 1 / $3 > 1.02
+    } END { exit missed || !sizes }' | figures
+}
+
+projection() {
+    measure --backend nccl <"$plans/projection.toml"
+}
+
+against_pytorch() {
+    cat "$plans/projection.toml" - <<PLAN >"$name.plan"
+[[variant]]
+name = 'collplan'
+[[variant]]
+name = 'pytorch'
+command = ['$python', '$scripts/torch_projection.py', '{formulation}', '{tokens}', '{layers}', '{in_features}', '{out_features}', '{input_stride_factor}', '{replays}']
+result = { regex = '([0-9.]+) us/layer', unit = 'us' }
+PLAN
+    measure --backend nccl <"$name.plan" || return
+    columns summary.csv variant tokens median_us | awk '
+        $1 == "pytorch" && (!($2 in theirs) || $3 < theirs[$2]) { theirs[$2] = $3 }
+        $1 == "collplan" && $3 > ours[$2] { ours[$2] = $3 }
+        END {
+            for (tokens in ours) {
+                ratio = ours[tokens] / theirs[tokens]
+                printf "%d tokens: %.3f times the faster form in PyTorch\n", tokens, ratio
+                missed += ratio > 1.05
+            }
+            exit missed > 0
+        }' | figures
+}
+
+failures=0
+
+# check NAME [WHY]: runs that function, unless there is a reason to leave it out.
+check() {
+    local name=$1 run
+    if [[ -n ${2:-} ]]; then
+        echo "left out  $name: $2"
+    elif "$name" >"$name.log" 2>&1; then
+        echo "passed    $name"
+    else
+        echo "FAILED    $name: see $PWD/$name.log"
+        failures=$((failures + 1))
+    fi
+    [[ ! -f $name.figures ]] || sed 's/^ */            /' "$name.figures"
+}
+
+cd "$(mktemp -d gpu-check.XXXXXX)" || exit 4
+"$collplan" doctor >doctor.txt
+gpus=$(awk '/^nccl: ready/ { getline; print $1 }' doctor.txt)
+if [[ -z $gpus ]]; then
+    sed -n '/^nccl:/,/^$/p' doctor.txt >&2
+    exit 4
+fi
+((gpus > 1)) || one_gpu="it needs two GPUs"
+[[ -n $nccl_tests ]] || no_nccl_tests="no folder of nccl-tests was given"
+"$python" -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null ||
+    no_pytorch="$python has no PyTorch for CUDA"
+
+check shared_gpu
+check own_gpus "${one_gpu:-}"
+check buffers "${one_gpu:-}"
+check kernel_counts
+check two_agents
+check event_floor
+check against_nccl_tests "${no_nccl_tests:-}"
+check projection
+check against_pytorch "${no_pytorch:-}"
+echo "$failures failed; everything is in $PWD"
+((failures == 0))
