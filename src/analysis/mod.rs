@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod expect;
+pub mod gains;
 pub mod remarks;
 mod series;
 mod speedup;

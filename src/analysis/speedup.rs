@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::CaseSummary;
 use crate::model::units::stored;
-use crate::model::{CaseKey, SpeedupOver, VariantRecord, Word};
+use crate::model::{CaseKey, Column, SpeedupOver, VariantRecord, Word};
 
 /// Which case each case is compared with.
 #[derive(Clone, Copy)]
@@ -17,6 +17,10 @@ pub struct Baselines<'a> {
 type Cells = [String; CaseKey::COLUMNS.len()];
 
 impl Baselines<'_> {
+    pub fn column(&self) -> Column {
+        self.over.name().parse().expect("speedup is over an identifying column")
+    }
+
     /// The identifying cells of the case's baseline, which may be the case itself.
     pub fn baseline(&self, key: &CaseKey) -> Option<Cells> {
         let changes: &[(&str, &str)] = match self.over {

@@ -65,7 +65,7 @@ pub fn print_briefly(
     let tables = if counts.cases - counts.skipped <= MOST_CASES_AT_THE_END {
         panels(&view)
     } else {
-        vec![output::aligned(&view.overview())]
+        vec![format!("{}\n{}", view.shared(), output::aligned(&view.overview()))]
     };
     output::print(&format!(
         "{}\n{}{}",

@@ -58,6 +58,11 @@ pub fn rough_time(us: f64) -> String {
     }
 }
 
+/// "1.25x".
+pub fn factor(ratio: f64) -> String {
+    format!("{}x", three_digits(ratio))
+}
+
 /// "+3.2%", "-48%".
 pub fn percent_change(percent: f64) -> String {
     match percent.abs() {

@@ -1,10 +1,10 @@
-//! A panel's cases as a table.
+//! A panel's cases as a table, with the columns that its kind of run calls for.
 
 use super::panel::Panel;
 use super::table::{Table, cell};
-use crate::analysis::{CaseSummary, Figures};
-use crate::model::Status;
-use crate::model::units::{exact_size, rough_time, three_digits};
+use crate::analysis::CaseSummary;
+use crate::model::units::{exact_size, factor, rough_time, three_digits};
+use crate::model::{Status, Submit};
 
 /// How many columns there is room for.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,47 +13,96 @@ pub enum Room {
     Page,
 }
 
-type Columns = &'static [(&'static str, fn(&Figures) -> String)];
+type Columns = &'static [(&'static str, fn(&CaseSummary) -> String)];
 
-const TIME: Columns =
-    &[(">Median", |figures| cell(figures.median_us, rough_time)), (">95% interval", interval)];
-const TAIL: Columns = &[
-    (">p99", |figures| cell(figures.p99_us, rough_time)),
-    (">Algorithm GB/s", |figures| cell(figures.algbw_gb_per_s, three_digits)),
+const SIZE: Columns = &[(">Message", |case| exact_size(case.key.message_bytes))];
+const TOTAL_SIZE: Columns = &[(">Total", |case| cell(case.figures.total_bytes, exact_size))];
+const TIME: Columns = &[
+    (">Median", |case| time(case.figures.median_us)),
+    (">95% interval", interval),
+    (">Whole stack", whole_stack),
 ];
-const BUS: Columns = &[(">Bus GB/s", |figures| cell(figures.busbw_gb_per_s, three_digits))];
+const SPREAD: Columns = &[
+    (">Mean", |case| time(case.figures.mean_us)),
+    (">Deviation", |case| time(case.figures.stddev_us)),
+    (">Minimum", |case| time(case.figures.min_us)),
+    (">Maximum", |case| time(case.figures.max_us)),
+    (">CV", |case| cell(case.figures.cv_percent, |cv| format!("{cv:.1}%"))),
+];
+const SUBMISSION: Columns = &[
+    (">Host time", |case| time(case.figures.median_host_us)),
+    (">Host p95", |case| time(case.figures.p95_host_us)),
+    (">Total time", |case| time(case.figures.median_total_us)),
+    (">Total p95", |case| time(case.figures.p95_total_us)),
+    (">Capture", |case| time(case.figures.capture_us)),
+    (">Graph nodes", |case| cell(case.figures.graph_nodes, |nodes| nodes.to_string())),
+];
+const TAIL: Columns = &[(">p99", |case| time(case.figures.p99_us))];
+const ALGORITHM: Columns =
+    &[(">Algorithm GB/s", |case| cell(case.figures.algbw_gb_per_s, three_digits))];
+const GAIN: Columns = &[
+    (">Bus GB/s", |case| cell(case.figures.busbw_gb_per_s, three_digits)),
+    (">Speedup", |case| cell(case.figures.speedup, factor)),
+    ("Algorithm", |case| case.figures.algorithm.clone().unwrap_or_default()),
+    ("Protocol", |case| case.figures.protocol.clone().unwrap_or_default()),
+];
 
 /// `planned` is the run's number of replicates.
 pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
+    let any = |test: &dyn Fn(&CaseSummary) -> bool| panel.cases().any(|(_, case)| test(case));
     let on_page = room == Room::Page;
-    let wanted = [(TIME, true), (TAIL, on_page), (BUS, true)];
+    let compares = any(&|case| case.figures.speedup.is_some());
+    let has_variants = any(&|case| case.key.variant != panel.series[0].1.key.variant);
+    let submits = any(&is_submission);
+    let is_plain = on_page && !has_variants && !submits;
+    let wanted = [
+        (SIZE, panel.has_curves()),
+        (TOTAL_SIZE, any(&|case| case.figures.total_bytes != Some(case.key.message_bytes))),
+        (TIME, true),
+        (SPREAD, on_page && has_variants),
+        (SUBMISSION, on_page && submits),
+        // A log gives one figure for a replicate, which has no tail.
+        (TAIL, is_plain && any(&|case| case.figures.samples > case.figures.replicates.into())),
+        (ALGORITHM, is_plain),
+        (GAIN, true),
+    ];
     let columns = wanted.into_iter().filter(|&(_, wanted)| wanted).flat_map(|(columns, _)| columns);
-    let any = |test: fn(&CaseSummary) -> bool| panel.cases().any(|(_, case)| test(case));
-    let totals_differ = any(|case| case.figures.total_bytes != Some(case.key.message_bytes));
-    let all_is_well = !any(|case| case.figures.status != Status::Ok || !case.figures.verified);
+    let all_is_well = !any(&|case| case.figures.status != Status::Ok || !case.figures.verified);
 
-    let rows = panel.cases().map(|(label, CaseSummary { key, figures, .. })| {
-        let size = |bytes: Option<u64>, shown: bool| cell(bytes.filter(|_| shown), exact_size);
-        let mut row = vec![
-            label.to_owned(),
-            size(Some(key.message_bytes), panel.has_curves()),
-            size(figures.total_bytes, totals_differ),
-        ];
-        row.extend(columns.clone().map(|(_, write)| write(figures)));
-        row.push(if all_is_well { String::new() } else { status(figures, planned) });
-        row
+    let mut cases = Vec::from_iter(panel.cases());
+    if compares && panel.has_curves() {
+        cases.sort_by_key(|(_, case)| case.key.message_bytes);
+    }
+    let rows = cases.into_iter().map(|(label, case)| {
+        let figures = columns.clone().map(|(_, write)| write(case));
+        let status = if all_is_well { String::new() } else { status(case, planned) };
+        Vec::from_iter([label.to_owned()].into_iter().chain(figures).chain([status]))
     });
     let figures = columns.clone().map(|&(heading, _)| heading);
-    Table::new(["Series", ">Message", ">Total"].into_iter().chain(figures).chain(["Status"]), rows)
+    Table::new(["Series"].into_iter().chain(figures).chain(["Status"]), rows)
 }
 
-pub fn interval(figures: &Figures) -> String {
+/// Whether a sample is more than one call.
+pub fn is_submission(CaseSummary { key, .. }: &CaseSummary) -> bool {
+    key.submit != Submit::Sequential || key.width > 1 || key.layers.is_some()
+}
+
+fn time(us: Option<f64>) -> String {
+    cell(us, rough_time)
+}
+
+pub fn interval(CaseSummary { figures, .. }: &CaseSummary) -> String {
     cell(figures.ci_low_us.zip(figures.ci_high_us), |(low, high)| {
         format!("{} to {}", rough_time(low), rough_time(high))
     })
 }
 
-fn status(figures: &Figures, planned: u32) -> String {
+/// All the layers of a projection, once.
+pub fn whole_stack(case: &CaseSummary) -> String {
+    time(case.figures.median_us.zip(case.key.layers).map(|(us, layers)| us * f64::from(layers)))
+}
+
+fn status(CaseSummary { figures, .. }: &CaseSummary, planned: u32) -> String {
     match (figures.status, figures.replicates) {
         (Status::Ok, _) if !figures.verified => "ok, not verified".into(),
         (status, good) if good == 0 || status == Status::Ok => status.to_string(),

@@ -5,19 +5,18 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::cases::{self, Room};
-use super::document::{Document, MOST_PLOTS, Plot};
-use super::table::Table;
+use super::contest::{self, Answer};
+use super::document::{Document, Plots};
+use super::table::{MOST_CASE_ROWS, Table};
 use super::view::View;
-use super::{about, panel, pictures, remarks, stack, trace};
+use super::{about, pictures, remarks, stack, trace};
 use crate::analysis::expect::Checked;
 use crate::analysis::remarks::NOISY_CV_PERCENT;
 use crate::analysis::{CaseSummary, SeriesFigures};
 use crate::export::run_tables::RunTables;
-use crate::model::{BackendKind, BenchMode, CaseKey, Word, text};
+use crate::model::{BackendKind, BenchMode, CaseKey, Op, Word, text};
 use crate::store::Manifest;
 
-// A git host stops rendering Markdown at about half a megabyte.
-const MOST_CASE_ROWS: usize = 1500;
 const MOST_ROWS: usize = 200;
 const MOST_FAILURES: usize = 50;
 
@@ -29,14 +28,15 @@ pub struct Context<'a> {
     manifest: &'a Manifest,
     verdict: String,
     cautions: Vec<String>,
+    answers: Vec<Answer>,
     stack_line: String,
     failures: Table,
     /// Those that were missed come first.
     expectations: Vec<&'a Checked>,
     missed: usize,
+    shared: String,
     overview: Table,
-    plots: Vec<Plot>,
-    plots_left_out: usize,
+    plots: Plots,
     tables: Vec<Titled>,
     cases_left_out: usize,
     trace: Table,
@@ -44,10 +44,13 @@ pub struct Context<'a> {
     noisy: Table,
     noisy_cv_percent: u32,
     skips: Table,
+    variants: Table,
     stack: Table,
     about: Table,
     reproduce: Option<String>,
     modes: BTreeSet<BenchMode>,
+    ops: BTreeSet<Op>,
+    submits: bool,
     on_host: bool,
     /// Whether `hcom/` is written, in a run of HCCL kernels.
     hcom_tables: Option<bool>,
@@ -81,10 +84,9 @@ impl<'a> Context<'a> {
     /// Adds the plots to the `document`.
     pub fn new(view: &'a View, document: &mut Document) -> Self {
         let (manifest, panels) = (&view.run.manifest, view.panels());
-        let drawable = panels.iter().filter(|panel| panel.has_figures());
-        let plots: Vec<_> = (drawable.clone().take(MOST_PLOTS))
-            .map(|panel| document.add_plot(&panel.title, pictures::of(panel, manifest)))
-            .collect();
+        let drawable = Vec::from_iter(panels.iter().filter(|panel| panel.has_figures()));
+        let plots = document
+            .add_plots(&drawable, |panel| (panel.title.clone(), pictures::of(panel, manifest)));
 
         let (mut tables, mut room, mut cases_left_out) = (Vec::new(), MOST_CASE_ROWS, 0);
         for panel in &panels {
@@ -101,7 +103,7 @@ impl<'a> Context<'a> {
         let failures =
             failures.map(|one| [one.series, one.sizes, one.status.to_string(), one.reason]);
         let skips = view.skips().into_iter().map(|one| [one.series, one.sizes, one.reason]);
-        let measured = view.series.iter().filter(|series| panel::is_measured(series));
+        let measured = view.measured_series();
         let mut expectations = Vec::from_iter(&view.expectations);
         expectations.sort_by_key(|one| one.met);
         Self {
@@ -117,7 +119,6 @@ impl<'a> Context<'a> {
             failures: Table::new(["Series", "Message sizes", "Status", "Reason"], failures)
                 .at_most(MOST_FAILURES),
             overview: view.overview().at_most(MOST_ROWS),
-            plots_left_out: drawable.count() - plots.len(),
             plots,
             tables,
             cases_left_out,
@@ -129,7 +130,12 @@ impl<'a> Context<'a> {
             stack: stack::table(&manifest.nodes).at_most(MOST_ROWS),
             about: about::table(manifest),
             reproduce: about::reproduce(manifest),
-            modes: measured.map(|series| series.key.bench_mode).collect(),
+            modes: measured.iter().map(|series| series.key.bench_mode).collect(),
+            ops: measured.iter().map(|series| series.key.op).collect(),
+            submits: measured.iter().any(|series| cases::is_submission(series.cases[0])),
+            answers: contest::answers(view),
+            variants: contest::variants(manifest).at_most(MOST_ROWS),
+            shared: view.shared(),
             on_host: manifest.backend == BackendKind::Host.name(),
             hcom_tables: RunTables::of(view.run, view.cases).map(|tables| tables.are_written()),
         }

@@ -15,7 +15,7 @@ const FOLDER: &str = "plots";
 const LONGEST_NAME: usize = 60;
 
 /// More would make a page too heavy to open, and nobody looks at them all.
-pub const MOST_PLOTS: usize = 24;
+const MOST_PLOTS: usize = 24;
 
 pub struct Document {
     /// `report` gives `report.md`, `report.html` and `plots/report-*.svg`.
@@ -24,11 +24,17 @@ pub struct Document {
     plots: Vec<(String, String)>,
 }
 
-/// What a template needs to show a plot.
+/// What a template needs to show them.
+#[derive(Default, Serialize)]
+pub struct Plots {
+    shown: Vec<Plot>,
+    left_out: usize,
+}
+
 #[derive(Serialize)]
-pub struct Plot {
-    pub title: String,
-    pub path: String,
+struct Plot {
+    title: String,
+    path: String,
 }
 
 impl Document {
@@ -36,11 +42,21 @@ impl Document {
         Self { stem, plots: Vec::new() }
     }
 
-    pub fn add_plot(&mut self, title: &str, svg: String) -> Plot {
-        let (number, name) = (self.plots.len() + 1, text::mend_name(title));
-        let path = format!("{FOLDER}/{}-{number:02}-{name:.LONGEST_NAME$}.svg", self.stem);
-        self.plots.push((path.clone(), svg));
-        Plot { title: title.into(), path }
+    /// `draw` gives a subject's title and SVG.
+    pub fn add_plots<T>(&mut self, subjects: &[T], draw: impl Fn(&T) -> (String, String)) -> Plots {
+        let shown = subjects.iter().take(MOST_PLOTS).map(draw).map(|(title, svg)| {
+            let (number, name) = (self.plots.len() + 1, text::mend_name(&title));
+            let path = format!("{FOLDER}/{}-{number:02}-{name:.LONGEST_NAME$}.svg", self.stem);
+            self.plots.push((path.clone(), svg));
+            Plot { title, path }
+        });
+        Plots { shown: shown.collect(), left_out: subjects.len().saturating_sub(MOST_PLOTS) }
+    }
+
+    /// Writes the built-in template of this name, and all that follows from it.
+    pub fn publish(&self, directory: &Path, title: &str, context: &impl Serialize) -> Result<()> {
+        let markdown = template::render(&format!("{}.md", self.stem), context)?;
+        self.write(directory, &markdown, &self.html(title, &markdown)?)
     }
 
     /// The page for a Markdown text, with this document's plots in place of their images.

@@ -2,6 +2,7 @@
 
 mod about;
 pub mod cases;
+mod contest;
 mod context;
 pub mod diff;
 mod document;

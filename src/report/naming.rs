@@ -2,7 +2,7 @@
 
 use crate::model::{CaseKey, Column, text, units};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Naming<'a> {
     pub tier_names: &'a [String],
 }
@@ -27,7 +27,11 @@ impl Naming<'_> {
     /// The key's values in these columns: "8 ranks, tier 1".
     pub fn label(self, key: &CaseKey, columns: &[Column]) -> String {
         let cells = key.cells();
-        let filled = columns.iter().filter(|column| !cells[column.index()].is_empty());
+        // Beside another op, "out of place" would be said of nearly everything.
+        let is_implied = |column: &Column| {
+            column.name() == "in_place" && !key.in_place && columns.contains(&Column::OP)
+        };
+        let filled = columns.iter().filter(|it| !cells[it.index()].is_empty() && !is_implied(it));
         let mut label = String::new();
         let mut previous = "";
         for column in filled {
@@ -59,7 +63,7 @@ impl Naming<'_> {
                     | ("submit", "sequential")
                     | ("width", "1")
                     | ("message_bytes", "0")
-            )
+            ) || column.name() == "num_devices" && key.layers.is_some()
         };
         let rest = Column::all().filter(|column| !columns.contains(column) && !is_default(column));
         self.label(key, &Vec::from_iter(rest))

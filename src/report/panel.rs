@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::naming::{self, Naming};
 use super::plot::MOST_LINES;
-use crate::analysis::{CaseSummary, Series};
-use crate::model::{CaseKey, Column, Status};
+use crate::analysis::{Baselines, CaseSummary, Series};
+use crate::model::{CaseKey, Column};
 
 const MOST_BARS: usize = 32;
 
@@ -31,13 +31,18 @@ pub struct Panel<'a> {
 }
 
 impl<'a> Panel<'a> {
-    /// Every series that was not skipped whole.
-    pub fn all(all: &'a [Series<'a>], naming: Naming) -> Vec<Self> {
-        let (lone, curves): (Vec<_>, Vec<_>) =
-            all.iter().filter(|series| is_measured(series)).partition(|one| one.cases.len() == 1);
+    pub fn all(all: &[&'a Series<'a>], baselines: Baselines, naming: Naming) -> Vec<Self> {
+        let (lone, curves): (Vec<&Series>, Vec<_>) =
+            all.iter().partition(|one| one.cases.len() == 1);
+        // Each bar stands under that of its baseline.
+        let rivals = grouped(&lone, |series| {
+            let key = &series.cases[0].key;
+            baselines.baseline(key).unwrap_or_else(|| key.cells())
+        });
+        let lone = rivals.concat();
         let by_op = grouped(&lone, |series| (series.key.op, series.key.bench_mode));
         let bars = if lone.len() <= MOST_BARS { vec![lone] } else { by_op };
-        let lines = contrasted(&curves);
+        let lines = contrasted(&curves, baselines.column());
         let lines = lines.iter().flat_map(|group| group.chunks(MOST_LINES));
         let bars = bars.iter().flat_map(|group| group.chunks(MOST_BARS));
         lines.chain(bars).map(|series| Self::new(series, naming)).collect()
@@ -69,19 +74,17 @@ impl<'a> Panel<'a> {
     }
 }
 
-pub fn is_measured(series: &Series) -> bool {
-    series.cases.iter().any(|case| case.figures.status != Status::Skipped)
-}
-
-/// Groups by the first contrast that brings any two series together.
-fn contrasted<'a>(all: &[&'a Series<'a>]) -> Vec<Vec<&'a Series<'a>>> {
+/// Groups by the first contrast that brings any two series together, `speedup`'s before all others.
+fn contrasted<'a>(all: &[&'a Series<'a>], speedup_over: Column) -> Vec<Vec<&'a Series<'a>>> {
     let by = |contrast: &[&str]| {
         grouped(all, |series| {
             let cells = Column::all().zip(series.key.cells());
             Vec::from_iter(cells.filter(|(column, _)| !contrast.contains(&column.name())))
         })
     };
-    let found = CONTRASTS.into_iter().map(by).find(|groups| groups.len() < all.len());
+    let mut contrasts = CONTRASTS;
+    contrasts.sort_by_key(|contrast| contrast[0] != speedup_over.name());
+    let found = contrasts.into_iter().map(by).find(|groups| groups.len() < all.len());
     found.unwrap_or_else(|| by(&[]))
 }
 

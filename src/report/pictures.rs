@@ -5,8 +5,8 @@ use super::panel::Panel;
 use super::plot::{self, Axis, Bar, Caption, Chart, Line, Mark, Unit, Value};
 use super::table::cell;
 use crate::analysis::{CaseSummary, Series};
-use crate::model::units::{exact_size, rough_time, three_digits};
-use crate::model::{Status, text};
+use crate::model::units::{exact_size, factor, rough_time, three_digits};
+use crate::model::{Column, Status, text};
 use crate::store::Manifest;
 
 pub fn of(panel: &Panel, manifest: &Manifest) -> String {
@@ -19,7 +19,11 @@ pub fn of(panel: &Panel, manifest: &Manifest) -> String {
     let origin = format!("{} on {}", manifest.name, manifest.backend);
     let remarks = [manifest.note.as_deref(), Some(&origin)].into_iter().chain(keys).flatten();
     let caption = Caption { title: panel.title.clone(), remark: text::join(remarks, "; ") };
-    if panel.has_curves() { curves(panel, &caption) } else { bars(panel, &caption) }
+    if panel.has_curves() {
+        curves(panel, &caption)
+    } else {
+        bars(panel, &caption, manifest.baselines().column())
+    }
 }
 
 fn curves(panel: &Panel, caption: &Caption) -> String {
@@ -36,36 +40,54 @@ fn curves(panel: &Panel, caption: &Caption) -> String {
             Line { label: index, points: points.collect() }
         };
         let lines: Vec<_> = panel.series.iter().enumerate().map(line).collect();
-        let values = || lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| value);
         // One rank has no bus.
-        values().find(|value| value.value > 0.0)?;
-        Some(Chart {
-            heading,
-            x_heading: "Message size",
-            x: Axis::sizes(tried.clone().map(|(_, case)| case.key.message_bytes)),
-            y: Axis::logarithmic(values(), unit),
-            marks: marks.clone().collect(),
-            lines,
-        })
+        plot::values(&lines).find(|value| value.value > 0.0)?;
+        let mut marks = Vec::from_iter(marks.clone());
+        let y = match unit {
+            Unit::Factor => {
+                marks.push(Mark::Level(1.0));
+                Axis::linear(plot::values(&lines), [0.8, 1.2], unit)
+            }
+            _ => Axis::logarithmic(plot::values(&lines), unit),
+        };
+        let x = Axis::sizes(tried.clone().map(|(_, case)| case.key.message_bytes));
+        Some(Chart { heading, x_heading: "Message size", x, y, marks, lines })
     };
-    let charts =
-        [chart("Time", Unit::Microseconds, time), chart("Bus bandwidth, GB/s", Unit::Plain, bus)];
+    let charts = [
+        chart("Time", Unit::Microseconds, time),
+        chart("Bus bandwidth, GB/s", Unit::Plain, bus),
+        chart("Speedup over the baseline", Unit::Factor, speedup),
+    ];
     let labels: Vec<_> = panel.series.iter().map(|(label, _)| label.clone()).collect();
     plot::lines(caption, &labels, &Vec::from_iter(charts.into_iter().flatten()))
 }
 
-fn bars(panel: &Panel, caption: &Caption) -> String {
-    let bars = panel.cases().map(|(label, case)| Bar {
-        label: label.into(),
-        kind: 0,
-        value: time(label, case),
-        text: match (case.figures.median_us, case.figures.status) {
-            (Some(us), Status::Ok) => rough_time(us),
-            (Some(us), status) => format!("{}, {status}", rough_time(us)),
-            (None, status) => status.to_string(),
-        },
+/// A bar's colour tells its value in the column that is `compared`.
+fn bars(panel: &Panel, caption: &Caption, compared: Column) -> String {
+    let mut kinds = Vec::new();
+    let bars = panel.cases().map(|(label, case)| {
+        let (figures, kind) = (&case.figures, case.key.cells()[compared.index()].clone());
+        let place = kinds.iter().position(|known| *known == kind).unwrap_or_else(|| {
+            kinds.push(kind);
+            kinds.len() - 1
+        });
+        let words = [
+            figures.median_us.map(rough_time),
+            figures.speedup.filter(|&speedup| speedup != 1.0).map(factor),
+            (figures.status != Status::Ok).then(|| figures.status.to_string()),
+        ];
+        let text = text::join(words.into_iter().flatten(), ", ");
+        Bar { label: label.into(), kind: place, value: time(label, case), text }
     });
-    plot::bars(caption, "Time", Unit::Microseconds, &Vec::from_iter(bars))
+    let heading = match panel.cases().all(|(_, case)| case.key.layers.is_some()) {
+        true => "Time for one layer",
+        false => "Time for one call",
+    };
+    plot::bars(caption, heading, Unit::Microseconds, &Vec::from_iter(bars))
+}
+
+fn speedup(label: &str, case: &CaseSummary) -> Option<Value> {
+    Some(Value { value: case.figures.speedup?, interval: None, hover: hover(label, case) })
 }
 
 fn time(label: &str, case: &CaseSummary) -> Option<Value> {
@@ -86,13 +108,13 @@ fn bus(label: &str, case: &CaseSummary) -> Option<Value> {
 
 fn hover(label: &str, case: &CaseSummary) -> String {
     let figures = &case.figures;
-    let interval = cell(figures.ci_low_us, |_| format!(" ({})", cases::interval(figures)));
-    let parts = [
+    let interval = cell(figures.ci_low_us, |_| format!(" ({})", cases::interval(case)));
+    plot::hover([
         label.to_owned(),
-        exact_size(case.key.message_bytes),
+        cell(case.key.if_collective(case.key.message_bytes), exact_size),
         cell(figures.median_us, |us| rough_time(us) + &interval),
         cell(figures.busbw_gb_per_s, |busbw| format!("{} GB/s", three_digits(busbw))),
+        cell(figures.speedup, |speedup| format!("speedup {}", factor(speedup))),
         cell((figures.status != Status::Ok).then_some(figures.status), |status| status.to_string()),
-    ];
-    text::join(parts.iter().filter(|part| !part.is_empty()), " · ")
+    ])
 }

@@ -3,7 +3,7 @@
 use super::table::{Table, cell};
 use super::view::View;
 use crate::analysis::{CaseSummary, remarks};
-use crate::model::units::{exact_size, rough_time, three_digits};
+use crate::model::units::{exact_size, factor, rough_time};
 
 const MOST_REMARKS: usize = 10;
 
@@ -13,12 +13,12 @@ pub fn cliffs(view: &View) -> Table {
         format!("{} in {time}", exact_size(case.key.message_bytes))
     };
     let rows = remarks::cliffs(&view.series).into_iter().map(|cliff| {
-        let [time, size] = [cliff.time_ratio, cliff.size_ratio].map(three_digits);
+        let [time, size] = [cliff.time_ratio, cliff.size_ratio].map(factor);
         [
-            view.naming().series(&cliff.larger.key),
+            view.label(&cliff.larger.key),
             point(cliff.smaller),
             point(cliff.larger),
-            format!("{time}x the time for {size}x the size"),
+            format!("{time} the time for {size} the size"),
         ]
     });
     Table::new(["Series", ">From", ">To", "Step"], rows).at_most(MOST_REMARKS)
@@ -27,8 +27,8 @@ pub fn cliffs(view: &View) -> Table {
 pub fn noisy(view: &View) -> Table {
     let rows = remarks::noisy(view.cases).into_iter().map(|case| {
         [
-            view.naming().series(&case.key),
-            exact_size(case.key.message_bytes),
+            view.label(&case.key),
+            cell(case.key.if_collective(case.key.message_bytes), exact_size),
             cell(case.figures.median_us, rough_time),
             cell(case.figures.cv_percent, |cv| format!("{cv:.0}%")),
         ]

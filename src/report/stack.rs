@@ -7,7 +7,7 @@ use super::table::Table;
 use crate::model::units::rough_size;
 use crate::model::{DeviceInfo, Stack, text};
 
-const MOST_HOSTS_NAMED: usize = 4;
+const MOST_NAMED: usize = 4;
 
 /// The hashed facts: what a vendor asks for first.
 pub fn line(stacks: &[Stack]) -> String {
@@ -29,14 +29,15 @@ pub fn table(stacks: &[Stack]) -> Table {
     let by_value = by_key.iter().flat_map(|alike| grouped(alike, |((_, value), _)| value));
     let rows = by_value.map(|alike| {
         let ((key, value), _) = alike[0];
-        let holders = alike.iter().map(|&&(_, stack)| stack);
-        let only = if alike.len() < stacks.len() { some(&hosts(holders)) } else { String::new() };
+        let holders = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
+        let only =
+            if holders.len() < stacks.len() { named(&holders, stacks) } else { String::new() };
         [name(key), value.clone(), only]
     });
     let hosts = hosts(stacks);
     let hosts =
         (!hosts.is_empty()).then(|| ["host".into(), text::join(hosts, ", "), String::new()]);
-    Table::new(["Stack", "Value", "Only on"], hosts.into_iter().chain(rows))
+    Table::new(["Stack", "Value", "Only in"], hosts.into_iter().chain(rows))
 }
 
 fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
@@ -44,8 +45,26 @@ fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
     grouped(&Vec::from_iter(hosts), |host| host).into_iter().map(|alike| alike[0]).collect()
 }
 
-fn some(hosts: &[&str]) -> String {
-    if hosts.len() > MOST_HOSTS_NAMED { text::count(hosts.len(), "node") } else { hosts.join(", ") }
+/// Some of the stacks, by their variants, their hosts or both.
+fn named(some: &[&Stack], all: &[Stack]) -> String {
+    let variants = BTreeSet::from_iter(some.iter().flat_map(|stack| &stack.variant));
+    let hosts = hosts(some.iter().copied());
+    let is_all = |covered: &dyn Fn(&Stack) -> bool| {
+        all.iter().filter(|it| covered(it)).count() == some.len()
+    };
+    let listed = |names: Vec<&str>, noun| match names.len() {
+        ..=MOST_NAMED => names.join(", "),
+        count => text::count(count, noun),
+    };
+    let whole_variants =
+        is_all(&|stack| stack.variant.as_ref().is_some_and(|it| variants.contains(it)));
+    let whole_hosts = is_all(&|stack| hosts.contains(&&*stack.host));
+    let variants = listed(variants.iter().map(|name| name.as_str()).collect(), "variant");
+    match (whole_variants, whole_hosts || variants.is_empty()) {
+        (true, _) => variants,
+        (_, true) => listed(hosts, "node"),
+        _ => format!("{variants} on {}", listed(hosts, "node")),
+    }
 }
 
 /// Our own keys as words. A variable keeps its spelling.

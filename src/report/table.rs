@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-const NO_FIGURE: &str = "-";
+pub const NO_FIGURE: &str = "-";
+
+/// A git host stops rendering Markdown at about half a megabyte.
+pub const MOST_CASE_ROWS: usize = 1500;
 
 #[derive(Default, Serialize)]
 pub struct Table {

@@ -1,12 +1,16 @@
 //! How a run went, in words and human units, for the report and the terminal alike.
 
+use std::cell::OnceCell;
+
+use super::cases;
 use super::naming::{self, Naming};
-use super::panel::{self, Panel, grouped};
+use super::panel::{Panel, grouped};
 use super::table::{Table, cell};
+use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
-use crate::model::Status;
-use crate::model::units::{exact_size, rough_time, three_digits};
+use crate::model::units::{exact_size, factor, rough_time, three_digits};
+use crate::model::{CaseKey, Column, Status};
 use crate::store::Run;
 
 pub struct View<'a> {
@@ -16,6 +20,9 @@ pub struct View<'a> {
     pub expectations: Vec<Checked>,
     /// Why the expectations could not be read.
     unchecked: Option<String>,
+    /// The columns that tell the series apart.
+    varying: Vec<Column>,
+    measured: OnceCell<Vec<Measured>>,
 }
 
 /// Sizes of one series that ended alike.
@@ -28,12 +35,19 @@ pub struct Finding {
 
 impl<'a> View<'a> {
     pub fn new(run: &'a Run, cases: &'a [CaseSummary]) -> Self {
+        let series = Series::all(cases);
+        let mut varying = naming::varying(series.iter().map(|series| &series.key));
+        if varying.is_empty() {
+            varying.push(Column::OP);
+        }
         let checked = run.checked(cases);
         let unchecked = checked.as_ref().err().map(ToString::to_string);
         Self {
             run,
             cases,
-            series: Series::all(cases),
+            series,
+            varying,
+            measured: OnceCell::new(),
             expectations: checked.unwrap_or_default(),
             unchecked,
         }
@@ -62,32 +76,74 @@ impl<'a> View<'a> {
         note.chain(unfinished).chain(run.damage()).chain(warnings).collect()
     }
 
-    pub fn panels(&self) -> Vec<Panel<'_>> {
-        Panel::all(&self.series, self.naming())
+    /// The cases with their replicates' times.
+    pub(super) fn measured(&self) -> &[Measured] {
+        self.measured.get_or_init(|| Measured::all(self.cases.into(), &self.run.replicates))
     }
 
-    /// A row for each series that has figures.
+    /// The series that were not skipped whole, with the variants in the plan's order.
+    pub(super) fn measured_series(&self) -> Vec<&Series<'a>> {
+        let tried = |series: &&Series| {
+            series.cases.iter().any(|case| case.figures.status != Status::Skipped)
+        };
+        let mut series = Vec::from_iter(self.series.iter().filter(tried));
+        let variants = &self.run.manifest.variants;
+        series.sort_by_cached_key(|one| variants.iter().position(|it| it.name == one.key.variant));
+        series
+    }
+
+    pub fn panels(&self) -> Vec<Panel<'_>> {
+        Panel::all(&self.measured_series(), self.run.manifest.baselines(), self.naming())
+    }
+
+    /// What all series have in common.
+    pub fn shared(&self) -> String {
+        cell(self.series.first(), |first| {
+            let is_one_size = self
+                .cases
+                .iter()
+                .all(|case| case.key.message_bytes == self.cases[0].key.message_bytes);
+            let key = if is_one_size { &first.cases[0].key } else { &first.key };
+            self.naming().rest(key, &self.varying)
+        })
+    }
+
+    /// A series' name, less what all share.
+    pub(super) fn label(&self, key: &CaseKey) -> String {
+        self.naming().label(key, &self.varying)
+    }
+
+    /// A row for each series that was measured.
     pub fn overview(&self) -> Table {
-        let rows = self.series.iter().filter(|series| panel::is_measured(series)).map(|series| {
-            let figures = &series.figures;
-            let size = |bytes: Option<u64>| cell(bytes.filter(|_| figures.cases > 1), exact_size);
+        let all = self.measured_series();
+        let has_curves = all.iter().any(|series| series.cases.len() > 1);
+        let rows = all.iter().map(|Series { key, figures, cases }| {
+            let size = |bytes: Option<u64>| cell(bytes.filter(|_| has_curves), exact_size);
             let partly = (figures.ok_cases < figures.cases).then_some(figures.ok_cases);
             [
-                self.naming().series(&series.key),
+                self.label(key),
                 cell(figures.latency_floor_us, rough_time),
+                cell(figures.latency_floor_us, |_| cases::whole_stack(cases[0])),
                 cell(figures.peak_busbw_gb_per_s, three_digits),
                 size(figures.peak_bytes),
                 size(figures.half_peak_bytes),
+                cell(figures.mean_speedup, factor),
                 cell(partly, |ok| format!("{ok} of {}", figures.cases)),
             ]
         });
+        let [time, bus, speedup] = match has_curves {
+            true => [">Latency floor", ">Peak bus GB/s", ">Mean speedup"],
+            false => [">Median", ">Bus GB/s", ">Speedup"],
+        };
         let headings = [
             "Series",
-            ">Latency floor",
-            ">Peak bus GB/s",
+            time,
+            ">Whole stack",
+            bus,
             ">Peak at",
             ">Half of it from",
-            ">Sizes ok",
+            speedup,
+            ">Cases ok",
         ];
         Table::new(headings, rows)
     }
@@ -107,7 +163,9 @@ impl<'a> View<'a> {
         });
         let findings = alike.map(|cases| Finding {
             series: self.naming().series(&cases[0].key),
-            sizes: naming::sizes(&Vec::from_iter(cases.iter().map(|case| case.key.message_bytes))),
+            sizes: naming::sizes(&Vec::from_iter(
+                cases.iter().filter_map(|case| case.key.if_collective(case.key.message_bytes)),
+            )),
             status: cases[0].figures.status,
             reason: cases[0].figures.reason.clone(),
         });

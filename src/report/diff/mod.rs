@@ -1,6 +1,7 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
 mod cautions;
+mod pictures;
 mod stacks;
 mod view;
 
@@ -13,13 +14,14 @@ pub use cautions::of_run as cautions_of;
 pub use stacks::changes as stack_changes;
 pub use view::DiffView;
 
+use super::document::Document;
 use super::template;
 use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{self, Comparison, Figures, Measured, Options};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, RunStatus, text};
+use crate::store::Run;
 use crate::store::tables::{self, columns};
-use crate::store::{Run, files};
 
 const MARKDOWN: &str = "diff.md";
 const TABLE: &str = "diff.csv";
@@ -109,7 +111,7 @@ impl Diff {
     /// Writes every file of `--out`.
     pub fn write(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
-        let note = self.new.note.as_ref().or(self.old.note.as_ref()).map(|note| text::cell(note));
+        let note = self.note().map(|note| text::cell(note));
         let rows = self.comparison.cases.iter().map(|case| {
             let figures = Figures { reason: text::cell(&case.figures.reason), ..case.figures };
             (case.case_id, &case.key, case.verdict, figures, &note)
@@ -117,6 +119,12 @@ impl Diff {
         let header =
             [&["case_id"], &CaseKey::COLUMNS[..], &["verdict"], columns::<Figures>(), &["note"]];
         tables::write(&folder.join(TABLE), &header, rows)?;
-        files::replace(&folder.join(MARKDOWN), self.markdown()?)
+        let mut document = Document::new("diff");
+        let view = DiffView::whole(self, pictures::of(self, &mut document));
+        document.publish(folder, &format!("Diff: {}", view.verdict), &view)
+    }
+
+    fn note(&self) -> Option<&String> {
+        self.new.note.as_ref().or(self.old.note.as_ref())
     }
 }

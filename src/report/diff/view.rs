@@ -6,8 +6,9 @@ use super::{Compared, Diff};
 use crate::analysis::diff::{CaseDiff, Comparison, Finding, Sensitivity};
 use crate::model::units::{exact_size, percent_change, rough_time};
 use crate::model::{Scope, Status, Verdict, Word, text};
+use crate::report::document::Plots;
+use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
 
-const NO_FIGURE: &str = "-";
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
 const MOST_SERIES_DETAILED: usize = 20;
 
@@ -32,7 +33,10 @@ pub struct DiffView {
     pub notes: Vec<String>,
     pub old: String,
     pub new: String,
+    /// Those with a finding first.
     pub series: Vec<SeriesView>,
+    pub cases_left_out: usize,
+    pub plots: Plots,
 }
 
 #[derive(Serialize)]
@@ -56,8 +60,7 @@ pub struct Unmatched {
 #[derive(Serialize)]
 pub struct SeriesView {
     pub title: String,
-    /// Whether it is among the first that have a finding.
-    pub detailed: bool,
+    pub has_finding: bool,
     pub rows: Vec<CaseView>,
 }
 
@@ -72,13 +75,27 @@ pub struct CaseView {
 }
 
 impl DiffView {
+    /// With the cases of only the series that have a finding.
     pub fn new(diff: &Diff) -> Self {
+        let found = diff.comparison.series().filter(|cases| has_finding(cases));
+        Self::with(diff, found.take(MOST_SERIES_DETAILED))
+    }
+
+    pub(super) fn whole(diff: &Diff, plots: Plots) -> Self {
+        let mut series = Vec::from_iter(diff.comparison.series());
+        series.sort_by_key(|cases| !has_finding(cases));
+        let view = Self::with(diff, series.into_iter());
+        let shown: usize = view.series.iter().map(|series| series.rows.len()).sum();
+        Self { plots, cases_left_out: diff.comparison.cases.len() - shown, ..view }
+    }
+
+    fn with<'a>(diff: &Diff, series: impl Iterator<Item = &'a [CaseDiff]>) -> Self {
         let comparison = &diff.comparison;
-        let mut room = 0..MOST_SERIES_DETAILED;
-        let series = comparison.series().map(|cases| SeriesView {
+        let mut room = 0..MOST_CASE_ROWS;
+        let series = series.map(|cases| SeriesView {
             title: cases[0].key.series_title(),
-            detailed: cases.iter().any(|case| case.verdict.is_change()) && room.next().is_some(),
-            rows: cases.iter().map(CaseView::new).collect(),
+            has_finding: has_finding(cases),
+            rows: cases.iter().zip(&mut room).map(|(case, _)| CaseView::new(case)).collect(),
         });
         let changes = diff.stack_changes.iter().map(|change| {
             let [old, new] = change.values().map(str::to_owned);
@@ -99,9 +116,15 @@ impl DiffView {
             notes: diff.notes.clone(),
             old: named(&diff.old),
             new: named(&diff.new),
-            series: series.collect(),
+            series: series.take_while(|series| !series.rows.is_empty()).collect(),
+            cases_left_out: 0,
+            plots: Plots::default(),
         }
     }
+}
+
+fn has_finding(cases: &[CaseDiff]) -> bool {
+    cases.iter().any(|case| case.verdict.is_change())
 }
 
 fn headline(comparison: &Comparison) -> String {
@@ -232,7 +255,7 @@ impl FindingView {
 }
 
 impl CaseView {
-    fn new(case: &CaseDiff) -> Self {
+    pub(super) fn new(case: &CaseDiff) -> Self {
         let figures = &case.figures;
         let time = |us: Option<f64>, status: Option<Status>| match (us, status) {
             (Some(us), Some(Status::Ok)) => rough_time(us),
@@ -241,7 +264,10 @@ impl CaseView {
         };
         let interval = figures.ci_low_percent.zip(figures.ci_high_percent);
         Self {
-            message: exact_size(case.key.message_bytes),
+            message: case
+                .key
+                .if_collective(case.key.message_bytes)
+                .map_or(NO_FIGURE.into(), exact_size),
             old: time(figures.old_us, figures.old_status),
             new: time(figures.new_us, figures.new_status),
             change: figures.change_percent.map_or(NO_FIGURE.into(), percent_change),

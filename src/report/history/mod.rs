@@ -1,5 +1,6 @@
 //! Every run of one name over time: its data, and the files made of it.
 
+mod pictures;
 mod view;
 
 use std::path::Path;
@@ -10,16 +11,15 @@ use serde::{Deserialize, Serialize};
 pub use view::HistoryView;
 
 use super::diff::{self, Side};
-use super::template;
+use super::document::Document;
 use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{Measured, Options, compare};
 use crate::analysis::{Series, SeriesFigures};
 use crate::error::{Error, Result};
 use crate::model::{RunStatus, Selector, Status, Verdict, text};
+use crate::store::Run;
 use crate::store::tables::{self, columns};
-use crate::store::{Run, files};
 
-const MARKDOWN: &str = "history.md";
 const TABLE: &str = "history.csv";
 
 /// Field names are those of the JSON.
@@ -114,8 +114,10 @@ impl History {
             (figures, text::cell(&text::join(stack_changes, "; ")))
         });
         tables::write(&folder.join(TABLE), &[columns::<Figures>(), &["stack_changes"]], rows)?;
-        let page = template::render(MARKDOWN, &HistoryView::new(self))?;
-        files::replace(&folder.join(MARKDOWN), page)
+        let mut document = Document::new("history");
+        let plots = pictures::of(self, &mut document);
+        let view = HistoryView { plots, ..HistoryView::new(self) };
+        document.publish(folder, &format!("History of {}", self.name), &view)
     }
 }
 

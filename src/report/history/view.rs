@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{Entry, History};
 use crate::model::text;
 use crate::model::units::{percent_change, rough_time, three_digits};
+use crate::report::document::Plots;
 
 #[derive(Serialize)]
 pub struct HistoryView<'a> {
@@ -14,6 +15,7 @@ pub struct HistoryView<'a> {
     pub selector: &'a str,
     pub unreadable: &'a [String],
     pub lines: Vec<Line>,
+    pub plots: Plots,
 }
 
 #[derive(Serialize)]
@@ -36,7 +38,13 @@ pub struct Line {
 impl<'a> HistoryView<'a> {
     pub fn new(history: &'a History) -> Self {
         let History { name, selector, runs, unreadable } = history;
-        Self { name, selector, unreadable, lines: runs.iter().map(Line::new).collect() }
+        Self {
+            name,
+            selector,
+            unreadable,
+            lines: runs.iter().map(Line::new).collect(),
+            plots: Plots::default(),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use super::Value;
 use crate::model::units;
 
 const MOST_SIZE_TICKS: u32 = 7;
+const MOST_COUNTED_TICKS: usize = 12;
 
 /// With two replicates an interval can span decades, and would flatten every line.
 const WIDEST_INTERVAL_SHOWN: f64 = 1.5;
@@ -15,6 +16,8 @@ const WIDEST_INTERVAL_SHOWN: f64 = 1.5;
 #[derive(Clone, Copy)]
 pub enum Unit {
     Microseconds,
+    Percent,
+    Factor,
     Plain,
 }
 
@@ -31,6 +34,8 @@ impl Unit {
             Self::Microseconds if value >= 1e6 => format!("{} s", units::stored(value / 1e6)),
             Self::Microseconds if value >= 1e3 => format!("{} ms", units::stored(value / 1e3)),
             Self::Microseconds if value > 0.0 => format!("{} us", units::stored(value)),
+            Self::Percent if value != 0.0 => format!("{:+}%", units::stored(value)),
+            Self::Factor if value != 0.0 => format!("{}x", units::stored(value)),
             _ => units::stored(value).to_string(),
         }
     }
@@ -71,9 +76,20 @@ impl Axis {
         Self { ends: least..most, logarithmic: true, ticks }
     }
 
-    /// Always includes zero.
-    pub fn linear<'a>(values: impl Iterator<Item = &'a Value>, unit: Unit) -> Self {
-        let (least, most) = extremes(values.flat_map(reach).chain([0.0]));
+    /// The numbers from 1 to `count`.
+    pub fn counted(count: usize) -> Self {
+        let ticks = (1..=count).step_by(count.div_ceil(MOST_COUNTED_TICKS).max(1));
+        let ticks = ticks.map(|number| (number as f64, number.to_string())).collect();
+        Self { ends: 0.5..count as f64 + 0.5, logarithmic: false, ticks }
+    }
+
+    /// It spans `at_least`, whatever the values.
+    pub fn linear<'a>(
+        values: impl Iterator<Item = &'a Value>,
+        at_least: [f64; 2],
+        unit: Unit,
+    ) -> Self {
+        let (least, most) = extremes(values.flat_map(reach).chain(at_least));
         let most = if least < most { most } else { 1.0 };
         let finest = (most - least) / 7.0;
         let power = 10f64.powf(finest.log10().floor());
@@ -155,7 +171,7 @@ mod tests {
         assert_eq!(labels(Axis::sizes([0, 1024, 4096].into_iter())), ["1 KiB", "2 KiB", "4 KiB"]);
         assert_eq!(labels(Axis::sizes([600, 1000].into_iter())), ["600 B", "1000 B"]);
         assert_eq!(
-            labels(Axis::linear(values([0.25]).iter(), Unit::Plain)),
+            labels(Axis::linear(values([0.25]).iter(), [0.0; 2], Unit::Plain)),
             ["0", "0.05", "0.1", "0.15", "0.2", "0.25"]
         );
     }

@@ -28,7 +28,7 @@ pub fn bars(caption: &Caption, heading: &str, unit: Unit, bars: &[Bar]) -> Strin
     let height = ROW * bars.len() as i32 + AXIS_HEIGHT;
     canvas::draw(caption, top + height + 8, |canvas| {
         let area = canvas.area.clone().shrink((left, top), (WIDTH - left - texts - 30, height));
-        let axis = Axis::linear(bars.iter().flat_map(|bar| &bar.value), unit);
+        let axis = Axis::linear(bars.iter().flat_map(|bar| &bar.value), [0.0; 2], unit);
         let mut chart = ChartBuilder::on(&area)
             .x_label_area_size(AXIS_HEIGHT)
             .build_cartesian_2d(axis, 0.0..1.0)?;

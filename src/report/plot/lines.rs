@@ -1,11 +1,11 @@
-//! Line charts side by side, under one legend.
+//! Line charts, two abreast under one legend.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{self, CAPTION_HEIGHT, Canvas, Caption, Drawn, MARGIN, WIDTH};
-use super::theme::{self, FAINT_INK, GRID, INK, Pen, VERMILION};
-use super::{Axis, Value};
+use super::theme::{self, FAINT_INK, GRID, INK, Pen};
+use super::{Axis, Mark, Value, mark};
 
 const CHART_HEIGHT: i32 = 330;
 const LEGEND_ROW: i32 = 20;
@@ -28,24 +28,28 @@ pub struct Line {
     pub points: Vec<(f64, Option<Value>)>,
 }
 
-#[derive(Clone)]
-pub enum Mark {
-    /// A cross on the axis, where a case failed.
-    Failure { x: f64, hover: String },
+pub fn values(lines: &[Line]) -> impl Iterator<Item = &Value> {
+    lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| value)
 }
 
 pub fn lines(caption: &Caption, labels: &[String], charts: &[Chart]) -> String {
     let legend = lay_out(labels);
     let top = legend.last().map_or(CAPTION_HEIGHT, |&(_, y)| y + LEGEND_ROW / 2);
-    canvas::draw(caption, top + CHART_HEIGHT, |canvas| {
+    let rows = charts.len().div_ceil(2) as i32;
+    canvas::draw(caption, top + rows * CHART_HEIGHT, |canvas| {
         for (index, (label, &(x, y))) in labels.iter().zip(&legend).enumerate() {
             let pen = theme::pen(index);
             canvas.stroke([(x, y), (x + 22, y)], pen.0.stroke_width(2))?;
             canvas.marker((x + 11, y), pen)?;
             canvas.write(label, (x + 28, y), HPos::Left, WIDTH - MARGIN - x - 28, INK)?;
         }
-        let width = WIDTH / charts.len().max(1) as i32;
-        (0..).zip(charts).try_for_each(|(at, chart)| chart.draw(canvas, (at * width, top), width))
+        for (row, charts) in (0..).zip(charts.chunks(2)) {
+            let width = WIDTH / charts.len() as i32;
+            for (column, chart) in (0..).zip(charts) {
+                chart.draw(canvas, (column * width, top + row * CHART_HEIGHT), width)?;
+            }
+        }
+        Ok(())
     })
 }
 
@@ -65,8 +69,8 @@ fn lay_out(labels: &[String]) -> Vec<(i32, i32)> {
 
 impl Chart {
     fn draw(&self, canvas: &mut Canvas, (left, top): (i32, i32), width: i32) -> Drawn {
-        canvas.write(self.heading, (left + MARGIN, top + 16), HPos::Left, width, INK)?;
-        let area = canvas.area.clone().shrink((left, top + 34), (width - 26, CHART_HEIGHT - 42));
+        canvas.write(self.heading, (left + MARGIN, top + 14), HPos::Left, width, INK)?;
+        let area = canvas.area.clone().shrink((left, top + 40), (width - 26, CHART_HEIGHT - 48));
         let mut chart = ChartBuilder::on(&area)
             .x_label_area_size(42)
             .y_label_area_size(64)
@@ -79,7 +83,7 @@ impl Chart {
             .x_desc(self.x_heading)
             .draw()?;
         let place = |x, y| chart.backend_coord(&(x, y));
-        self.marks.iter().try_for_each(|mark| mark.draw(canvas, place))?;
+        mark::draw_all(&self.marks, canvas, place)?;
         for line in &self.lines {
             let shown =
                 line.points.iter().filter(|(x, _)| self.x.can_show(*x)).map(|(x, value)| {
@@ -115,16 +119,4 @@ fn draw_line(
         canvas.hover((x - 6, y - 6), (x + 6, y + 6), &value.hover);
     }
     Ok(())
-}
-
-impl Mark {
-    fn draw(&self, canvas: &mut Canvas, place: impl Fn(f64, f64) -> (i32, i32)) -> Drawn {
-        match self {
-            Self::Failure { x, hover } => {
-                let (x, y) = place(*x, f64::NEG_INFINITY);
-                canvas.hover((x - 6, y - 15), (x + 6, y - 3), hover);
-                canvas.area.draw(&Cross::new((x, y - 9), 4, VERMILION.stroke_width(2)))
-            }
-        }
-    }
 }

@@ -4,12 +4,14 @@ mod axis;
 mod bars;
 mod canvas;
 mod lines;
+mod mark;
 mod theme;
 
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, bars};
 pub use canvas::Caption;
-pub use lines::{Chart, Line, Mark, lines};
+pub use lines::{Chart, Line, lines, values};
+pub use mark::Mark;
 pub use theme::MOST_LINES;
 
 /// A figure with its 95% interval, and what to say of it under the pointer.
@@ -18,4 +20,9 @@ pub struct Value {
     pub value: f64,
     pub interval: Option<(f64, f64)>,
     pub hover: String,
+}
+
+/// The parts that are not empty, as one line.
+pub fn hover(parts: impl IntoIterator<Item = String>) -> String {
+    crate::model::text::join(parts.into_iter().filter(|part| !part.is_empty()), " · ")
 }

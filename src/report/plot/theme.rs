@@ -42,11 +42,13 @@ const PENS: [Pen; 8] = [
     (FAINT_INK, &[(-5, 0), (4, 4), (4, -4)]),
 ];
 
-/// As many lines as there are ways to draw one.
-pub const MOST_LINES: usize = PENS.len();
+/// Enough for a baseline and a sweep over three algorithms and three protocols.
+pub const MOST_LINES: usize = 12;
 
+/// When the colours come round again, they do so with other markers.
 pub fn pen(index: usize) -> Pen {
-    PENS[index % PENS.len()]
+    let count = PENS.len();
+    (PENS[index % count].0, PENS[(index + index / count * 3) % count].1)
 }
 
 pub fn font(pixels: u32, colour: RGBColor) -> TextStyle<'static> {

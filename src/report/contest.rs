@@ -1,0 +1,70 @@
+//! The answer of a run that compares variants, submissions or formulations.
+
+use serde::Serialize;
+
+use super::naming;
+use super::table::Table;
+use super::view::View;
+use crate::analysis::CaseSummary;
+use crate::analysis::gains::{self, Gain};
+use crate::model::text;
+use crate::model::units::factor;
+use crate::store::Manifest;
+
+#[derive(Serialize)]
+pub struct Answer {
+    /// "linear is faster than batched".
+    pub claim: String,
+    pub grounds: String,
+}
+
+pub fn answers(view: &View) -> Vec<Answer> {
+    let gains = gains::all(view.cases, view.measured(), view.run.manifest.baselines());
+    gains.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }).collect()
+}
+
+fn claim(Gain { contender, baseline, beyond_noise, .. }: &Gain) -> String {
+    match beyond_noise {
+        None => format!("{contender} against {baseline}"),
+        Some([0, 0]) => format!("{contender} cannot be told from {baseline}"),
+        Some([_, 0]) => format!("{contender} is faster than {baseline}"),
+        Some([0, _]) => format!("{contender} is slower than {baseline}"),
+        Some(_) => {
+            format!("{contender} is faster than {baseline} in some cases and slower in others")
+        }
+    }
+}
+
+fn grounds(gain: &Gain, view: &View) -> String {
+    let varying = naming::varying(gain.cases.iter().map(|case| &case.key));
+    let end = |case: &CaseSummary| {
+        let speedup = factor(case.figures.speedup.unwrap_or_default());
+        format!("{speedup} ({})", view.naming().label(&case.key, &varying))
+    };
+    let mean = factor(gain.mean_speedup);
+    let speedup = match gain.cases[..] {
+        [least, .., most] => format!("Mean speedup {mean}, from {} to {}.", end(least), end(most)),
+        _ => format!("Speedup {mean}."),
+    };
+    let cases = text::count(gain.cases.len(), "case");
+    let noise = match gain.beyond_noise {
+        None => "One replicate cannot tell that from noise.".into(),
+        Some([0, 0]) => "No difference is beyond the noise.".into(),
+        Some([count, 0] | [0, count]) => format!("That is beyond the noise in {count} of {cases}."),
+        Some([faster, slower]) => {
+            format!("Of {cases}, {faster} are faster and {slower} slower beyond the noise.")
+        }
+    };
+    format!("{speedup} {noise}")
+}
+
+/// What each variant is.
+pub fn variants(manifest: &Manifest) -> Table {
+    let rows = manifest.variants.iter().map(|variant| {
+        let settings = variant.env.iter().map(|(name, value)| format!("{name}={value}"));
+        let words = settings.chain(variant.command.iter().flatten().cloned());
+        let baseline = if variant.baseline == variant.name { "itself" } else { &variant.baseline };
+        [variant.name.clone(), variant.backend.clone(), baseline.into(), text::join(words, " ")]
+    });
+    Table::new(["Variant", "Back end", "Baseline", "Variables and command"], rows)
+}

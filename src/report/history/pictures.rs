@@ -1,0 +1,71 @@
+//! Each series from run to run, with the changes of the stack marked.
+
+use super::{Entry, History};
+use crate::analysis::SeriesFigures;
+use crate::model::text;
+use crate::model::units::{rough_time, three_digits};
+use crate::report::document::{Document, Plots};
+use crate::report::panel::grouped;
+use crate::report::plot::{self, Axis, Caption, Chart, Line, Mark, Unit, Value};
+use crate::report::table::cell;
+
+/// Their full titles must fit the legend.
+const MOST_SERIES_IN_A_PLOT: usize = 4;
+
+pub fn of(history: &History, document: &mut Document) -> Plots {
+    let entries = history.runs.iter().flat_map(|run| &run.series);
+    let measured = entries.filter(|series| series.figures.latency_floor_us > Some(0.0));
+    let titles = Vec::from_iter(measured.map(|series| &series.title));
+    let titles = grouped(&titles, |title| title).into_iter().map(|alike| alike[0].clone());
+    let titles = Vec::from_iter(titles);
+    let plots = Vec::from_iter(titles.chunks(MOST_SERIES_IN_A_PLOT));
+    document.add_plots(&plots, |titles| picture(history, titles))
+}
+
+fn picture(history: &History, titles: &[String]) -> (String, String) {
+    let rules = history.runs.iter().filter(|run| !run.stack_changes.is_empty()).map(|run| {
+        let number = run.figures.number;
+        let hover = format!("before run {number}: {}", text::join(&run.stack_changes, "; "));
+        Mark::Rule { x: number as f64 - 0.5, word: run.stack_changes[0].key.clone(), hover }
+    });
+    let chart = |heading, unit, figure: fn(&SeriesFigures) -> Option<f64>| {
+        let lines = titles.iter().enumerate().map(|(label, title)| {
+            let points = history.runs.iter();
+            let points = points.map(|run| (run.figures.number as f64, value(run, title, figure)));
+            Line { label, points: points.collect() }
+        });
+        let lines = Vec::from_iter(lines);
+        plot::values(&lines).find(|value| value.value > 0.0)?;
+        let (x, y) =
+            (Axis::counted(history.runs.len()), Axis::logarithmic(plot::values(&lines), unit));
+        Some(Chart { heading, x_heading: "Run", x, y, lines, marks: rules.clone().collect() })
+    };
+    let charts = [
+        chart("Latency floor", Unit::Microseconds, |figures| figures.latency_floor_us),
+        chart("Peak bus bandwidth, GB/s", Unit::Plain, |figures| figures.peak_busbw_gb_per_s),
+    ];
+    let noted = history.runs.iter().filter(|run| run.figures.note.is_some());
+    let noted = text::number_list(noted.map(|run| run.figures.number as u32));
+    let remarks = [
+        (!noted.is_empty()).then(|| format!("beware of the note on run {noted}")),
+        Some(history.selector.clone()),
+        rules.clone().next().map(|_| "an upright line marks a change of the stack".into()),
+    ];
+    let title = format!("History of {}", history.name);
+    let caption = Caption { title, remark: text::join(remarks.iter().flatten(), "; ") };
+    let svg = plot::lines(&caption, titles, &Vec::from_iter(charts.into_iter().flatten()));
+    (caption.title, svg)
+}
+
+fn value(run: &Entry, title: &str, figure: fn(&SeriesFigures) -> Option<f64>) -> Option<Value> {
+    let figures = &run.series.iter().find(|series| series.title == title)?.figures;
+    let hover = plot::hover([
+        format!("run {}", run.figures.number),
+        run.figures.label.clone().unwrap_or_default(),
+        title.into(),
+        cell(figures.latency_floor_us, rough_time),
+        cell(figures.peak_busbw_gb_per_s, |peak| format!("{} GB/s", three_digits(peak))),
+        run.figures.note.clone().unwrap_or_default(),
+    ]);
+    Some(Value { value: figure(figures)?, interval: None, hover })
+}
