@@ -23,12 +23,13 @@ pub fn answers(view: &View) -> Vec<Answer> {
     gains.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }).collect()
 }
 
-fn claim(Gain { contender, baseline, beyond_noise, .. }: &Gain) -> String {
+fn claim(Gain { contender, baseline, beyond_noise, cases, .. }: &Gain) -> String {
+    let reach = |count: usize| if 2 * count < cases.len() { " in some cases" } else { "" };
     match beyond_noise {
         None => format!("{contender} against {baseline}"),
         Some([0, 0]) => format!("{contender} cannot be told from {baseline}"),
-        Some([_, 0]) => format!("{contender} is faster than {baseline}"),
-        Some([0, _]) => format!("{contender} is slower than {baseline}"),
+        Some([count, 0]) => format!("{contender} is faster than {baseline}{}", reach(*count)),
+        Some([0, count]) => format!("{contender} is slower than {baseline}{}", reach(*count)),
         Some(_) => {
             format!("{contender} is faster than {baseline} in some cases and slower in others")
         }
@@ -50,7 +51,7 @@ fn grounds(gain: &Gain, view: &View) -> String {
     let noise = match gain.beyond_noise {
         None => "One replicate cannot tell that from noise.".into(),
         Some([0, 0]) => "No difference is beyond the noise.".into(),
-        Some([count, 0] | [0, count]) => format!("That is beyond the noise in {count} of {cases}."),
+        Some([count, 0] | [0, count]) => format!("Beyond the noise in {count} of {cases}."),
         Some([faster, slower]) => {
             format!("Of {cases}, {faster} are faster and {slower} slower beyond the noise.")
         }

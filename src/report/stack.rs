@@ -8,14 +8,23 @@ use crate::model::units::rough_size;
 use crate::model::{DeviceInfo, Stack, text};
 
 const MOST_NAMED: usize = 4;
+const MOST_NAMED_IN_A_LINE: usize = 1;
+
+/// A value, and who has it.
+type Held = (String, Option<String>);
 
 /// The hashed facts: what a vendor asks for first.
 pub fn line(stacks: &[Stack]) -> String {
-    let facts: Vec<_> = stacks.iter().flat_map(Stack::identity).collect();
-    let facts = grouped(&facts, |(key, _)| key).into_iter().filter_map(|alike| {
-        let values = alike.iter().map(|&(_, value)| value).filter(|value| !value.is_empty());
-        let values = text::join(BTreeSet::from_iter(values), " or ");
-        (!values.is_empty()).then(|| format!("{} {values}", name(alike[0].0)))
+    let hashed = |stack: &Stack| {
+        let told = stack.identity().filter(|(_, value)| !value.is_empty());
+        told.map(|(key, value)| (key.into(), value.into())).collect()
+    };
+    let facts = tally(stacks, hashed, MOST_NAMED_IN_A_LINE).into_iter().map(|(key, values)| {
+        let values = values.into_iter().map(|(value, holders)| match holders {
+            Some(holders) => format!("{value} ({holders})"),
+            None => value,
+        });
+        format!("{key} {}", text::join(values, " or "))
     });
     let hosts = hosts(stacks).len();
     let nodes = (hosts > 1).then(|| text::count(hosts, "node"));
@@ -23,21 +32,32 @@ pub fn line(stacks: &[Stack]) -> String {
 }
 
 pub fn table(stacks: &[Stack]) -> Table {
-    let facts: Vec<_> =
-        stacks.iter().flat_map(|stack| facts(stack).map(move |fact| (fact, stack))).collect();
-    let by_key = grouped(&Vec::from_iter(&facts), |((key, _), _)| key);
-    let by_value = by_key.iter().flat_map(|alike| grouped(alike, |((_, value), _)| value));
-    let rows = by_value.map(|alike| {
-        let ((key, value), _) = alike[0];
-        let holders = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
-        let only =
-            if holders.len() < stacks.len() { named(&holders, stacks) } else { String::new() };
-        [name(key), value.clone(), only]
+    let rows = tally(stacks, facts, MOST_NAMED).into_iter().flat_map(|(key, values)| {
+        values.into_iter().map(move |(value, only)| [key.clone(), value, only.unwrap_or_default()])
     });
     let hosts = hosts(stacks);
     let hosts =
         (!hosts.is_empty()).then(|| ["host".into(), text::join(hosts, ", "), String::new()]);
     Table::new(["Stack", "Value", "Only in"], hosts.into_iter().chain(rows))
+}
+
+/// Each fact's values, and who has each, unless all do.
+fn tally(
+    stacks: &[Stack],
+    facts: impl Fn(&Stack) -> Vec<(String, String)>,
+    most_named: usize,
+) -> Vec<(String, Vec<Held>)> {
+    let all = stacks.iter().flat_map(|stack| facts(stack).into_iter().map(move |it| (it, stack)));
+    let all = Vec::from_iter(all);
+    let by_key = grouped(&Vec::from_iter(&all), |((key, _), _)| key).into_iter().map(|alike| {
+        let values = grouped(&alike, |((_, value), _)| value).into_iter().map(|alike| {
+            let holders = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
+            let only = (holders.len() < stacks.len()).then(|| named(&holders, stacks, most_named));
+            (alike[0].0.1.clone(), only)
+        });
+        (name(&alike[0].0.0), values.collect())
+    });
+    by_key.collect()
 }
 
 fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
@@ -46,14 +66,14 @@ fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
 }
 
 /// Some of the stacks, by their variants, their hosts or both.
-fn named(some: &[&Stack], all: &[Stack]) -> String {
+fn named(some: &[&Stack], all: &[Stack], most: usize) -> String {
     let variants = BTreeSet::from_iter(some.iter().flat_map(|stack| &stack.variant));
     let hosts = hosts(some.iter().copied());
     let is_all = |covered: &dyn Fn(&Stack) -> bool| {
         all.iter().filter(|it| covered(it)).count() == some.len()
     };
     let listed = |names: Vec<&str>, noun| match names.len() {
-        ..=MOST_NAMED => names.join(", "),
+        count if count <= most => names.join(", "),
         count => text::count(count, noun),
     };
     let whole_variants =
@@ -72,7 +92,7 @@ fn name(key: &str) -> String {
     if key.contains(char::is_uppercase) { key.into() } else { key.replace('_', " ") }
 }
 
-fn facts(stack: &Stack) -> impl Iterator<Item = (String, String)> {
+fn facts(stack: &Stack) -> Vec<(String, String)> {
     let identity = stack.identity().map(|(key, value)| (key.into(), value.into()));
     let devices =
         stack.devices.iter().map(|device| (format!("device {}", device.index), describe(device)));
@@ -80,7 +100,7 @@ fn facts(stack: &Stack) -> impl Iterator<Item = (String, String)> {
         stack.libraries.iter().map(|(name, path)| (format!("{name} library"), path.clone()));
     let others = stack.system.iter().chain(&stack.environment);
     let others = others.map(|(key, value)| (key.clone(), value.clone()));
-    identity.chain(devices).chain(libraries).chain(others)
+    identity.chain(devices).chain(libraries).chain(others).collect()
 }
 
 fn describe(device: &DeviceInfo) -> String {

@@ -117,9 +117,9 @@ impl<'a> View<'a> {
     pub fn overview(&self) -> Table {
         let all = self.measured_series();
         let has_curves = all.iter().any(|series| series.cases.len() > 1);
+        let has_gaps = all.iter().any(|series| series.figures.ok_cases < series.figures.cases);
         let rows = all.iter().map(|Series { key, figures, cases }| {
             let size = |bytes: Option<u64>| cell(bytes.filter(|_| has_curves), exact_size);
-            let partly = (figures.ok_cases < figures.cases).then_some(figures.ok_cases);
             [
                 self.label(key),
                 cell(figures.latency_floor_us, rough_time),
@@ -128,7 +128,9 @@ impl<'a> View<'a> {
                 size(figures.peak_bytes),
                 size(figures.half_peak_bytes),
                 cell(figures.mean_speedup, factor),
-                cell(partly, |ok| format!("{ok} of {}", figures.cases)),
+                cell(has_gaps.then_some(figures.ok_cases), |ok| {
+                    format!("{ok} of {}", figures.cases)
+                }),
             ]
         });
         let [time, bus, speedup] = match has_curves {

@@ -2,8 +2,8 @@
 
 use super::{Entry, History};
 use crate::analysis::SeriesFigures;
-use crate::model::text;
-use crate::model::units::{rough_time, three_digits};
+use crate::model::units::{percent_change, rough_time, three_digits};
+use crate::model::{Verdict, Word, text};
 use crate::report::document::{Document, Plots};
 use crate::report::panel::grouped;
 use crate::report::plot::{self, Axis, Caption, Chart, Line, Mark, Unit, Value};
@@ -18,16 +18,60 @@ pub fn of(history: &History, document: &mut Document) -> Plots {
     let titles = Vec::from_iter(measured.map(|series| &series.title));
     let titles = grouped(&titles, |title| title).into_iter().map(|alike| alike[0].clone());
     let titles = Vec::from_iter(titles);
-    let plots = Vec::from_iter(titles.chunks(MOST_SERIES_IN_A_PLOT));
-    document.add_plots(&plots, |titles| picture(history, titles))
+    let each = titles.chunks(MOST_SERIES_IN_A_PLOT).map(Some);
+    let is_compared = history.runs.iter().any(|run| run.figures.change_percent.is_some());
+    let plots = Vec::from_iter(is_compared.then_some(None).into_iter().chain(each));
+    document.add_plots(&plots, |titles| match titles {
+        None => picture(history, "every series", &[], vec![changes(history)]),
+        Some(titles) => picture(history, "by series", titles, figures(history, titles)),
+    })
 }
 
-fn picture(history: &History, titles: &[String]) -> (String, String) {
-    let rules = history.runs.iter().filter(|run| !run.stack_changes.is_empty()).map(|run| {
+fn rules(history: &History) -> impl Iterator<Item = Mark> {
+    history.runs.iter().filter(|run| !run.stack_changes.is_empty()).map(|run| {
         let number = run.figures.number;
         let hover = format!("before run {number}: {}", text::join(&run.stack_changes, "; "));
         Mark::Rule { x: number as f64 - 0.5, word: run.stack_changes[0].key.clone(), hover }
+    })
+}
+
+/// A floor and a peak can both hide a regression at the sizes between them.
+fn changes(history: &History) -> Chart {
+    let all = history.runs.iter().map(|run| &run.figures);
+    let points = all.clone().map(|run| {
+        let value = run.change_percent.map(|value| {
+            let change =
+                cell(run.compared_with, |old| format!("{} since run {old}", percent_change(value)));
+            let verdict = cell(run.verdict, |verdict| verdict.to_string());
+            Value {
+                value,
+                interval: None,
+                hover: plot::hover([format!("run {}", run.number), change, verdict]),
+            }
+        });
+        (run.number as f64, value)
     });
+    let found = all.filter_map(|run| {
+        let (verdict, x) = (run.verdict.filter(|it| it.is_change())?, run.number as f64);
+        Some(Mark::Span {
+            from: x,
+            to: x,
+            is_bad: verdict == Verdict::Regression,
+            word: verdict.name(),
+        })
+    });
+    let lines = vec![Line { label: 0, points: points.collect() }];
+    Chart {
+        heading: "Mean change of time from the run before",
+        x_heading: "Run",
+        x: Axis::counted(history.runs.len()),
+        y: Axis::linear(plot::values(&lines), [-5.0, 5.0], Unit::Percent),
+        lines,
+        marks: found.chain(rules(history)).collect(),
+    }
+}
+
+fn figures(history: &History, titles: &[String]) -> Vec<Chart> {
     let chart = |heading, unit, figure: fn(&SeriesFigures) -> Option<f64>| {
         let lines = titles.iter().enumerate().map(|(label, title)| {
             let points = history.runs.iter();
@@ -38,22 +82,26 @@ fn picture(history: &History, titles: &[String]) -> (String, String) {
         plot::values(&lines).find(|value| value.value > 0.0)?;
         let (x, y) =
             (Axis::counted(history.runs.len()), Axis::logarithmic(plot::values(&lines), unit));
-        Some(Chart { heading, x_heading: "Run", x, y, lines, marks: rules.clone().collect() })
+        Some(Chart { heading, x_heading: "Run", x, y, lines, marks: rules(history).collect() })
     };
     let charts = [
         chart("Latency floor", Unit::Microseconds, |figures| figures.latency_floor_us),
         chart("Peak bus bandwidth, GB/s", Unit::Plain, |figures| figures.peak_busbw_gb_per_s),
     ];
+    charts.into_iter().flatten().collect()
+}
+
+fn picture(history: &History, of: &str, labels: &[String], charts: Vec<Chart>) -> (String, String) {
     let noted = history.runs.iter().filter(|run| run.figures.note.is_some());
     let noted = text::number_list(noted.map(|run| run.figures.number as u32));
     let remarks = [
         (!noted.is_empty()).then(|| format!("beware of the note on run {noted}")),
         Some(history.selector.clone()),
-        rules.clone().next().map(|_| "an upright line marks a change of the stack".into()),
+        rules(history).next().map(|_| "an upright line marks a change of the stack".into()),
     ];
-    let title = format!("History of {}", history.name);
+    let title = format!("History of {}, {of}", history.name);
     let caption = Caption { title, remark: text::join(remarks.iter().flatten(), "; ") };
-    let svg = plot::lines(&caption, titles, &Vec::from_iter(charts.into_iter().flatten()));
+    let svg = plot::lines(&caption, labels, &charts);
     (caption.title, svg)
 }
 

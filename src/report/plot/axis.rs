@@ -60,11 +60,15 @@ impl Axis {
         }
     }
 
-    /// Ticks on powers of ten, and on 2 and 5 where there is room.
+    /// Ticks on powers of ten, and between them where there is room.
     pub fn logarithmic<'a>(values: impl Iterator<Item = &'a Value>, unit: Unit) -> Self {
         let (least, most) = extremes(values.flat_map(reach).filter(|&value| value > 0.0));
         let (mut least, mut most) = (least / 1.15, most * 1.15);
-        let leads: &[f64] = if most / least < 500.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let leads: &[f64] = match most / least {
+            ..3.0 => &[1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0],
+            ..2000.0 => &[1.0, 2.0, 5.0],
+            _ => &[1.0],
+        };
         let powers = least.log10().floor() as i32..=most.log10().ceil() as i32;
         let round = powers.flat_map(|power| leads.iter().map(move |lead| lead * 10f64.powi(power)));
         if most / least < 10.0 {
@@ -166,7 +170,7 @@ mod tests {
     #[test]
     fn ticks_are_round_and_there_are_always_two() {
         let times = |us| labels(Axis::logarithmic(values::<2>(us).iter(), Unit::Microseconds));
-        assert_eq!(times([0.0, 31.0]), ["20 us", "50 us"]);
+        assert_eq!(times([0.0, 31.0]), ["25 us", "30 us", "40 us"]);
         assert_eq!(times([0.7, 20_000.0]), ["1 us", "10 us", "100 us", "1 ms", "10 ms"]);
         assert_eq!(labels(Axis::sizes([0, 1024, 4096].into_iter())), ["1 KiB", "2 KiB", "4 KiB"]);
         assert_eq!(labels(Axis::sizes([600, 1000].into_iter())), ["600 B", "1000 B"]);

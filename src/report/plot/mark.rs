@@ -32,7 +32,7 @@ pub fn draw_all(
 ) -> Drawn {
     let [(left, bottom), (right, top)] = [f64::MIN, f64::MAX].map(|end| place(end, end));
     let (across, down) = (|x| place(x, f64::MAX).0, |y| place(f64::MAX, y).1);
-    let mut taken = i32::MIN;
+    let mut taken: Vec<(i32, i32)> = Vec::new();
     for mark in marks {
         let shade = |corners, colour: RGBColor| Rectangle::new(corners, colour.mix(0.16).filled());
         let mut above = None;
@@ -59,12 +59,12 @@ pub fn draw_all(
             }
             Mark::Level(y) => canvas.stroke([(left, down(*y)), (right, down(*y))], FAINT_INK)?,
         }
-        // A word that would run into the one before it is left to the tables.
+        // A word that would run into another is left to the tables.
         if let Some((x, word)) = above {
             let half = theme::text_width(word).min(LONGEST_WORD) / 2;
-            if x - half > taken {
+            if taken.iter().all(|&(other, reach)| (x - other).abs() > half + reach) {
                 canvas.write(word, (x, top - 8), HPos::Center, LONGEST_WORD, INK)?;
-                taken = x + half;
+                taken.push((x, half));
             }
         }
     }
