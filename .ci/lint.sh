@@ -16,3 +16,7 @@ mapfile -t python_files < <(git ls-files '*.py')
 "$python_tools/bin/ruff" check --no-cache "${python_files[@]}"
 "$python_tools/bin/ruff" format --no-cache --check --line-length 100 "${python_files[@]}"
 "$python_tools/bin/mypy" --strict --ignore-missing-imports --cache-dir /dev/null "${python_files[@]}"
+command -v npx >/dev/null || apt_install npm
+git ls-files -z '*.js' | xargs -0 npx --yes oxlint@1 --deny-warnings
+git ls-files -z '*.js' | xargs -0 npx --yes --package typescript@5 \
+    tsc --allowJs --checkJs --noEmit --strict --target es2022 --lib es2022,dom,dom.iterable

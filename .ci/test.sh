@@ -17,6 +17,7 @@ else
     done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs.*sample.*/\1/p' "$log")
 fi
 
+source .ci/browser.sh
 source .ci/vendor.sh
 cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"
 

@@ -2,6 +2,7 @@
 
 mod agent;
 mod check;
+mod completions;
 mod diff;
 mod doctor;
 mod export;
@@ -32,6 +33,7 @@ use crate::system::signals;
 /// Benchmarks collective communication from a committed TOML plan
 #[derive(Parser)]
 #[command(name = "collplan", version)]
+#[command(after_help = "Example:\n  collplan init\n  collplan run plan.toml")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -65,6 +67,7 @@ enum Command {
     Import(import::Import),
     Export(export::Export),
     Doctor(doctor::Doctor),
+    Completions(completions::Completions),
     /// One node of a run, started by a launcher
     #[command(hide = true)]
     Agent(agent::Agent),
@@ -111,6 +114,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Import(command) => command.run(global),
         Command::Export(command) => command.run(global),
         Command::Doctor(command) => command.run(global),
+        Command::Completions(command) => command.run(),
         Command::Agent(command) => command.run(),
         Command::Worker => crate::worker::serve().map(|()| Exit::Done),
     }

@@ -3,7 +3,7 @@
 use super::table::{Table, cell};
 use super::view::View;
 use crate::model::units::exact_size;
-use crate::model::{KernelRow, Op, text};
+use crate::model::{KernelRow, text};
 
 /// A matrix product's name runs to hundreds of characters, and `kernels.csv` has them all.
 const NAME_LENGTH: usize = 60;
@@ -14,10 +14,9 @@ pub fn table(view: &View) -> Table {
     let rows = view.cases.iter().filter_map(|case| {
         let own = trace.get(&case.case_id)?;
         let counts = own.kernels.first()?;
-        let has_size = case.key.op != Op::Projection;
         Some([
-            view.naming().series(&case.key),
-            cell(has_size.then_some(case.key.message_bytes), exact_size),
+            view.label(&case.key),
+            cell(case.key.if_collective(case.key.message_bytes), exact_size),
             case.figures.algorithm.clone().unwrap_or_default(),
             case.figures.protocol.clone().unwrap_or_default(),
             own.distinct(|item| item.channels).unwrap_or_default(),

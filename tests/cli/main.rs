@@ -6,6 +6,7 @@ mod support;
 mod bad_input;
 mod commands;
 mod faults;
+mod help;
 mod resume;
 mod run;
 mod soak;

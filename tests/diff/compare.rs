@@ -32,7 +32,8 @@ fn a_slowdown_is_found_at_its_sizes_in_every_rendering() {
 
     let out = RunDir(sandbox.path("a/b"));
     let markdown = sandbox.collplan(&["diff", "before", "after", "--format", "markdown"]).exits(1);
-    assert_eq!(markdown.stdout, out.text("diff.md"));
+    let (words, _) = markdown.stdout.split_once("## Cases").unwrap();
+    assert!(out.text("diff.md").starts_with(&format!("{words}## Plots")));
     assert_has(&markdown.stdout, &["# Diff: regression\n", "| 16 KiB to 128 KiB |", "| 2 MiB |"]);
     let rows = out.rows("diff.csv");
     assert_eq!(column(&rows[3..6], "verdict"), ["unchanged", "regression", "regression"]);
