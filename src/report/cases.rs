@@ -6,6 +6,9 @@ use crate::analysis::CaseSummary;
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
 use crate::model::{Status, Submit};
 
+/// Two replicates that disagree give ends that are years apart, and say no more than that.
+const WIDEST_INTERVAL: f64 = 1000.0;
+
 /// How many columns there is room for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Room {
@@ -93,6 +96,9 @@ fn time(us: Option<f64>) -> String {
 
 pub fn interval(CaseSummary { figures, .. }: &CaseSummary) -> String {
     cell(figures.ci_low_us.zip(figures.ci_high_us), |(low, high)| {
+        if high > low * WIDEST_INTERVAL {
+            return "very wide".into();
+        }
         format!("{} to {}", rough_time(low), rough_time(high))
     })
 }

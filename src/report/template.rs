@@ -6,7 +6,7 @@ use serde::Serialize;
 use tera::{Context, Kwargs, State, Tera};
 
 use crate::error::{Error, Result};
-use crate::model::units;
+use crate::model::{text, units};
 
 macro_rules! built_in {
     ($($name:literal,)+) => {
@@ -65,6 +65,7 @@ fn engine(name: &str) -> Tera {
     tera.register_filter("size", |bytes: u64, _: Kwargs, _: &State| units::exact_size(bytes));
     tera.register_filter("time", |us: f64, _: Kwargs, _: &State| units::rough_time(us));
     tera.register_filter("digits", |value: f64, _: Kwargs, _: &State| units::three_digits(value));
+    tera.register_filter("in_html", |text: &str, _: Kwargs, _: &State| in_html(text));
     tera.add_raw_templates(BUILT_IN.iter().copied()).expect("the built-in templates are sound");
     tera
 }
@@ -76,6 +77,15 @@ fn values(context: &impl Serialize) -> Result<Context> {
 fn mistake(name: &str, error: tera::Error) -> Error {
     let error = error.to_string();
     Error::Input(format!("cannot render {name}: {}", error.trim_start_matches("error: ")))
+}
+
+/// For text between HTML tags in Markdown, where a backslash escapes nothing.
+fn in_html(text: &str) -> String {
+    let written = |c: char| match c.is_alphanumeric() || " ,.:_-=()".contains(c) {
+        true => c.to_string(),
+        false => format!("&#{};", u32::from(c)),
+    };
+    text::one_line(text).chars().map(written).collect()
 }
 
 fn escape(text: &str, out: &mut dyn Write) -> io::Result<()> {

@@ -35,7 +35,7 @@ fn bash_completes_commands_and_flags_but_nothing_hidden() {
     sandbox.write("script", sandbox.collplan(&["completions", "bash"]).exits(0).stdout);
     let complete = |words: &str| {
         let script = format!(
-            "source script; COMP_WORDS=(collplan {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            "source ./script; COMP_WORDS=(collplan {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
              _collplan collplan \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo ${{COMPREPLY[*]}}"
         );
         let ended = sandbox.ended(sandbox.program("bash").args(["-c", &script]).output().unwrap());
