@@ -1,0 +1,102 @@
+//! collplan beside its peers. Each command prints tables of docs/performance.md, which has the
+//! methods.
+
+mod answer;
+mod buffers;
+mod collectives;
+mod fidelity;
+mod figures;
+mod programs;
+mod scale;
+
+// Filling and checking have no command of their own, so their pure modules are compiled in.
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/model/mod.rs"]
+mod model;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/workload/mod.rs"]
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+use programs::{Collplan, Mpi};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --bench speed --")]
+struct Arguments {
+    /// The binary to measure
+    #[arg(long, global = true, default_value = env!("CARGO_BIN_EXE_collplan"))]
+    collplan: PathBuf,
+    /// Rounds where a round is short; long ones get a third or a seventh of them
+    #[arg(long, global = true, default_value_t = 21)]
+    rounds: u32,
+    /// Cargo passes this
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+    #[command(subcommand)]
+    benchmark: Option<Benchmark>,
+}
+
+#[derive(Subcommand)]
+enum Benchmark {
+    /// The time and memory of whole sweeps, against one default pass of osu_allreduce
+    Answer {
+        /// LAUNCHER,FOLDER: an MPI's launcher, and the OSU collectives built against it
+        #[arg(long)]
+        mpi: Mpi,
+    },
+    /// Filling and checking a buffer, against a memcpy of it
+    Buffers,
+    /// The host collectives on 2 ranks, against the fastest MPI and the memory floor
+    Collectives {
+        /// LAUNCHER,FOLDER; give it once for each MPI
+        #[arg(long, required = true)]
+        mpi: Vec<Mpi>,
+        /// The smallest size, which is doubled up to 64 MiB or just beyond
+        #[arg(long, default_value_t = 128)]
+        first: u64,
+    },
+    /// The host's all_reduce on 8 ranks, against an MPI that may oversubscribe
+    Crowded {
+        /// LAUNCHER,FOLDER
+        #[arg(long)]
+        mpi: Mpi,
+    },
+    /// The mpi back end, against OSU on the same library
+    Mpi {
+        /// LAUNCHER,FOLDER
+        #[arg(long)]
+        mpi: Mpi,
+        /// The library that OSU was built against
+        #[arg(long)]
+        library: String,
+    },
+    /// The nccl back end on one GPU, against nccl-tests
+    Gpu {
+        /// The path of all_reduce_perf
+        #[arg(long)]
+        nccl_tests: PathBuf,
+    },
+    /// Planning, running, reporting and importing, at two sizes ten times apart
+    Scale,
+}
+
+fn main() {
+    let Arguments { collplan, rounds, benchmark, .. } = Arguments::parse();
+    let collplan = Collplan::new(collplan);
+    match benchmark {
+        None => println!("name a benchmark: cargo bench --bench speed -- --help"),
+        Some(Benchmark::Answer { mpi }) => answer::print(&collplan, &mpi, rounds),
+        Some(Benchmark::Buffers) => buffers::print(rounds),
+        Some(Benchmark::Collectives { mpi, first }) => {
+            collectives::print(&collplan, &mpi, first, rounds)
+        }
+        Some(Benchmark::Crowded { mpi }) => collectives::print_crowded(&collplan, &mpi, rounds),
+        Some(Benchmark::Mpi { mpi, library }) => {
+            fidelity::print_mpi(&collplan, &mpi, &library, rounds)
+        }
+        Some(Benchmark::Gpu { nccl_tests }) => fidelity::print_gpu(&collplan, &nccl_tests, rounds),
+        Some(Benchmark::Scale) => scale::print(&collplan, rounds),
+    }
+}
