@@ -90,6 +90,10 @@ impl Progress {
 }
 
 impl Observer for Progress {
+    fn tracing(&mut self, group: &Group) {
+        self.bar.suspend(|| output::say(&format!("tracing ranks {}, untimed", group.ranks)));
+    }
+
     fn launching(&mut self, replicate: u32, variant: &str, group: &Group) {
         if self.bar.is_hidden() {
             let variant = if variant == DEFAULT_VARIANT { "" } else { &format!("{variant}, ") };

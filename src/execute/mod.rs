@@ -39,6 +39,7 @@ const ATTEMPTS: u32 = 2;
 
 /// Is told how the run is going. It is never called while anything is being timed.
 pub trait Observer {
+    fn tracing(&mut self, group: &Group);
     fn launching(&mut self, replicate: u32, variant: &str, group: &Group);
     fn working_on(&mut self, replicate: u32, case: &Case);
     fn finished(&mut self, case: &Case, row: &ReplicateRow);

@@ -28,7 +28,11 @@ pub fn run(lineup: &Lineup, writer: &mut Writer, observer: &mut dyn Observer) ->
             warnings.extend(other_release(plan, fitted)?);
             let brief = Brief::traced(plan, fitted.setup.backend);
             let mut tracer = Tracer { plan, fitted, brief, trace: &mut trace, no_profiler: None };
-            fitted.matrix.groups.iter().try_for_each(|group| tracer.group(group, writer))?;
+            fitted
+                .matrix
+                .groups
+                .iter()
+                .try_for_each(|group| tracer.group(group, writer, observer))?;
         }
         if trace.len() == traced_before {
             let backend = entrant.backend();
@@ -69,7 +73,12 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     /// After a setback the case takes the blame, and the rest get fresh workers.
-    fn group(&mut self, group: &Group, writer: &mut Writer) -> Result<()> {
+    fn group(
+        &mut self,
+        group: &Group,
+        writer: &mut Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
         let Some(backend) = backend::named(self.brief.setup.backend) else { return Ok(()) };
         let cases = group.sessions.iter().flat_map(|session| &session.cases).rev();
         let cases = cases.map(|&case| &self.fitted.matrix.cases[case]);
@@ -77,6 +86,7 @@ impl Tracer<'_> {
             Vec::from_iter(cases.filter_map(|case| Some((case, backend.traceable(&case.key)?))));
         let mut fruitless = 0;
         while !open.is_empty() {
+            observer.tracing(group);
             let (number, before) = (writer.next_launch(), open.len());
             let profiles = Profiles::new(self.plan, writer, number)?;
             let log = Log::new(Some(writer.log_path(number)));

@@ -12,6 +12,7 @@ mod kernel;
 mod stack;
 mod submission;
 mod tables;
+mod trace;
 
 use standin::cann::{Cann, Layout};
 use support::*;

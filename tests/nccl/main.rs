@@ -11,6 +11,7 @@ mod stack;
 mod standin;
 #[path = "../support/mod.rs"]
 mod support;
+mod trace;
 
 use std::fs;
 

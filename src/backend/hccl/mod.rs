@@ -21,7 +21,7 @@ impl Backend for Hccl {
         probe::probe(setup, stack)
     }
 
-    /// How many records a graph or a single rank gives is not documented.
+    /// How many records a group, a graph or a single rank gives is not documented.
     fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
         let is_product = key.op == Op::Projection;
         let kernels = (!is_product && key.submit == Submit::Sequential).then_some(key.width);

@@ -49,6 +49,10 @@ static void export_raw(FILE *raw) {
         rows++;
         call += start_ns > last_ns;
         last_ns = start_ns;
+        if (op == STANDIN_PROJECTION) {
+            row(table, "aclnnMm_MatMulV2", start_ns, duration_ns);
+            continue;
+        }
         snprintf(name, sizeof name, "hcom_%s__503_%d_1", OPS[op], call);
         row(table, name, start_ns, duration_ns);
         snprintf(name, sizeof name, duplicate, OPS[op]);

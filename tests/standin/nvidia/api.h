@@ -150,7 +150,9 @@ typedef struct {
     uint64_t start, end;
     uint64_t completed;
     uint32_t deviceId;
-    char before_name[60];
+    uint32_t contextId, streamId;
+    int32_t gridX, gridY, gridZ, blockX, blockY, blockZ;
+    char before_name[28];
     const char *name;
     char rest[96];
 } CUpti_ActivityKernel9;

@@ -31,11 +31,17 @@ static void keep(const char *name, uint64_t start, uint64_t end) {
     new->start = start;
     new->end = end;
     new->name = name;
+    new->gridY = new->gridZ = new->blockY = new->blockZ = 1;
+    new->gridX = 2, new->blockX = 544;
     new->deviceId = current_device();
     pthread_mutex_unlock(&keeping);
 }
 
 static void hear(const standin_record *record) {
+    if (record->op == STANDIN_PROJECTION) {
+        keep("standin_gemm", record->start_ns, record->start_ns + record->duration_ns);
+        return;
+    }
     if (record->ranks == 1 && record->op != STANDIN_SEND_RECV) return;
     const char *op = standin_op_name(record->op);
     if (standin_fault("other_kernel", op, record->message_bytes))

@@ -8,7 +8,7 @@ use super::{built, compile};
 pub fn current() -> PathBuf {
     built("nvidia-current", |folder| {
         driver(folder, &[]);
-        nccl_in(folder, 22809);
+        nccl_in(folder, 22809, &[]);
         compile(&folder.join("libcublas.so.13"), &["nvidia/cublas.c"], &["-shared", "-ldl"]);
         compile(
             &folder.join("libcupti.so.13"),
@@ -22,13 +22,19 @@ pub fn current() -> PathBuf {
 pub fn oldest() -> PathBuf {
     built("nvidia-oldest", |folder| {
         driver(folder, &["-DOLD_DRIVER"]);
-        nccl_in(folder, 21801);
+        nccl_in(folder, 21801, &[]);
     })
 }
 
 /// The file of an NCCL with that version code.
 pub fn nccl(code: u32) -> PathBuf {
-    built(&format!("nvidia-nccl-{code}"), |folder| nccl_in(folder, code)).join("libnccl.so.2")
+    built(&format!("nvidia-nccl-{code}"), |folder| nccl_in(folder, code, &[])).join("libnccl.so.2")
+}
+
+/// Likewise, built with `TRACE=1`.
+pub fn trace_build(code: u32) -> PathBuf {
+    let build = |folder: &Path| nccl_in(folder, code, &["-DTRACE_BUILD"]);
+    built(&format!("nvidia-nccl-{code}-trace"), build).join("libnccl.so.2")
 }
 
 fn driver(folder: &Path, flags: &[&str]) {
@@ -37,7 +43,8 @@ fn driver(folder: &Path, flags: &[&str]) {
     compile(&folder.join("libnvidia-ml.so.1"), &["nvidia/nvml.c"], &["-shared"]);
 }
 
-fn nccl_in(folder: &Path, code: u32) {
+fn nccl_in(folder: &Path, code: u32, flags: &[&str]) {
     let release = format!("-DRELEASE={code}");
-    compile(&folder.join("libnccl.so.2"), &["nvidia/nccl.c"], &["-shared", &release, "-ldl"]);
+    let flags = [&["-shared", "-pthread", &release, "-ldl"], flags].concat();
+    compile(&folder.join("libnccl.so.2"), &["nvidia/nccl.c"], &flags);
 }

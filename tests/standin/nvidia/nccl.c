@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api.h"
+#include "debug.h"
 
 /* A collective, or where `is_transfer` a send or a receive. */
 typedef struct {
@@ -171,6 +172,7 @@ static ncclResult_t collective(standin_op op, const void *send, void *recv, size
     if (is_refused(op))
         return standin_fail(STANDIN_FAILED, "no algorithm is available"), ncclInvalidUsage;
     standin_collective call = {op, send, recv, count, dtype_of(type), redop_of(redop), root};
+    log_choice(&call, comm);
     return add((task){.collective = call}, comm, stream);
 }
 
