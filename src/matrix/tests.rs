@@ -120,14 +120,14 @@ fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
         reason: "no f64".into(),
         ..Gap::default()
     };
-    let seating = Seating::Accelerators { memory_bytes: vec![8 << 20, 4 << 20] };
+    let seating = Seating::Accelerators { memory_bytes: vec![9 << 20, 5 << 20] };
     let offer = Offer { devices: vec![5, 3], seating, gaps: vec![gap] };
     let plan = Plan::of(
         "ops = 'reduce'\nnum_devices = 2\nbytes_grid = '2M'\n[[sweep]]\nbytes_grid = ['2M', '4M']\n\
          [[sweep]]\nnum_devices = 3\n[[sweep]]\ndtype = 'f64'",
     );
     let alone = Matrix::new(&plan, &nodes_of(&[&offer], None, false).unwrap()).unwrap();
-    let no_memory = "needs 8 MiB of memory on each rank, and 4 MiB is free for each";
+    let no_memory = "needs 8.00 MiB of memory on each rank, and 5 MiB is free for each";
     assert_eq!(
         reasons(&alone),
         [no_memory, "needs 3 ranks (0-2), and the machine has 2", "no f64"]

@@ -5,7 +5,14 @@ use super::pattern::{Content, Piece};
 use crate::model::{Collective, Op};
 
 /// Separate buffers start on a page, as they would if each were allocated alone.
-pub(super) const ALIGNMENT: u64 = 4096;
+const ALIGNMENT: u64 = 4096;
+/// CANN demands this much after each buffer that is cut from a larger allocation.
+const SPARE_BYTES: u64 = 32;
+
+/// From the start of a buffer of that size to the start of the next.
+pub(super) fn spaced(bytes: u64) -> u64 {
+    (bytes + SPARE_BYTES).next_multiple_of(ALIGNMENT)
+}
 
 /// A range of bytes in a rank's arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +77,7 @@ impl Work {
         };
         let own_slot = message * u64::from(rank);
         let (input_offset, output_offset) = match (collective.in_place, collective.op) {
-            (false, _) => (0, input_bytes.next_multiple_of(ALIGNMENT)),
+            (false, _) => (0, spaced(input_bytes)),
             (true, Op::AllGather) => (own_slot, 0),
             (true, Op::ReduceScatter) => (0, own_slot),
             (true, _) => (0, 0),

@@ -6,7 +6,7 @@
 use half::{bf16, f16};
 
 use super::Region;
-use super::layout::ALIGNMENT;
+use super::layout::spaced;
 use super::pattern::{POISON, decode, mix};
 use crate::model::{Dtype, Formulation, Projection};
 
@@ -79,11 +79,10 @@ impl Projection {
         let Self { dtype, tokens, in_features, out_features, layers, .. } = *self;
         let nth = |start: u64, index: u32, rows: u32, columns: u32| {
             let bytes = u64::from(rows) * u64::from(columns) * dtype.bytes();
-            let stride = bytes.next_multiple_of(ALIGNMENT);
-            Region { offset: start.next_multiple_of(ALIGNMENT) + stride * u64::from(index), bytes }
+            Region { offset: start + spaced(bytes) * u64::from(index), bytes }
         };
         let input = nth(0, 0, tokens, self.input_stride());
-        let weights = |layer| nth(input.end(), layer, out_features, in_features);
+        let weights = |layer| nth(spaced(input.bytes), layer, out_features, in_features);
         Matmul {
             dtype,
             formulation,

@@ -1,6 +1,6 @@
 //! How a workload's calls lie in the arena and add up to one submission.
 
-use super::layout::ALIGNMENT;
+use super::layout::spaced;
 use super::{Matmul, Work};
 use crate::model::{Redop, Submit, Task, Workload};
 
@@ -38,7 +38,7 @@ impl Workload {
             Task::Projection(_) => None,
         };
         collectives.into_iter().flat_map(move |(collective, width)| {
-            let stride = collective.arena_bytes().next_multiple_of(ALIGNMENT);
+            let stride = spaced(collective.arena_bytes());
             (0..width).map(move |index| Work::at(collective, rank, index * stride))
         })
     }
@@ -48,7 +48,7 @@ impl Workload {
         match self.task {
             Task::Collectives(collective, width) => {
                 let last = collective.arena_bytes();
-                let others = last.next_multiple_of(ALIGNMENT).saturating_mul(u64::from(width) - 1);
+                let others = spaced(last).saturating_mul(u64::from(width) - 1);
                 others.saturating_add(last)
             }
             Task::Projection(projection) => projection.arena_bytes(),

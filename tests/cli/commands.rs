@@ -61,7 +61,7 @@ fn plan_shows_the_matrix_for_a_described_machine() {
     let flags = ["plan", "p.toml", "--world-size", "16", "--devices-per-node", "8"];
     sandbox.collplan(&flags).exits(0).says(&[
         "ranks 0-1,8-9",
-        "5 GiB on each rank",
+        "5.00 GiB on each rank",
         "size on disk",
         "the machine has 16",
     ]);

@@ -137,7 +137,7 @@ fn memory_that_is_refused_skips_only_the_cases_that_need_it() {
     let flags = ["run", "plan.toml", "--set", "bytes_grid=[1K,16M]"];
     let summary = sandbox.limited("-f 8192", &flags).exits(0).run_dir().summary();
     assert_eq!(column(&summary, "status"), ["ok", "skipped", "ok", "skipped"]);
-    assert_has(&summary[1]["reason"], &["needs 32 MiB", "free"]);
+    assert_has(&summary[1]["reason"], &["needs 32.0 MiB", "free"]);
     sandbox.limited("-f 8192", &[&flags[..], &["--strict"]].concat()).exits(4);
 }
 

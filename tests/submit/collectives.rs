@@ -50,7 +50,8 @@ fn the_enqueue_plan_runs_on_the_host_against_sequential_calls() {
     let (sandbox, plan) = (Sandbox::new(), shipped("plans/nccl-enqueue.toml"));
     let planned = sandbox.collplan(&["plan", &plan, "--json"]).exits(0).json();
     assert_eq!(planned["cases"].as_array().unwrap().len(), 19);
-    assert_eq!(planned["peak_memory_bytes"], 16 * (2 << 20));
+    // A spare page lies between each two buffers.
+    assert_eq!(planned["peak_memory_bytes"], 16 * (2 << 20) + 31 * 4096);
     let brief = ["--set", "bytes_grid=256", "--set", "replicates=1", "--set", "samples=2"];
     let run = sandbox.collplan(&[&["run", &plan, "--backend", "host"][..], &brief].concat());
     let run = run.exits(0).run_dir();

@@ -9,7 +9,8 @@ fn the_shipped_plan_compares_its_formulations_on_smaller_shapes() {
     let planned = sandbox.collplan(&["plan", &plan, "--json"]).exits(0).json();
     assert_eq!(planned["cases"].as_array().unwrap().len(), 4);
     let memory = planned["peak_memory_bytes"].as_u64().unwrap();
-    assert_eq!(memory, 2 * (8 * 8 * 4096 + 43 * (4096 * 1024 + 2 * 8 * 1024)));
+    let spare_pages = 3 * 43 * 4096;
+    assert_eq!(memory, 2 * (8 * 8 * 4096 + 43 * (4096 * 1024 + 2 * 8 * 1024)) + spare_pages);
 
     let smaller = ["layers=3", "in_features=16", "out_features=5", "replicates=1", "samples=2"];
     let mut arguments = vec!["run", &plan, "--backend", "host"];

@@ -35,12 +35,15 @@ static standin_status queue(standin_op op, const void *send, const void *recv, u
 
     bool reduces = op == STANDIN_ALL_REDUCE || op == STANDIN_REDUCE_SCATTER || op == STANDIN_REDUCE;
     REQUIRE(!reduces || call.dtype != STANDIN_F64, "this chip does not reduce f64");
-    if (op == STANDIN_ALL_GATHER || op == STANDIN_REDUCE_SCATTER) {
-        uintptr_t whole = (uintptr_t)(op == STANDIN_ALL_GATHER ? recv : send);
-        uintptr_t block = (uintptr_t)(op == STANDIN_ALL_GATHER ? send : recv);
-        size_t bytes = count * standin_dtype_bytes(call.dtype) * standin_fabric_ranks(fabric);
-        REQUIRE(block - whole >= bytes, "%s in place is not documented", standin_op_name(op));
-    }
+    size_t block = count * standin_dtype_bytes(call.dtype), all = block * standin_fabric_ranks(fabric);
+    size_t sent = op == STANDIN_REDUCE_SCATTER || op == STANDIN_ALL_TO_ALL ? all : block;
+    size_t received = op == STANDIN_ALL_GATHER || op == STANDIN_ALL_TO_ALL ? all : block;
+    bool splits = op == STANDIN_ALL_GATHER || op == STANDIN_REDUCE_SCATTER || op == STANDIN_ALL_TO_ALL;
+    uintptr_t distance = (uintptr_t)recv - (uintptr_t)send;
+    /* aclrtMalloc's page says how buffers must be cut from one allocation. */
+    REQUIRE((!distance && !splits) || (distance >= sent + 32 && -distance >= received + 32),
+            "%s is in place, or its buffers lack 32 spare bytes", standin_op_name(op));
+    REQUIRE(((uintptr_t)send | (uintptr_t)recv) % 64 == 0, "a buffer is not aligned to 64 bytes");
     cann_own()->group_stream = stream;
     return standin_enqueue(fabric, (standin_stream *)stream, &call);
 }
