@@ -1,4 +1,4 @@
-/* libmsprofiler.so. Its raw data is a line `op start_ns duration_ns` for each collective, in a
+/* libmsprofiler.so. Its raw data is a line `op start_ns duration_ns` for each kernel, in a
  * file that gets its name only at aclprofFinalize. Each session has a PROF folder, as in CANN 8.5;
  * with OLD_LAYOUT they share one, which no document rules out. */
 #include <inttypes.h>

@@ -92,7 +92,8 @@ impl CannProfiler {
     /// folders that others can write.
     fn new_recording(&mut self) -> Call<Recording> {
         self.exports += 1;
-        let folder = self.folder.join(format!("export-{}", self.exports));
+        let folder =
+            self.folder.join(format!("device-{}-export-{}", self.context.device, self.exports));
         let made =
             DirBuilder::new().mode(0o750).create(&folder).and_then(|()| folder.canonicalize());
         let folder = made
