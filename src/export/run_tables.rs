@@ -26,7 +26,7 @@ impl<'a> RunTables<'a> {
         let kernel_cases: Vec<_> = kernel.map(|case| Chosen { run, case }).collect();
         let tables = Tables::new(&kernel_cases);
         let is_empty = tables.as_ref().is_ok_and(|tables| tables.rows().is_empty());
-        (!is_empty && hcom::objections(&kernel_cases).is_empty()).then(|| Self {
+        (!is_empty && hcom::objections(&kernel_cases).is_empty()).then_some(Self {
             run,
             has_other_modes: kernel_cases.len() < summary.len(),
             kernel_cases,

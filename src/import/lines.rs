@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::limits;
-pub(super) use crate::model::text::pattern;
+pub(super) use crate::model::pattern;
 
 /// The text with one kind of line end and of blank, and without colour codes and the tags of
 /// `mpirun --tag-output`, which also land inside a line.

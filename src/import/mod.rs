@@ -177,7 +177,7 @@ fn hosts_in_brief(hosts: &BTreeSet<String>) -> String {
     const MOST_NAMED: usize = 8;
     match hosts.len() {
         0 => "unknown".into(),
-        ..=MOST_NAMED => text::join(hosts, ", "),
+        1..=MOST_NAMED => text::join(hosts, ", "),
         all => {
             format!(
                 "{} and {} more",

@@ -2,16 +2,6 @@
 
 use std::fmt::Display;
 
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($source:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($source).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-pub(crate) use pattern;
-
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     nearest_by(word, candidates.into_iter().map(|candidate| (candidate, candidate)))

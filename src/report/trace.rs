@@ -3,7 +3,7 @@
 use super::table::{Table, cell};
 use super::view::View;
 use crate::model::units::exact_size;
-use crate::model::{KernelRow, text};
+use crate::model::{KernelRow, pattern, text};
 
 /// A matrix product's name runs to hundreds of characters, and `kernels.csv` has them all.
 const NAME_LENGTH: usize = 60;
@@ -44,7 +44,7 @@ pub fn table(view: &View) -> Table {
 fn launches(row: &KernelRow) -> Option<String> {
     let name = row.kernel.as_deref()?;
     // The first part of a mangled name is the function's own, after its length.
-    let own = text::pattern!(r"^_Z(\d+)(.*)")
+    let own = pattern!(r"^_Z(\d+)(.*)")
         .captures(name)
         .and_then(|parts| parts.get(2)?.as_str().get(..parts[1].parse().ok()?));
     let name = own.unwrap_or(name);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::summary;
 use crate::model::KernelLaunch;
-use crate::model::text::pattern;
+use crate::model::pattern;
 
 pub fn read(file: &Path) -> Result<Vec<KernelLaunch>, Box<dyn std::error::Error>> {
     let mut table = summary::open(file)?;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use regex::Captures;
 
 use crate::model::WorkItem;
-use crate::model::text::pattern;
+use crate::model::pattern;
 
 /// Up to 2.23 the tuner prints their places in these lists.
 const ALGORITHMS: [&str; 7] =
