@@ -1,7 +1,9 @@
 //! From rows to figures. Pure.
 
+pub mod best;
 pub mod diff;
 pub mod expect;
+pub mod fleet;
 pub mod gains;
 pub mod remarks;
 mod series;

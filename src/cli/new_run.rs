@@ -73,7 +73,7 @@ pub fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
                 let case = &matrix.cases[place];
                 let sampled = session.profiled.is_none();
                 rows[place].1 = Schedule {
-                    ranks: Some(group.ranks.to_string()),
+                    ranks: Some(text::join(group.spot.groups(), " | ")),
                     session: Some(session.number),
                     warmup: Some(case.effort.warmup),
                     samples: Some(if sampled {

@@ -60,7 +60,7 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         plan.backend,
         join(&matrix.grid_shape, " x "),
         count(matrix.runnable().count(), "case"),
-        count(matrix.groups.len(), "group"),
+        count(matrix.groups.iter().map(|group| group.spot.groups().len()).sum::<usize>(), "group"),
         count(sessions, "session"),
         matrix.skipped().count(),
         count(plan.replicates, "replicate"),
@@ -82,7 +82,7 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         });
         parts.push(format!(
             "ranks {}\n{}",
-            group.ranks,
+            group.spot,
             output::table(["series", "messages", ">cases", ">sessions"], rows)
         ));
     }
@@ -115,7 +115,7 @@ struct PlanJson<'a> {
     #[serde(flatten)]
     estimate: Estimate,
     cases: Vec<CaseJson<'a>>,
-    groups: Vec<GroupJson>,
+    groups: Vec<GroupJson<'a>>,
     sessions: Vec<SessionJson>,
     skipped: Vec<CaseJson<'a>>,
 }
@@ -127,30 +127,30 @@ struct CaseJson<'a> {
     key: &'a CaseKey,
     total_bytes: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    ranks: Option<RankList>,
+    ranks: Option<RankList<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'a str>,
 }
 
 #[derive(Serialize)]
-struct GroupJson {
-    ranks: RankList,
+struct GroupJson<'a> {
+    ranks: RankList<'a>,
 }
 
 #[derive(Serialize)]
 struct SessionJson {
     session: u32,
-    /// Its place in `groups`.
+    /// Its place in `groups`; that of the first, where several share the session.
     group: usize,
     case_ids: Vec<CaseId>,
 }
 
 /// Written out only while it is printed, as there may be many large ones.
-struct RankList(Ranks);
+struct RankList<'a>(&'a [Ranks]);
 
-impl Serialize for RankList {
+impl Serialize for RankList<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter())
+        serializer.collect_seq(self.0.iter().flat_map(|ranks| ranks.iter()))
     }
 }
 
@@ -159,12 +159,14 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         case_id: case.id,
         key: &case.key,
         total_bytes: case.key.total_bytes(),
-        ranks: case.seat.as_ref().ok().map(|&ranks| RankList(ranks)),
+        ranks: case.seat.as_ref().ok().map(|spot| RankList(spot.groups())),
         reason: case.seat.as_ref().err().map(|skip| skip.reason.as_str()),
     });
     let (cases, skipped) = cases.partition(|case| case.reason.is_none());
-    let mut sessions = Vec::new();
-    for (place, group) in matrix.groups.iter().enumerate() {
+    let (mut groups, mut sessions) = (Vec::new(), Vec::new());
+    for group in &matrix.groups {
+        let place = groups.len();
+        groups.extend(group.spot.groups().chunks(1).map(|one| GroupJson { ranks: RankList(one) }));
         for session in &group.sessions {
             let case_ids = || session.cases.iter().map(|&case| matrix.cases[case].id).collect();
             sessions.extend(session.numbers().map(|number| SessionJson {
@@ -181,11 +183,7 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         grid_shape: &matrix.grid_shape,
         estimate: matrix.estimate(plan),
         cases,
-        groups: matrix
-            .groups
-            .iter()
-            .map(|group| GroupJson { ranks: RankList(group.ranks) })
-            .collect(),
+        groups,
         sessions,
         skipped,
     }

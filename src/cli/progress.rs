@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output;
 use crate::execute::{Lineup, Observer};
-use crate::matrix::{Case, Group};
+use crate::matrix::Case;
 use crate::model::{DEFAULT_VARIANT, ReplicateRow, Status, text};
 use crate::plan::Plan;
 use crate::store::Writer;
@@ -90,14 +90,14 @@ impl Progress {
 }
 
 impl Observer for Progress {
-    fn tracing(&mut self, group: &Group) {
-        self.bar.suspend(|| output::say(&format!("tracing ranks {}, untimed", group.ranks)));
+    fn tracing(&mut self, ranks: &str) {
+        self.bar.suspend(|| output::say(&format!("tracing ranks {ranks}, untimed")));
     }
 
-    fn launching(&mut self, replicate: u32, variant: &str, group: &Group) {
+    fn launching(&mut self, replicate: u32, variant: &str, ranks: &str) {
         if self.bar.is_hidden() {
             let variant = if variant == DEFAULT_VARIANT { "" } else { &format!("{variant}, ") };
-            self.line(replicate, &format!("{variant}ranks {}", group.ranks));
+            self.line(replicate, &format!("{variant}ranks {ranks}"));
         }
     }
 

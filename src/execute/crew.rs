@@ -49,6 +49,13 @@ impl Crew {
         patience: Duration,
     ) -> Result<Self, Setback> {
         let (agents, stations) = cluster.station(members)?;
+        // Reading the mail shows which agents have gone since the last launch.
+        agents.iter().for_each(|agents| drop(agents.mail()));
+        for (agent, member) in stations.iter().zip(members) {
+            if let Some(why) = agent.and_then(|agent| agents.as_ref()?.loss(agent)) {
+                return Err(Setback::failed(why).on([member.rank]));
+            }
+        }
         let duties = stations.into_iter().zip(members.iter().map(|member| member.duty));
         let duties: Vec<_> = duties.collect();
         let host = |member: &Member| Some(cluster.hosts()[member.node as usize].name.clone());
@@ -127,7 +134,8 @@ impl Crew {
                     Some(Reply::Failed(fault))
                         if first_error.is_none() && !matches!(fault, Fault::Stalled) =>
                     {
-                        first_error = Some(Setback::of_fault(fault, &self.named(&[place]), phase));
+                        let setback = Setback::of_fault(fault, &self.named(&[place]), phase);
+                        first_error = Some(setback.on([self.ranks[place]]));
                         deadline = Instant::now() + AFTERSHOCK;
                     }
                     _ => {}
@@ -140,14 +148,16 @@ impl Crew {
             return Err(error);
         }
         let those_that = |test: fn(&Option<Reply>) -> bool| {
-            self.named(&Vec::from_iter((0..replies.len()).filter(|&at| test(&replies[at]))))
+            Vec::from_iter((0..replies.len()).filter(|&at| test(&replies[at])))
         };
         let missing = those_that(Option::is_none);
         let waiting = those_that(|reply| matches!(reply, Some(Reply::Failed(_))));
         if missing.is_empty() && waiting.is_empty() {
             return Ok(replies.into_iter().flatten().collect());
         }
-        Err(Setback::timeout(phase, patience, &missing, &waiting))
+        let timeout =
+            Setback::timeout(phase, patience, &self.named(&missing), &self.named(&waiting));
+        Err(timeout.on(missing.into_iter().chain(waiting).map(|place| self.ranks[place])))
     }
 
     /// What arrives in a little while, by place. `None` stands for a worker's end.
@@ -167,7 +177,8 @@ impl Crew {
                 self.ends[place] = Some(end);
                 Ok((place, None))
             }
-            Event::Gone(node) => Err(Setback::Failed(format!("during {phase}, {node}"))),
+            Event::Gone(node, places) => Err(Setback::failed(format!("during {phase}, {node}"))
+                .on(places.into_iter().map(|place| self.ranks[place]))),
         };
         events.into_iter().map(of_event).collect()
     }
@@ -187,7 +198,8 @@ impl Crew {
 
     fn loss(&self, place: usize, phase: &str) -> Setback {
         let End { how, last_words, .. } = self.ends[place].as_ref().expect("it has ended");
-        Setback::Failed(format!("{} {how} during {phase}{last_words}", self.named(&[place])))
+        let reason = format!("{} {how} during {phase}{last_words}", self.named(&[place]));
+        Setback::failed(reason).on([self.ranks[place]])
     }
 
     /// Has the workers release their devices and exit.

@@ -1,4 +1,4 @@
-//! Kernel mode: sessions of calls under the first rank's profiler.
+//! Kernel mode: sessions of calls under the profiler of each group's first rank.
 //!
 //! A record does not say which size it is of, so records go to cases by their order, and only
 //! when a session has exactly as many as it made calls.
@@ -6,10 +6,15 @@
 use super::launch::{Blame, Blamed};
 use super::ledger::Ledger;
 use super::measure::{Bench, Warmed};
-use super::setback::Setback;
+use super::rows::Record;
+use super::setback::{Cause, Setback};
 use crate::backend::Profile;
 use crate::matrix::{Profiled, Session};
+use crate::model::text;
 use crate::worker::wire::{Reply, Request};
+
+/// The records of one session, from the first rank of each group of the launch.
+type Arrival = Vec<(u32, Vec<f64>)>;
 
 pub struct Profiling {
     /// Timed, and waiting for their records.
@@ -25,7 +30,7 @@ struct Job {
     /// The numbers of the repeats that have no good records yet.
     open: Vec<u32>,
     /// What the open repeats gave when they last ran.
-    arrived: Vec<Result<Vec<f64>, String>>,
+    arrived: Vec<Result<Arrival, Cause>>,
     tries: u32,
 }
 
@@ -33,8 +38,7 @@ struct Entry {
     case: usize,
     /// `None` until it is warmed up, and again once it proves wrong.
     warmed: Option<Warmed>,
-    /// Each with the number of its session.
-    records: Vec<(u32, f64)>,
+    records: Vec<Record>,
 }
 
 impl Profiling {
@@ -96,8 +100,11 @@ impl Profiling {
             bench.step("the profiled calls", Request::Burst(parts.clone())).map_err(blame)?;
             bench.step("stopping the profiler", Request::StopProfile).map_err(blame)?;
             if !can_wait {
-                job.arrived
-                    .push(collect(bench, 1).map_err(blame)?.map(|mut sessions| sessions.remove(0)));
+                job.arrived.push(
+                    collect(bench, ledger, 1)
+                        .map_err(blame)?
+                        .map(|mut sessions| sessions.remove(0)),
+                );
             }
         }
         for entry in &mut job.entries {
@@ -114,7 +121,7 @@ impl Profiling {
     pub fn settle(&mut self, bench: &mut Bench, ledger: &mut Ledger) -> Blamed<()> {
         while !self.jobs.is_empty() {
             let mut jobs = std::mem::take(&mut self.jobs);
-            self.export(&mut jobs, bench)?;
+            self.export(&mut jobs, bench, ledger)?;
             jobs.retain_mut(|job| job.take_records(bench.plan.sessions, ledger));
             for job in jobs {
                 self.time(job, bench, ledger)?;
@@ -124,7 +131,7 @@ impl Profiling {
     }
 
     /// One export for all the jobs whose records were put off.
-    fn export(&mut self, jobs: &mut [Job], bench: &mut Bench) -> Blamed<()> {
+    fn export(&mut self, jobs: &mut [Job], bench: &mut Bench, ledger: &Ledger) -> Blamed<()> {
         let mut waiting: Vec<_> = jobs.iter_mut().filter(|job| job.arrived.is_empty()).collect();
         let sessions = waiting.iter().map(|job| job.open.len()).sum();
         if sessions == 0 {
@@ -134,7 +141,7 @@ impl Profiling {
             cases: waiting.iter().flat_map(|job| job.cases()).collect(),
             setback,
         };
-        match collect(bench, sessions).map_err(blame)? {
+        match collect(bench, ledger, sessions).map_err(blame)? {
             Ok(sessions) => {
                 let mut sessions = sessions.into_iter().map(Ok);
                 waiting
@@ -165,21 +172,17 @@ impl Job {
         for (number, records) in
             self.open.clone().into_iter().zip(std::mem::take(&mut self.arrived))
         {
-            match records {
-                Ok(records) if records.len() == expected => {
-                    let calls = Vec::from_iter(records.chunks(each).map(|call| call.iter().sum()));
-                    for (entry, own) in
-                        self.entries.iter_mut().zip(calls[lead_in..].chunks(samples))
+            match records.and_then(|records| counted(records, expected)) {
+                Ok(groups) => {
+                    let call = |call: usize| {
+                        let of = |(_, all): &(_, Vec<f64>)| all[call * each..][..each].iter().sum();
+                        Record { session: number, us: groups.iter().map(of).collect() }
+                    };
+                    for (entry, first) in self.entries.iter_mut().zip((lead_in..).step_by(samples))
                     {
-                        entry.records.extend(own.iter().map(|&us| (number, us)));
+                        entry.records.extend((first..first + samples).map(call));
                     }
                     self.open.retain(|&open| open != number);
-                }
-                Ok(records) => {
-                    complaint = Some(format!(
-                        "the profiler gave {} records for {expected} calls",
-                        records.len()
-                    ))
                 }
                 Err(doubt) => complaint = Some(doubt),
             }
@@ -193,12 +196,10 @@ impl Job {
             match (&complaint, warmed) {
                 (None, Some(warmed)) => ledger.enter_profiled(case, warmed, &records),
                 _ => {
-                    let tries = crate::model::text::count(self.tries, "time");
-                    let reason = format!(
-                        "{} (the session ran {tries})",
-                        complaint.as_deref().unwrap_or_default()
-                    );
-                    ledger.enter_setback(case, &Setback::Failed(reason));
+                    let mut cause = complaint.clone().unwrap_or_else(|| String::new().into());
+                    cause.reason +=
+                        &format!(" (the session ran {})", text::count(self.tries, "time"));
+                    ledger.enter_setback(case, &Setback::Failed(cause));
                 }
             }
         }
@@ -206,15 +207,40 @@ impl Job {
     }
 }
 
-/// The records of that many sessions, or why they are in doubt.
-fn collect(bench: &mut Bench, sessions: usize) -> Result<Result<Vec<Vec<f64>>, String>, Setback> {
-    const PHASE: &str = "exporting the profile";
-    match bench.crew.step(PHASE, Request::Collect, bench.plan.init_timeout)?.swap_remove(0) {
-        Reply::Collected(Profile::Sessions(all)) if all.len() == sessions => Ok(Ok(all)),
-        Reply::Collected(Profile::Sessions(all)) => {
-            Ok(Err(format!("the profiler gave {} sessions for {sessions}", all.len())))
-        }
-        Reply::Collected(Profile::InDoubt(doubt)) => Ok(Err(doubt)),
-        _ => Err(Setback::unexpected(PHASE)),
+fn counted(arrival: Arrival, expected: usize) -> Result<Arrival, Cause> {
+    match arrival.iter().find(|(_, records)| records.len() != expected) {
+        None => Ok(arrival),
+        Some((rank, records)) => Err(Cause {
+            reason: format!("the profiler gave {} records for {expected} calls", records.len()),
+            ranks: vec![*rank],
+        }),
     }
+}
+
+/// The records of that many sessions, or why they are in doubt.
+fn collect(
+    bench: &mut Bench,
+    ledger: &Ledger,
+    sessions: usize,
+) -> Result<Result<Vec<Arrival>, Cause>, Setback> {
+    const PHASE: &str = "exporting the profile";
+    let mut replies =
+        bench.crew.step(PHASE, Request::Collect, bench.plan.init_timeout)?.into_iter();
+    let mut arrivals = vec![Arrival::new(); sessions];
+    for group in ledger.groups() {
+        let rank = group[0].rank;
+        let reason = match Vec::from_iter(replies.by_ref().take(group.len())).swap_remove(0) {
+            Reply::Collected(Profile::Sessions(all)) if all.len() == sessions => {
+                arrivals.iter_mut().zip(all).for_each(|(arrival, own)| arrival.push((rank, own)));
+                continue;
+            }
+            Reply::Collected(Profile::Sessions(all)) => {
+                format!("the profiler gave {} sessions for {sessions}", all.len())
+            }
+            Reply::Collected(Profile::InDoubt(doubt)) => doubt,
+            _ => return Err(Setback::unexpected(PHASE)),
+        };
+        return Ok(Err(Cause { reason, ranks: vec![rank] }));
+    }
+    Ok(Ok(arrivals))
 }

@@ -12,7 +12,7 @@ use super::log::Log;
 use super::measure::Bench;
 use super::setback::Setback;
 use crate::error::Result;
-use crate::matrix::{Group, Machine};
+use crate::matrix::Machine;
 use crate::model::{Status, units};
 use crate::plan::Plan;
 use crate::worker::wire::Request;
@@ -34,11 +34,11 @@ pub enum Ending {
 }
 
 /// An error is one that ends the run, such as a full disk.
-pub fn run(plan: &Plan, fitted: &Fitted, group: &Group, ledger: &mut Ledger) -> Result<Ending> {
+pub fn run(plan: &Plan, fitted: &Fitted, ledger: &mut Ledger) -> Result<Ending> {
     let number = ledger.writer.next_launch();
     (ledger.launch, ledger.progressed) = (Some(number), false);
     let log = Log::new(Some(ledger.writer.log_path(number)));
-    let is_profiled = group.sessions.iter().any(|session| session.profiled.is_some());
+    let is_profiled = ledger.sessions().iter().any(|session| session.profiled.is_some());
     let profiles =
         if is_profiled { Profiles::new(plan, ledger.writer, number)? } else { Profiles::None };
     let mut bench = match start(plan, fitted, ledger, &profiles, log) {
@@ -47,7 +47,7 @@ pub fn run(plan: &Plan, fitted: &Fitted, group: &Group, ledger: &mut Ledger) -> 
         Err(setback) => return Ok(Ending::NeverStarted(setback)),
     };
     let mut profiling = Profiling::new();
-    for session in &group.sessions {
+    for session in ledger.sessions() {
         let done = match session.profiled {
             Some(profiled) => profiling.add(session, profiled, &mut bench, ledger),
             None => ledger.open(session).try_for_each(|case| {
@@ -89,7 +89,7 @@ fn start(
 ) -> std::result::Result<Option<Crew>, Setback> {
     let brief = Brief::new(plan, fitted.setup.backend);
     let Joined { mut crew, room, gated } =
-        join(plan, fitted, &brief, &[ledger.berths()], profiles, log)?;
+        join(plan, fitted, &brief, &Vec::from_iter(ledger.groups()), profiles, log)?;
     ledger.gated = gated;
     let mut by_need = BTreeMap::<u64, Vec<usize>>::new();
     for case in ledger.all_open() {

@@ -1,27 +1,34 @@
-//! Turns what happened to a group's cases in one round into rows, and saves them.
+//! Keeps track of a launch's cases in one round: which are open, and who is to blame for what.
+//!
+//! Groups that run at once, each for cases of its own, are lanes. The rest of the coordinator
+//! works on the first lane's cases, each of which stands for its like in the other lanes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::launch::{Blame, Blamed};
-use super::measure::{self, Sampled, Warmed};
+use super::measure::{Sampled, Warmed};
+use super::rows::{Record, Rows};
 use super::setback::Setback;
 use super::{Fitted, Observer};
-use crate::analysis::stats::Sorted;
 use crate::error::Result;
 use crate::matrix::{Berth, Case, Group, Session};
-use crate::model::units::stored;
-use crate::model::{Outcome, RankRow, ReplicateRow, SampleRow, Status, text};
+use crate::model::{Outcome, Status};
 use crate::store::Writer;
 
 pub struct Ledger<'a> {
     fitted: &'a Fitted,
+    lanes: &'a [Group],
     pub writer: &'a mut Writer,
     pub observer: &'a mut dyn Observer,
     replicate: u32,
+    /// Lane after lane.
     berths: Vec<Berth>,
-    /// The cases that have no outcome yet.
-    open: BTreeSet<usize>,
+    /// For each case of the first lane, those like it that have no outcome yet, by lane.
+    open: BTreeMap<usize, BTreeMap<usize, usize>>,
     unsaved: Vec<Outcome>,
+    /// The lanes that have had a setback.
+    pub blamed: BTreeSet<usize>,
     pub launch: Option<u32>,
     /// Whether this launch's device holds its stream.
     pub gated: bool,
@@ -32,23 +39,29 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(
         fitted: &'a Fitted,
-        group: &Group,
+        lanes: &'a [Group],
         replicate: u32,
         writer: &'a mut Writer,
         observer: &'a mut dyn Observer,
     ) -> Self {
-        let cases = group.sessions.iter().flat_map(|session| session.cases.iter().copied());
-        let open =
-            cases.filter(|&case| writer.wants(fitted.matrix.cases[case].id, replicate)).collect();
-        let berths = fitted.machine.berths(group.ranks.iter());
+        let mut open = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (lane, group) in lanes.iter().enumerate() {
+            for (first, own) in lanes[0].cases().zip(group.cases()) {
+                if writer.wants(fitted.matrix.cases[own].id, replicate) {
+                    open.entry(first).or_default().insert(lane, own);
+                }
+            }
+        }
         Self {
             fitted,
+            lanes,
             writer,
             observer,
             replicate,
-            berths,
+            berths: fitted.machine.berths(lanes.iter().flat_map(|group| group.spot.iter())),
             open,
             unsaved: Vec::new(),
+            blamed: BTreeSet::new(),
             launch: None,
             gated: false,
             progressed: false,
@@ -59,17 +72,22 @@ impl<'a> Ledger<'a> {
         &self.fitted.matrix.cases[case]
     }
 
-    pub fn berths(&self) -> &[Berth] {
-        &self.berths
+    pub fn sessions(&self) -> &'a [Session] {
+        &self.lanes[0].sessions
+    }
+
+    /// The ranks of each communicator.
+    pub fn groups(&self) -> std::slice::Chunks<'_, Berth> {
+        self.berths.chunks(self.lanes[0].spot.groups()[0].count() as usize)
     }
 
     pub fn all_open(&self) -> Vec<usize> {
-        self.open.iter().copied().collect()
+        self.open.keys().copied().collect()
     }
 
     /// The session's cases that have no outcome yet, in its order.
     pub fn open(&self, session: &Session) -> std::vec::IntoIter<usize> {
-        Vec::from_iter(session.cases.iter().copied().filter(|case| self.open.contains(case)))
+        Vec::from_iter(session.cases.iter().copied().filter(|case| self.open.contains_key(case)))
             .into_iter()
     }
 
@@ -81,7 +99,7 @@ impl<'a> Ledger<'a> {
     pub fn unless_wrong<T>(
         &mut self,
         case: usize,
-        work: impl FnOnce(&Case) -> std::result::Result<T, Setback>,
+        work: impl FnOnce(&Case) -> Result<T, Setback>,
     ) -> Blamed<Option<T>> {
         self.observer.working_on(self.replicate, self.case(case));
         match work(self.case(case)) {
@@ -95,147 +113,72 @@ impl<'a> Ledger<'a> {
         }
     }
 
+    /// The lanes of the ranks that had the setback, or all if it is no rank's own.
+    pub fn blame(&mut self, setback: &Setback) -> BTreeSet<usize> {
+        let ranks: BTreeSet<_> = setback.ranks().iter().collect();
+        let had_it = |&lane: &usize| {
+            ranks.is_empty() || self.lanes[lane].spot.iter().any(|rank| ranks.contains(&rank))
+        };
+        let lanes: BTreeSet<_> = (0..self.lanes.len()).filter(had_it).collect();
+        self.blamed.extend(&lanes);
+        lanes
+    }
+
+    /// The case stays open in the lanes that are not to blame.
     pub fn enter_setback(&mut self, case: usize, setback: &Setback) {
-        self.enter_without_figures(case, setback.status(), &setback.to_string());
+        let (lanes, reason) = (self.blame(setback), setback.to_string());
+        self.enter(case, lanes, |rows, _| rows.without_figures(setback.status(), &reason));
     }
 
     pub fn enter_without_figures(&mut self, case: usize, status: Status, reason: &str) {
-        let row = ReplicateRow::without_figures(
-            self.case(case).id,
-            self.replicate,
-            status,
-            text::cell(reason),
-        );
-        self.enter(case, row, Vec::new(), |_| Vec::new());
+        self.enter(case, 0..self.lanes.len(), |rows, _| rows.without_figures(status, reason));
     }
 
     pub fn enter_sampled(&mut self, case: usize, session: u32, sampled: Sampled) {
-        let rows = sampled.samples.iter().zip(1..).map(|(sample, number)| {
-            let (place, timing) = measure::slowest(sample);
-            let host_us = sample.iter().map(|timing| timing.host_us).fold(0.0, f64::max);
-            SampleRow {
-                host_us: Some(stored(host_us)),
-                slowest_rank: Some(self.berths[place].rank),
-                ..self.sample_row(case, session, number, timing.total_us)
-            }
-        });
-        let rows: Vec<_> = rows.collect();
-        let key = &self.case(case).key;
-        let is_event = key.bench_mode == crate::model::BenchMode::Event;
-        let row = ReplicateRow {
-            calls: Some(sampled.calls),
-            gated: is_event.then_some(self.gated && key.workload().fits_behind_gate()),
-            ..self.good_row(case, sampled.warmed, &rows)
-        };
-        self.enter(case, row, rows, |place| {
-            sampled.samples.iter().map(|sample| sample[place].total_us).collect()
+        let gated = self.gated;
+        self.enter(case, 0..self.lanes.len(), |rows, places| {
+            rows.sampled(session, &sampled, places, gated)
         });
     }
 
-    /// `records` are the first rank's, each with the number of its session.
-    pub fn enter_profiled(&mut self, case: usize, warmed: Warmed, records: &[(u32, f64)]) {
-        let rows = records
-            .iter()
-            .zip(1..)
-            .map(|(&(session, us), number)| self.sample_row(case, session, number, us));
-        let rows: Vec<_> = rows.collect();
-        let row = self.good_row(case, warmed, &rows);
-        self.enter(case, row, rows, |place| {
-            records.iter().filter(|_| place == 0).map(|&(_, us)| us).collect()
+    pub fn enter_profiled(&mut self, case: usize, warmed: Warmed, records: &[Record]) {
+        self.enter(case, 0..self.lanes.len(), |rows, places| {
+            rows.profiled(warmed, records, places)
         });
     }
 
-    fn duration_us(&self, case: usize, total_us: f64) -> f64 {
-        total_us / f64::from(self.case(case).key.workload().units())
-    }
-
-    fn sample_row(&self, case: usize, session: u32, sample: u32, us: f64) -> SampleRow {
-        SampleRow {
-            case_id: self.case(case).id,
-            replicate: self.replicate,
-            session,
-            sample,
-            duration_us: stored(self.duration_us(case, us)),
-            total_us: Some(stored(us)),
-            host_us: None,
-            slowest_rank: None,
-        }
-    }
-
-    fn good_row(&self, case: usize, warmed: Warmed, samples: &[SampleRow]) -> ReplicateRow {
-        let median = |column: fn(&SampleRow) -> Option<f64>| {
-            Sorted::new(samples.iter().filter_map(column).collect()).median().map(stored)
-        };
-        ReplicateRow {
-            verified: true,
-            samples: samples.len() as u32,
-            median_us: median(|sample| Some(sample.duration_us)),
-            median_total_us: median(|sample| sample.total_us),
-            median_host_us: median(|sample| sample.host_us),
-            first_call_us: Some(stored(warmed.first_call_us)),
-            capture_us: warmed.capture.map(|capture| stored(capture.us)),
-            graph_nodes: warmed.capture.and_then(|capture| capture.nodes),
-            calls: Some(1),
-            warmup: Some(warmed.warmup),
-            ..ReplicateRow::without_figures(
-                self.case(case).id,
-                self.replicate,
-                Status::Ok,
-                String::new(),
-            )
-        }
-    }
-
-    /// `times_of` gives the samples of the rank at a place in the group.
+    /// `outcome` is told the places of a lane's ranks in the launch.
     fn enter(
         &mut self,
         case: usize,
-        row: ReplicateRow,
-        samples: Vec<SampleRow>,
-        times_of: impl Fn(usize) -> Vec<f64>,
+        lanes: impl IntoIterator<Item = usize>,
+        outcome: impl Fn(Rows, Range<usize>) -> Outcome,
     ) {
-        if !self.open.remove(&case) {
-            return;
+        let Some(mut open) = self.open.remove(&case) else { return };
+        let width = self.berths.len() / self.lanes.len();
+        for lane in lanes {
+            let Some(own) = open.remove(&lane).map(|own| self.case(own)) else { continue };
+            let places = lane * width..(lane + 1) * width;
+            let [first, this] = [0, lane].map(|lane| self.lanes[lane].sessions[0].number);
+            let rows = Rows {
+                machine: &self.fitted.machine,
+                case: own,
+                replicate: self.replicate,
+                launch: self.launch,
+                berths: &self.berths[places.clone()],
+                session_offset: this.wrapping_sub(first),
+            };
+            let outcome = outcome(rows, places);
+            self.progressed |= outcome.replicate.status == Status::Ok;
+            self.observer.finished(own, &outcome.replicate);
+            self.unsaved.push(outcome);
         }
-        self.progressed |= row.status == Status::Ok;
-        let ranks = self.berths.iter().enumerate().map(|(place, &Berth { rank, node, device })| {
-            let durations = times_of(place).into_iter().map(|us| self.duration_us(case, us));
-            let times = Sorted::new(durations.collect());
-            RankRow {
-                case_id: row.case_id,
-                replicate: row.replicate,
-                rank,
-                host: text::cell(self.fitted.machine.host(node).unwrap_or_default()),
-                device,
-                status: row.status,
-                samples: times.len() as u32,
-                median_us: times.median().map(stored),
-                min_us: times.quantile(0.0).map(stored),
-                max_us: times.quantile(1.0).map(stored),
-            }
-        });
-        let ranks = slowest_of_each_host(ranks.collect());
-        self.observer.finished(self.case(case), &row);
-        self.unsaved.push(Outcome {
-            replicate: ReplicateRow { launch: self.launch, ..row },
-            samples,
-            ranks,
-        });
+        if !open.is_empty() {
+            self.open.insert(case, open);
+        }
     }
 
     pub fn save(&mut self) -> Result<()> {
         self.writer.append(&std::mem::take(&mut self.unsaved))
     }
-}
-
-/// Across nodes only a host's slowest rank is kept, since 768 rows a replicate would swamp a run.
-fn slowest_of_each_host(ranks: Vec<RankRow>) -> Vec<RankRow> {
-    if ranks.iter().all(|row| row.host == ranks[0].host) {
-        return ranks;
-    }
-    let time = |row: &RankRow| row.median_us.unwrap_or(0.0);
-    let hosts = ranks.chunk_by(|a, b| a.host == b.host);
-    hosts
-        .filter_map(|rows| rows.iter().min_by(|a, b| time(b).total_cmp(&time(a))).cloned())
-        .collect()
 }

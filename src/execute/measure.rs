@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::crew::Crew;
-use super::setback::Setback;
+use super::setback::{Cause, Setback};
 use crate::analysis::stats;
 use crate::matrix::Case;
 use crate::model::{BenchMode, CaseKey, Op, Submit, Workload, text};
@@ -144,20 +144,18 @@ impl<'a> Bench<'a> {
     fn verify(&mut self, key: &CaseKey, when: &str) -> Result<f64, Setback> {
         let us = self.fill_and_call(key, &format!("verification {when}"))?;
         let replies = self.step("checking the output", Request::Check)?;
-        let mut wrong =
-            self.crew.ranks().iter().zip(replies).filter_map(|(rank, reply)| match reply {
-                Reply::Wrong(element) => {
-                    Some(format!("wrong result {when} on rank {rank} at {element}"))
-                }
+        let wrong =
+            self.crew.ranks().iter().zip(replies).filter_map(|(&rank, reply)| match reply {
+                Reply::Wrong(element) => Some((rank, element)),
                 _ => None,
             });
-        match (wrong.next(), wrong.count()) {
-            (None, _) => Ok(us),
-            (Some(first), 0) => Err(Setback::Wrong(first)),
-            (Some(first), more) => {
-                Err(Setback::Wrong(format!("{first}; also on {}", text::count(more, "other rank"))))
-            }
+        let (ranks, elements): (Vec<_>, Vec<_>) = wrong.unzip();
+        let Some((rank, element)) = ranks.first().zip(elements.first()) else { return Ok(us) };
+        let mut reason = format!("wrong result {when} on rank {rank} at {element}");
+        if ranks.len() > 1 {
+            reason += &format!("; also on {}", text::count(ranks.len() - 1, "other rank"));
         }
+        Err(Setback::Wrong(Cause { reason, ranks }))
     }
 
     fn sample(&mut self, case: &Case, warmed: Warmed) -> Result<Sampled, Setback> {

@@ -53,7 +53,7 @@ pub fn round(
     writer: &mut Writer,
     observer: &mut dyn Observer,
 ) -> Result<()> {
-    for session in matrix.round(replicate).into_iter().flat_map(|group| group.sessions) {
+    for session in matrix.round(replicate).into_iter().flatten().flat_map(|group| group.sessions) {
         for case in session.cases.iter().map(|&case| &matrix.cases[case]) {
             if !writer.wants(case.id, replicate) {
                 continue;
@@ -93,12 +93,12 @@ fn time(plan: &Plan, outside: &Outside, case: &Case, log: Log) -> Result<f64, Se
     let reason = |cause: &str| format!("`{program}`: {cause}{}", log::ending(output.as_bytes()));
     match end {
         End::Succeeded => {
-            outside.duration_us(&output, &case.key).map_err(|cause| Setback::Failed(reason(&cause)))
+            outside.duration_us(&output, &case.key).map_err(|cause| Setback::failed(reason(&cause)))
         }
-        End::Failed(cause) => Err(Setback::Failed(reason(&cause))),
+        End::Failed(cause) => Err(Setback::failed(reason(&cause))),
         End::Overdue => {
             let patience = humantime::format_duration(plan.timeout);
-            Err(Setback::Timeout(reason(&format!("still running after {patience}"))))
+            Err(Setback::Timeout(reason(&format!("still running after {patience}")).into()))
         }
     }
 }

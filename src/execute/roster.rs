@@ -19,8 +19,8 @@ const TRAVEL: Duration = Duration::from_secs(5);
 pub enum Event {
     Reply(usize, Reply),
     Ended(usize, End),
-    /// A whole node is out of the launch; says which, and why.
-    Gone(String),
+    /// A whole node is out of the launch; says which and why, and gives its places.
+    Gone(String, Vec<usize>),
 }
 
 /// Dropping it ends every worker on every node.
@@ -59,7 +59,6 @@ impl Roster {
         }
         let duties_at = |places: &[usize]| Vec::from_iter(places.iter().map(|&at| duties[at].1));
         if let Some(agents) = agents {
-            agents.check(roster.remote.keys().copied()).map_err(Setback::Failed)?;
             for (&agent, places) in &roster.remote {
                 let (variant, duties) = (agents.refer_to(brief), duties_at(places));
                 agents.send(agent, Command::Start { variant, duties, patience });
@@ -100,8 +99,8 @@ impl Roster {
                 }
                 Report::Stopped => drop(self.remote.remove(&agent)),
                 Report::Unable(why) | Report::Leaving(why) => {
-                    self.remote.remove(&agent);
-                    events.push(Event::Gone(agents.about(agent, &why)));
+                    let places = self.remote.remove(&agent).unwrap_or_default();
+                    events.push(Event::Gone(agents.about(agent, &why), places));
                 }
             }
         }

@@ -11,25 +11,67 @@ pub enum Setback {
     Interrupted,
     /// The only one after which the launch can go on.
     #[error("{0}")]
-    Wrong(String),
+    Wrong(Cause),
     #[error("{0}")]
-    Failed(String),
+    Failed(Cause),
     #[error("{0}")]
-    OutOfMemory(String),
+    OutOfMemory(Cause),
     #[error("{0}")]
-    Timeout(String),
+    Timeout(Cause),
     /// It holds for every case of the group with that kind of buffers.
     #[error("{0}")]
-    Declined(String),
+    Declined(Cause),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
+pub struct Cause {
+    pub reason: String,
+    /// The ranks that had the setback. Empty where it is no rank's own.
+    pub ranks: Vec<u32>,
+}
+
+impl From<String> for Cause {
+    fn from(reason: String) -> Self {
+        Self { reason, ranks: Vec::new() }
+    }
 }
 
 impl Setback {
+    pub fn failed(reason: String) -> Self {
+        Self::Failed(reason.into())
+    }
+
+    /// Says which ranks had it.
+    pub fn on(mut self, ranks: impl IntoIterator<Item = u32>) -> Self {
+        match &mut self {
+            Self::Interrupted => {}
+            Self::Wrong(cause)
+            | Self::Failed(cause)
+            | Self::OutOfMemory(cause)
+            | Self::Timeout(cause)
+            | Self::Declined(cause) => cause.ranks.extend(ranks),
+        }
+        self
+    }
+
+    pub fn ranks(&self) -> &[u32] {
+        match self {
+            Self::Interrupted => &[],
+            Self::Wrong(cause)
+            | Self::Failed(cause)
+            | Self::OutOfMemory(cause)
+            | Self::Timeout(cause)
+            | Self::Declined(cause) => &cause.ranks,
+        }
+    }
+
     pub fn of_fault(fault: &Fault, rank: &str, phase: &str) -> Self {
         let reason = format!("{rank} during {phase}: {fault}");
         match fault {
-            Fault::OutOfMemory(_) => Self::OutOfMemory(reason),
-            Fault::Declined(why) => Self::Declined(why.clone()),
-            _ => Self::Failed(reason),
+            Fault::OutOfMemory(_) => Self::OutOfMemory(reason.into()),
+            Fault::Declined(why) => Self::Declined(why.clone().into()),
+            _ => Self::failed(reason),
         }
     }
 
@@ -39,21 +81,24 @@ impl Setback {
         let ranks =
             [named("missing:", missing), named("still waiting for the collective:", waiting)];
         let ranks: String = ranks.into_iter().flatten().collect();
-        Self::Timeout(format!(
-            "no progress for {} during {phase}{ranks}",
-            humantime::format_duration(patience)
-        ))
+        Self::Timeout(
+            format!(
+                "no progress for {} during {phase}{ranks}",
+                humantime::format_duration(patience)
+            )
+            .into(),
+        )
     }
 
     pub fn of_start(error: std::io::Error) -> Self {
         match error.kind() {
             std::io::ErrorKind::Interrupted => Self::Interrupted,
-            _ => Self::Failed(format!("cannot start a worker: {error}")),
+            _ => Self::failed(format!("cannot start a worker: {error}")),
         }
     }
 
     pub fn unexpected(phase: &str) -> Self {
-        Self::Failed(format!("a worker gave a reply that does not belong to {phase}"))
+        Self::failed(format!("a worker gave a reply that does not belong to {phase}"))
     }
 
     /// The status of the case that takes the blame.

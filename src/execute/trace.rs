@@ -86,7 +86,7 @@ impl Tracer<'_> {
             Vec::from_iter(cases.filter_map(|case| Some((case, backend.traceable(&case.key)?))));
         let mut fruitless = 0;
         while !open.is_empty() {
-            observer.tracing(group);
+            observer.tracing(&group.spot.groups()[0].to_string());
             let (number, before) = (writer.next_launch(), open.len());
             let profiles = Profiles::new(self.plan, writer, number)?;
             let log = Log::new(Some(writer.log_path(number)));
@@ -112,7 +112,7 @@ impl Tracer<'_> {
         profiles: &Profiles,
         log: Log,
     ) -> Step<()> {
-        let berths = self.fitted.machine.berths(group.ranks.iter());
+        let berths = self.fitted.machine.berths(group.spot.groups()[0].iter());
         let Joined { mut crew, room, .. } =
             join(self.plan, self.fitted, &self.brief, &[&berths], profiles, log)?;
         // The timed launches will skip these, and say why.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::Matrix;
+use super::{Case, Matrix, Ranks, Spot};
 use crate::plan::Plan;
 
 /// Typical lengths: of the fixed files, of a case's lines in all tables, and of one row of each
@@ -20,10 +20,14 @@ pub struct Estimate {
     pub launches: u64,
     /// The buffers of one rank; the library's own memory comes on top.
     pub peak_memory_bytes: u64,
-    /// The same for all ranks of a group, which counts where they share a memory.
+    /// The same for all ranks of a launch, which counts where they share a memory.
     pub peak_group_memory_bytes: u64,
     /// If every case takes the most samples that it may. Logs and profiles are not counted.
     pub disk_bytes: u64,
+}
+
+fn ranks(case: &Case, groups: fn(&Spot) -> &[Ranks]) -> u64 {
+    case.seat.as_ref().map_or(0, |spot| groups(spot).len() as u64 * u64::from(case.key.num_devices))
 }
 
 impl Matrix {
@@ -32,8 +36,8 @@ impl Matrix {
         let variants = plan.all_variants().into_iter();
         let commands: HashSet<_> = variants.filter_map(|v| v.outside.and(Some(v.name))).collect();
         let mut launches = HashSet::new();
-        for (place, group) in self.groups.iter().enumerate() {
-            for &case in group.sessions.iter().flat_map(|session| &session.cases) {
+        for (place, groups) in self.round(1).iter().enumerate() {
+            for case in groups[0].cases() {
                 let variant = &self.cases[case].key.variant;
                 launches.insert((variant, place, commands.contains(variant).then_some(case)));
             }
@@ -48,13 +52,13 @@ impl Matrix {
             for case in session.cases.iter().map(|&case| &self.cases[case]) {
                 let samples = u64::from(session.most_samples(case));
                 round_bytes += REPLICATE_BYTES
-                    + RANK_BYTES * u64::from(case.key.num_devices)
+                    + RANK_BYTES * ranks(case, Spot::groups)
                     + SAMPLE_BYTES * samples;
             }
         }
         let needs = || {
             self.runnable()
-                .map(|case| (case.key.workload().arena_bytes(), u64::from(case.key.num_devices)))
+                .map(|case| (case.key.workload().arena_bytes(), ranks(case, Spot::company)))
         };
         Estimate {
             launches: self.launches(plan) as u64 * u64::from(replicates),

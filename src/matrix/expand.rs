@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::grid::Grid;
-use super::{Case, Machine, Ranks, Skip};
-use crate::model::{BenchMode, CaseKey, Collective, Effort, Op, Projection, Submit, units};
-use crate::plan::{Plan, Point, Sweep};
+use super::placement::{Floor, Placed};
+use super::{Case, Machine, Skip, Spot};
+use crate::error::{Error, Result};
+use crate::model::{
+    BenchMode, CaseKey, Collective, Effort, Op, Placement, Projection, Submit, units,
+};
+use crate::plan::{Plan, Point, Sweep, Variant, limits};
 
 /// What the sweeps that name one case ask of it.
 #[derive(Clone, Copy)]
@@ -34,11 +38,13 @@ impl Demand {
 
 /// A series' group with the memory of each of its ranks, and its sizes.
 struct Series {
-    group: Result<(Ranks, u64), Skip>,
+    group: Result<(Spot, u64), Skip>,
     sizes: BTreeMap<u64, Demand>,
 }
 
-pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
+pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
+    let (floor, variants) = (Floor::new(grid, machine), plan.all_variants());
+    let mut room = limits::CASES;
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {
         for point in sweep.points() {
@@ -50,39 +56,57 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Vec<Case> {
                 ranks: point.num_devices,
                 message_bytes: 0,
             };
-            let (tier, ranks) = grid.place(point.num_devices, point.topology_tier);
-            let series = all.entry(series_key(blank, tier, &point)).or_insert_with(|| Series {
-                group: ranks.and_then(|ranks| Ok((ranks, machine.room(&[ranks])?))),
-                sizes: BTreeMap::new(),
-            });
-            for &bytes in sweep.sizes(&point) {
-                let collective = blank.sized(bytes, sweep.size_basis);
-                let demand = Demand::new(&collective, sweep);
-                let size = series.sizes.entry(collective.message_bytes);
-                size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
+            let each = (sweep.sizes(&point).len() * variants.len()) as u64;
+            let placed = floor.place(&point, room / each).ok_or_else(too_many)?;
+            room = room.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
+            for Placed { tier, name, spot } in placed {
+                let key = CaseKey { group: name, ..series_key(blank, tier, &point) };
+                let series =
+                    all.entry(key).or_insert(Series { group: spot, sizes: BTreeMap::new() });
+                for &bytes in sweep.sizes(&point) {
+                    let collective = blank.sized(bytes, sweep.size_basis);
+                    let demand = Demand::new(&collective, sweep);
+                    let size = series.sizes.entry(collective.message_bytes);
+                    size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
+                }
             }
         }
     }
-    let variants = plan.all_variants();
     let sizes: usize = all.values().map(|series| series.sizes.len()).sum();
     let mut cases = Vec::with_capacity(sizes * variants.len());
     for variant in &variants {
         for (key, series) in &all {
             for (&message_bytes, &demand) in &series.sizes {
                 let key = CaseKey { variant: variant.name.clone(), message_bytes, ..key.clone() };
-                let seat = meaningful(&key, demand).and_then(|()| {
-                    let (ranks, room) = series.group.clone()?;
-                    machine.admit(&key, room).map(|()| ranks)
+                let seat = meaningful(&key, demand).and(possible(&key, variant)).and_then(|()| {
+                    let (spot, room) = series.group.clone()?;
+                    machine.admit(&key, room).map(|()| spot)
                 });
                 cases.push(Case { id: key.id(), key, effort: demand.effort, seat });
             }
         }
     }
-    cases
+    Ok(cases)
+}
+
+fn too_many() -> Error {
+    Error::Input(format!(
+        "on this many nodes the `placement` takes the plan over the limit of {} cases; \
+         set `pair_rounds`, or shorten `bytes_grid`",
+        limits::CASES
+    ))
+}
+
+fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
+    if variant.outside.is_some() && key.placement != Placement::First {
+        return Err(Skip::by_plan("an outside command places its own ranks".into()));
+    }
+    Ok(())
 }
 
 fn series_key(blank: Collective, tier: u32, point: &Point) -> CaseKey {
     let key = CaseKey {
+        placement: point.placement,
         buffers: point.buffers,
         submit: point.submit,
         width: point.width,

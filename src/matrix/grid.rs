@@ -1,47 +1,9 @@
 //! Ranks as coordinates in a grid, and the tier that a set of them spans.
 
-use std::fmt;
-use std::ops::Range;
-
-use super::{Machine, Skip};
+use super::{Machine, Ranks, Skip};
 use crate::error::{Error, Result};
 use crate::model::text;
 use crate::plan::{Plan, limits};
-
-/// The ranks of a group: `count` from 0, or half of them from 0 and half from `second_half`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ranks {
-    count: u32,
-    second_half: Option<u32>,
-}
-
-impl Ranks {
-    fn stretches(self) -> [Range<u32>; 2] {
-        match self.second_half {
-            None => [0..self.count, 0..0],
-            Some(start) => [0..self.count / 2, start..start + self.count / 2],
-        }
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = u32> {
-        self.stretches().into_iter().flatten()
-    }
-
-    pub fn count(self) -> u32 {
-        self.count
-    }
-
-    pub fn last(self) -> u32 {
-        self.second_half.map_or(self.count, |start| start + self.count / 2) - 1
-    }
-}
-
-impl fmt::Display for Ranks {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let stretches = self.stretches().into_iter().filter(|stretch| !stretch.is_empty());
-        f.write_str(&text::join(stretches.map(|ranks| text::span(ranks.start, ranks.end - 1)), ","))
-    }
-}
 
 pub(super) enum Grid {
     Stated(Vec<u32>),
@@ -106,22 +68,23 @@ impl Grid {
         }
     }
 
+    /// The outermost axis on which the ranks differ, or for one rank the innermost.
+    pub fn tier_of(&self, ranks: Ranks) -> u32 {
+        let strides = self.strides();
+        let differ = |&stride: &u32| ranks.first() / stride != ranks.last() / stride;
+        strides.iter().position(differ).unwrap_or(strides.len() - 1) as u32
+    }
+
     /// The group of `count` ranks for a wanted tier, and the tier that names its cases.
     pub fn place(
         &self,
         count: u32,
         wanted: Option<u32>,
     ) -> (u32, std::result::Result<Ranks, Skip>) {
-        let strides = self.strides();
-        // Every group holds rank 0, so its ranks differ on each axis whose stride the last reaches.
-        let tier_of = |ranks: Ranks| {
-            strides.iter().position(|&stride| ranks.last() >= stride).unwrap_or(strides.len() - 1)
-                as u32
-        };
-        let first = Ranks { count, second_half: None };
-        let spanned = tier_of(first);
+        let first = Ranks::from(0, count);
+        let spanned = self.tier_of(first);
         let tier = wanted.unwrap_or(spanned);
-        let split = Ranks { count, second_half: Some(strides[tier as usize]) };
+        let split = || Ranks::halves(0, self.strides()[tier as usize], count);
         let ranks = if tier == spanned {
             Ok(first)
         } else if tier > spanned {
@@ -135,17 +98,17 @@ impl Grid {
             Err(Skip::by_machine(
                 "tier 0 needs several nodes, or a `grid_shape` that divides this one".into(),
             ))
-        } else if tier_of(split) != tier {
+        } else if self.tier_of(split()) != tier {
             Err(Skip::by_plan(format!(
                 "axis {tier} of the grid has length 1, so no group spans tier {tier}"
             )))
         } else {
-            Ok(split)
+            Ok(split())
         };
         (tier, ranks.and_then(|ranks| self.holding(ranks)))
     }
 
-    fn holding(&self, ranks: Ranks) -> std::result::Result<Ranks, Skip> {
+    pub fn holding(&self, ranks: Ranks) -> std::result::Result<Ranks, Skip> {
         match self {
             Self::Stated(shape) if ranks.last() >= shape.iter().product() => {
                 Err(Skip::by_plan(format!(

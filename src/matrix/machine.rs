@@ -109,14 +109,18 @@ impl Machine {
 
     /// Each rank with its node, and the place of its device in that node's offer.
     fn places(&self, ranks: impl Iterator<Item = u32>) -> impl Iterator<Item = (u32, u32, usize)> {
-        let mut seated = vec![0; self.nodes.len()];
-        ranks.map(move |rank| {
+        let (mut seated, ranks) = (vec![0; self.nodes.len()], Vec::from_iter(ranks));
+        let on_node =
+            |rank| self.devices_per_node.map_or(rank, |per_node| rank % per_node) as usize;
+        let cpus = |rank| self.nodes[self.node_of(rank) as usize].offer.devices.len();
+        let each_has_its_own = ranks.iter().all(|&rank| on_node(rank) < cpus(rank));
+        ranks.into_iter().map(move |rank| {
             let node = self.node_of(rank);
             let offer = &self.nodes[node as usize].offer;
-            // A grid of CPUs is nominal, so its ranks fill them whatever their numbers.
+            // A grid of CPUs is nominal, so ranks beyond them fill them in turn.
             let turn = match offer.seating {
-                Seating::Processes { .. } => seated[node as usize],
-                _ => self.devices_per_node.map_or(rank, |per_node| rank % per_node) as usize,
+                Seating::Processes { .. } if !each_has_its_own => seated[node as usize],
+                _ => on_node(rank),
             };
             seated[node as usize] += 1;
             (rank, node, turn % offer.devices.len())

@@ -4,11 +4,13 @@ mod estimate;
 mod expand;
 mod grid;
 mod machine;
+mod placement;
+mod ranks;
 mod schedule;
 
 pub use estimate::Estimate;
-pub use grid::Ranks;
 pub use machine::{Berth, Machine, Node};
+pub use ranks::{Ranks, Spot, describe};
 pub use schedule::{Group, Profiled, Session};
 
 use crate::error::Result;
@@ -29,7 +31,7 @@ pub struct Case {
     pub id: CaseId,
     pub key: CaseKey,
     pub effort: Effort,
-    pub seat: std::result::Result<Ranks, Skip>,
+    pub seat: Result<Spot, Skip>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,12 +51,13 @@ pub enum Cause {
 }
 
 impl Matrix {
-    /// Fails only if the plan's grid cannot describe the machine's nodes.
+    /// Fails if the plan's grid cannot describe the machine's nodes, or they make too many cases.
     pub fn new(plan: &Plan, machine: &Machine) -> Result<Self> {
         let grid = grid::Grid::new(plan, machine)?;
-        let cases = expand::cases(plan, &grid, machine);
+        let cases = expand::cases(plan, &grid, machine)?;
         let groups = schedule::groups(&cases, plan.sessions);
-        let widest = groups.iter().map(|group| group.ranks.last() + 1).max().unwrap_or(1);
+        let widest = groups.iter().flat_map(|group| group.spot.groups()).map(|ranks| ranks.last());
+        let widest = widest.max().unwrap_or(0) + 1;
         let mut matrix = Self { grid_shape: grid.shape(widest), cases, groups };
         matrix.number_sessions(1);
         Ok(matrix)

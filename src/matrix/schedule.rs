@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Case, Matrix, Ranks};
+use super::{Case, Matrix, Spot};
 use crate::model::BenchMode;
 use crate::plan::Sessions;
 
-/// Ranks with one communicator, and all that runs on them.
+/// Ranks with one communicator, and all that runs on them. Under `concurrent` and `rails` it
+/// stands for several, which share their cases.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
-    pub ranks: Ranks,
+    pub spot: Spot,
     pub sessions: Vec<Session>,
 }
 
@@ -32,6 +33,12 @@ pub struct Profiled {
     pub samples: u32,
 }
 
+impl Group {
+    pub fn cases(&self) -> impl Iterator<Item = usize> {
+        self.sessions.iter().flat_map(|session| session.cases.iter().copied())
+    }
+}
+
 impl Session {
     /// The most samples that one of its cases takes in a replicate.
     pub fn most_samples(&self, case: &Case) -> u32 {
@@ -45,10 +52,10 @@ impl Session {
 }
 
 pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
-    let mut sessions_of = BTreeMap::<Ranks, Vec<Session>>::new();
+    let mut sessions_of = BTreeMap::<&Spot, Vec<Session>>::new();
     for (index, case) in cases.iter().enumerate() {
-        let Ok(ranks) = case.seat else { continue };
-        let sessions = sessions_of.entry(ranks).or_default();
+        let Ok(spot) = &case.seat else { continue };
+        let sessions = sessions_of.entry(spot).or_default();
         // Sizes rise within a series, so a small case can only follow small ones.
         let is_small = case.key.message_bytes < settings.large_threshold;
         let profiled = (case.key.bench_mode == BenchMode::Kernel).then_some(if is_small {
@@ -63,7 +70,7 @@ pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
             _ => sessions.push(Session { number: 0, cases: vec![index], profiled }),
         }
     }
-    sessions_of.into_iter().map(|(ranks, sessions)| Group { ranks, sessions }).collect()
+    sessions_of.into_iter().map(|(spot, sessions)| Group { spot: spot.clone(), sessions }).collect()
 }
 
 impl Matrix {
@@ -77,8 +84,9 @@ impl Matrix {
     }
 
     /// The launches of a replicate, counted from 1. Even rounds run everything in reverse, so
-    /// that drift during a round favours nothing.
-    pub fn round(&self, replicate: u32) -> Vec<Group> {
+    /// that drift during a round favours nothing. The groups of one launch have the same sessions,
+    /// each with cases of its own.
+    pub fn round(&self, replicate: u32) -> Vec<Vec<Group>> {
         let mut groups = self.groups.clone();
         if replicate.is_multiple_of(2) {
             groups.reverse();
@@ -91,6 +99,6 @@ impl Matrix {
         for group in &mut groups {
             group.sessions.sort_by_key(|session| session.profiled.is_some());
         }
-        groups
+        groups.chunk_by(|a, b| a.spot.runs_beside(&b.spot)).map(<[_]>::to_vec).collect()
     }
 }

@@ -83,9 +83,9 @@ fn small_cases_share_a_session_and_even_rounds_run_backwards() {
         let size = |&case: &usize| matrix.cases[case].key.message_bytes;
         group.sessions.iter().map(|session| session.cases.iter().map(size).collect()).collect()
     };
-    let (first, second) = (matrix.round(1), matrix.round(2));
-    assert_eq!(first.iter().map(|group| group.ranks.count()).collect::<Vec<_>>(), [2, 4]);
-    assert_eq!(second[0].ranks.count(), 4);
+    let (first, second) = (matrix.round(1).concat(), matrix.round(2).concat());
+    assert_eq!(first.iter().map(|group| group.spot.iter().count()).collect::<Vec<_>>(), [2, 4]);
+    assert_eq!(second[0].spot.iter().count(), 4);
     let (forwards, backwards) =
         ([vec![8, 16], vec![1 << 19], vec![1 << 20]], [vec![1 << 20], vec![1 << 19], vec![16, 8]]);
     assert_eq!(sizes(&first[0]), [forwards.clone(), forwards].concat());
@@ -94,7 +94,7 @@ fn small_cases_share_a_session_and_even_rounds_run_backwards() {
         matrix.sessions().map(|session| session.number).collect::<Vec<_>>(),
         Vec::from_iter(1..=12)
     );
-    assert_eq!(matrix.round(3), first);
+    assert_eq!(matrix.round(3).concat(), first);
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
     let machine = nodes_of(&[&offer], None, true).unwrap();
     let sharing = Matrix::new(&plan, &machine).unwrap();
     assert_eq!(reasons(&sharing), [no_memory, "no f64"]);
-    let berths = machine.berths(sharing.groups[1].ranks.iter());
+    let berths = machine.berths(sharing.groups[1].spot.iter());
     assert_eq!(Vec::from_iter(berths.iter().map(|berth| berth.device)), [5, 3, 5]);
     assert!(alone.cases.iter().zip(&sharing.cases).all(|(few, many)| few.id == many.id));
 }

@@ -224,6 +224,11 @@ impl CaseKey {
         if let Some(tier) = self.topology_tier {
             title += &format!(", tier {tier}");
         }
+        match &self.group {
+            Some(group) => title += &format!(", {group}"),
+            None if self.placement != Placement::First => title += &format!(", {}", self.placement),
+            None => {}
+        }
         title += &format!(", {}", self.bench_mode);
         if self.submit != Submit::Sequential || self.width > 1 {
             title += &format!(", {}", self.submit);

@@ -3,6 +3,7 @@
 mod case;
 mod effort;
 pub mod hcom;
+mod member;
 mod offer;
 mod outcome;
 mod pattern;
@@ -17,6 +18,7 @@ mod workload;
 
 pub use case::{CaseId, CaseKey, Collective};
 pub use effort::{Effort, Samples};
+pub use member::Member;
 pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub(crate) use pattern::pattern;
@@ -25,8 +27,8 @@ pub use stack::{DeviceInfo, Facts, Stack};
 pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
-    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Redop, ResultUnit,
-    RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
+    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, Redop,
+    ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
 };
 pub use workload::{Projection, Task, Workload};
 

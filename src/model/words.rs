@@ -137,6 +137,10 @@ words! {
 
     Placement as "placement" {
         First = "first",
+        Concurrent = "concurrent",
+        Rails = "rails" | "rail",
+        EachNode = "each_node" | "pernode",
+        Pairs = "pairs" | "pair" | "pairwise",
     }
 
     Submit as "submit" {

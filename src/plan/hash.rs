@@ -65,6 +65,8 @@ fn point_line(point: Point, sweep: &Sweep, default: &Sweep) -> String {
     line.add("op", &point.op);
     line.add("num_devices", &point.num_devices);
     line.unless_default("topology_tier", &point.topology_tier, &default.topology_tier[0]);
+    line.unless_default("placement", &point.placement, &default.placement);
+    line.unless_default("pair_rounds", &point.pair_rounds, &default.pair_rounds);
     line.unless_default("dtype", &point.dtype, &default.dtype[0]);
     line.unless_default("redop", &point.redop, &default.redop[0]);
     line.unless_default("in_place", &point.in_place, &default.in_place[0]);

@@ -49,6 +49,8 @@ struct SweepTable<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     num_devices: &'a [u32],
     topology_tier: Option<Vec<u32>>,
+    placement: crate::model::Placement,
+    pair_rounds: Option<u32>,
     bytes_grid: Vec<toml::Value>,
     size_basis: SizeBasis,
     max_total_bytes: Option<String>,
@@ -108,6 +110,8 @@ fn sweep_table(sweep: &Sweep) -> SweepTable<'_> {
         ops: &sweep.ops,
         num_devices: &sweep.num_devices,
         topology_tier: sweep.topology_tier.iter().copied().collect(),
+        placement: sweep.placement,
+        pair_rounds: sweep.pair_rounds,
         bytes_grid: sizes(&sweep.bytes_grid),
         size_basis: sweep.size_basis,
         max_total_bytes: sweep.max_total_bytes.map(size),

@@ -5,7 +5,8 @@ use super::shapes::Shapes;
 use super::tree::Node;
 use super::{limits, values};
 use crate::model::{
-    BenchMode, Buffers, Dtype, Effort, Op, Projection, Redop, Samples, SizeBasis, Submit, text,
+    BenchMode, Buffers, Dtype, Effort, Op, Placement, Projection, Redop, Samples, SizeBasis,
+    Submit, text,
 };
 
 /// Every axis is sorted and free of repeats.
@@ -15,6 +16,9 @@ pub struct Sweep {
     pub num_devices: Vec<u32>,
     /// `None` takes the first ranks, whatever tier they span.
     pub topology_tier: Vec<Option<u32>>,
+    pub placement: Placement,
+    /// `None` lets every pair meet.
+    pub pair_rounds: Option<u32>,
     pub bytes_grid: Vec<u64>,
     pub size_basis: SizeBasis,
     pub max_total_bytes: Option<u64>,
@@ -36,6 +40,9 @@ pub struct Point {
     pub op: Op,
     pub num_devices: u32,
     pub topology_tier: Option<u32>,
+    pub placement: Placement,
+    /// `None` outside pairs.
+    pub pair_rounds: Option<u32>,
     pub dtype: Dtype,
     pub redop: Redop,
     pub in_place: bool,
@@ -64,6 +71,8 @@ impl Sweep {
             ops: vec![Op::AllReduce, Op::AllGather, Op::ReduceScatter, Op::AllToAll],
             num_devices: Vec::new(),
             topology_tier: vec![None],
+            placement: Placement::First,
+            pair_rounds: None,
             bytes_grid: (10..=29).map(|power| 1 << power).collect(),
             size_basis: SizeBasis::Message,
             max_total_bytes: None,
@@ -113,6 +122,9 @@ impl Sweep {
             ranks.map(|all| all.into_iter().map(|n| n as u32).collect()),
         );
 
+        self.placement = table.value("placement", values::word).unwrap_or(self.placement);
+        let pair_rounds = table.value("pair_rounds", |node| values::whole(node, 1..=limits::RANKS));
+        self.pair_rounds = pair_rounds.or(self.pair_rounds);
         self.size_basis = table.value("size_basis", values::word).unwrap_or(self.size_basis);
         self.max_total_bytes =
             table.value("max_total_bytes", values::size).or(self.max_total_bytes);
@@ -171,6 +183,8 @@ impl Sweep {
             op: digit(self.collectives(), &mut rest),
             num_devices: digit(&self.num_devices, &mut rest),
             topology_tier: digit(&self.topology_tier, &mut rest),
+            placement: self.placement,
+            pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
             redop: digit(&self.redop, &mut rest),
             in_place: digit(&self.in_place, &mut rest),
             width: digit(&self.width, &mut rest),
@@ -194,6 +208,8 @@ impl Sweep {
             op: Op::Projection,
             num_devices: 1,
             topology_tier: None,
+            placement: Placement::First,
+            pair_rounds: None,
             redop: Redop::Sum,
             in_place: false,
             width: 1,

@@ -11,6 +11,7 @@ mod naming;
 mod panel;
 mod pictures;
 mod plot;
+mod rankings;
 mod remarks;
 mod stack;
 mod table;
@@ -62,19 +63,22 @@ pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) 
         rows,
     )?;
 
-    let rows = view.series.iter().map(|series| (without_size(series.key.cells()), &series.figures));
+    const SIZE: &[&str] = &["message_bytes"];
+    let rows =
+        view.series.iter().map(|series| (without(SIZE, series.key.cells()), &series.figures));
     tables::write(
         &run.directory.join(SERIES),
-        &[&without_size(CaseKey::COLUMNS), columns::<SeriesFigures>()],
+        &[&without(SIZE, CaseKey::COLUMNS), columns::<SeriesFigures>()],
         rows,
     )?;
 
+    rankings::Rankings::new(run, summary).write(run)?;
     crate::export::run_tables::rebuild(run, summary)?;
     document.write(&run.directory, &markdown, &html)
 }
 
-/// The values of the columns that identify a series.
-fn without_size<T>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+/// The values of the identifying columns, less those that are left out.
+fn without<T>(left_out: &[&str], values: impl IntoIterator<Item = T>) -> Vec<T> {
     let named = CaseKey::COLUMNS.into_iter().zip(values);
-    named.filter(|(column, _)| *column != "message_bytes").map(|(_, value)| value).collect()
+    named.filter(|(column, _)| !left_out.contains(column)).map(|(_, value)| value).collect()
 }

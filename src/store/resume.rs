@@ -11,7 +11,7 @@ use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, Writer, manifest};
 use crate::error::{Error, Result};
-use crate::model::{CaseId, RankRow, ReplicateRow, RunStatus, SampleRow, Status};
+use crate::model::{CaseId, Placement, RankRow, ReplicateRow, RunStatus, SampleRow, Status};
 
 impl Writer {
     /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
@@ -39,13 +39,16 @@ impl Writer {
         let commands = run.manifest.variants.iter().filter(|variant| variant.command.is_some());
         let commands: BTreeSet<_> = commands.map(|variant| &variant.name).collect();
         let with_ranks = run.cases.iter().filter(|case| !commands.contains(&case.key.variant));
-        let ranks_of: HashMap<_, _> =
-            with_ranks.map(|case| (case.id, case.key.num_devices)).collect();
+        let keys: HashMap<_, _> = with_ranks.map(|case| (case.id, &case.key)).collect();
         let least_ranks = |row: &ReplicateRow| {
-            let ranks = ranks_of.get(&row.case_id).filter(|_| row.launch.is_some());
-            let ranks = ranks.copied().unwrap_or(0);
+            let Some(key) = keys.get(&row.case_id).filter(|_| row.launch.is_some()) else {
+                return 0..=0;
+            };
+            let ranks = key.num_devices;
+            let tiled = matches!(key.placement, Placement::Concurrent | Placement::Rails);
             // A group that crosses nodes has one row for each host.
-            (if run.manifest.nodes.len() > 1 { ranks.min(2) } else { ranks })..=ranks
+            let least = if run.manifest.nodes.len() > 1 { ranks.min(2) } else { ranks };
+            least..=if tiled { u32::MAX } else { ranks }
         };
         let ranks =
             committed(&run, RANKS, |row: &RankRow| (row.case_id, row.replicate), least_ranks)?;

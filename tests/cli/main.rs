@@ -7,6 +7,7 @@ mod bad_input;
 mod commands;
 mod faults;
 mod help;
+mod placements;
 mod resume;
 mod run;
 mod soak;

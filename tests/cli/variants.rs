@@ -62,6 +62,18 @@ fn a_command_gets_its_case_and_environment_and_is_held_against_its_own_baseline(
 }
 
 #[test]
+fn the_best_variant_is_named_where_it_is_clear() {
+    let sandbox = Sandbox::new();
+    let plan = format!("{TOP}{}{}", script("a", "echo 4096 us"), script("b", "echo $0 us"));
+    let best = sandbox.run(&plan, &[]).exits(0).run_dir().rows("best.csv");
+    assert_eq!(
+        (column(&best, "winner"), column(&best, "contenders")),
+        (vec!["b", ""], vec!["", "a b"])
+    );
+    assert_eq!(number(&best[0], "speedup"), 4.0);
+}
+
+#[test]
 fn a_command_that_gives_no_clear_time_fails_its_own_cases_and_resumes() {
     let sandbox = Sandbox::new();
     let variants = [

@@ -139,8 +139,13 @@ impl Agents {
         mut wanted: impl Iterator<Item = usize>,
     ) -> std::result::Result<(), String> {
         self.mail();
-        let gone = wanted.find_map(|agent| Some(self.about(agent, self.all[&agent].lost.get()?)));
+        let gone = wanted.find_map(|agent| self.loss(agent));
         gone.map_or(Ok(()), Err)
+    }
+
+    /// Why the agent is gone, as far as the mail has been read.
+    pub fn loss(&self, agent: usize) -> Option<String> {
+        Some(self.about(agent, self.all[&agent].lost.get()?))
     }
 
     pub fn give_up(&self, agent: usize, why: &str) {

@@ -123,11 +123,11 @@ fn on_hosts<'a>(
 ) -> std::result::Result<Rc<Agents>, Setback> {
     let agents = started.map_err(|error| match error {
         Error::Interrupted => Setback::Interrupted,
-        other => Setback::Failed(other.to_string()),
+        other => Setback::failed(other.to_string()),
     })?;
     if let Some((found, meant)) = agents.hosts().zip(meant).find(|(found, meant)| found != meant) {
         let [found, meant] = [&found.name, &meant.name];
-        return Err(Setback::Failed(format!(
+        return Err(Setback::failed(format!(
             "the launcher put on {found} what belongs on {meant}"
         )));
     }

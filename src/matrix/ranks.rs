@@ -1,0 +1,118 @@
+//! The ranks of a group, and of the groups that run at once.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::model::text;
+
+/// The rising ranks of one communicator, held by their rule since there may be many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ranks {
+    count: u32,
+    first: u32,
+    /// They come in stretches of this many neighbours,
+    stretch: u32,
+    /// whose starts are this far apart.
+    stride: u32,
+}
+
+impl Ranks {
+    pub(super) fn from(first: u32, count: u32) -> Self {
+        Self { count, first, stretch: count, stride: count }
+    }
+
+    /// Half of them from `first`, and half from `second`.
+    pub(super) fn halves(first: u32, second: u32, count: u32) -> Self {
+        Self::spaced(first, count, count / 2, second - first)
+    }
+
+    /// The same ranks are always the same value, so that their cases share a group.
+    pub(super) fn spaced(first: u32, count: u32, stretch: u32, stride: u32) -> Self {
+        if stretch == stride || stretch == count {
+            return Self::from(first, count);
+        }
+        Self { count, first, stretch, stride }
+    }
+
+    fn nth(self, place: u32) -> u32 {
+        self.first + place / self.stretch * self.stride + place % self.stretch
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = u32> + Clone {
+        (0..self.count).map(move |place| self.nth(place))
+    }
+
+    pub fn count(self) -> u32 {
+        self.count
+    }
+
+    pub fn first(self) -> u32 {
+        self.first
+    }
+
+    pub fn last(self) -> u32 {
+        self.nth(self.count - 1)
+    }
+}
+
+impl fmt::Display for Ranks {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let starts = (0..self.count).step_by(self.stretch as usize).map(|place| self.nth(place));
+        f.write_str(&text::join(starts.map(|at| text::span(at, at + self.stretch - 1)), ","))
+    }
+}
+
+/// Where a case runs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot {
+    /// The disjoint groups that run at once.
+    company: Arc<[Ranks]>,
+    /// The one of them that the case is of. `None` is all, of which the slowest counts.
+    own: Option<usize>,
+}
+
+impl Spot {
+    pub(super) fn all_of(company: Vec<Ranks>) -> Self {
+        Self { company: company.into(), own: None }
+    }
+
+    pub(super) fn each_of(company: Vec<Ranks>) -> impl Iterator<Item = Self> {
+        let company: Arc<[Ranks]> = company.into();
+        let several = company.len() > 1;
+        (0..company.len())
+            .map(move |own| Self { company: company.clone(), own: several.then_some(own) })
+    }
+
+    pub(super) fn company(&self) -> &[Ranks] {
+        &self.company
+    }
+
+    /// The groups that the case's time comes from.
+    pub fn groups(&self) -> &[Ranks] {
+        self.own.map_or(&self.company, |own| &self.company[own..=own])
+    }
+
+    /// Group after group.
+    pub fn iter(&self) -> impl Iterator<Item = u32> + Clone {
+        self.groups().iter().flat_map(|ranks| ranks.iter())
+    }
+
+    /// Whether the two are measured in one launch, each for a case of its own.
+    pub fn runs_beside(&self, other: &Self) -> bool {
+        self.own.and(other.own).is_some() && self.company == other.company
+    }
+}
+
+impl fmt::Display for Spot {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&describe(self.groups().iter()))
+    }
+}
+
+/// "0-1 | 2-3", cut short where there are many.
+pub fn describe<'a>(groups: impl ExactSizeIterator<Item = &'a Ranks>) -> String {
+    const MOST_NAMED: usize = 4;
+    let more = groups.len().saturating_sub(MOST_NAMED);
+    let named = text::join(groups.take(MOST_NAMED), " | ");
+    if more == 0 { named } else { format!("{named} and {}", text::count(more, "more group")) }
+}

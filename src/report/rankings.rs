@@ -1,0 +1,53 @@
+//! `best.csv` and `nodes.csv`: which variant wins, and which node is slow.
+
+use super::without;
+use crate::analysis::CaseSummary;
+use crate::analysis::best::{self, Stretch, StretchFigures};
+use crate::analysis::diff::Measured;
+use crate::analysis::fleet::{Fleet, NodeRow};
+use crate::error::Result;
+use crate::model::CaseKey;
+use crate::store::Run;
+use crate::store::tables::{self, columns};
+
+const BEST: &str = "best.csv";
+const NODES: &str = "nodes.csv";
+
+#[derive(Default)]
+pub struct Rankings {
+    /// `None` without variants.
+    pub best: Option<Vec<Stretch>>,
+    /// `None` without `pairs` or `each_node`.
+    pub fleet: Option<Fleet>,
+}
+
+impl Rankings {
+    pub fn new(run: &Run, summary: &[CaseSummary]) -> Self {
+        let (variants, nodes) = (&run.manifest.variants, &run.manifest.nodes);
+        let has_groups = summary.iter().any(|case| case.key.group.is_some());
+        if variants.len() < 2 && !has_groups {
+            return Self::default();
+        }
+        let cases = Measured::all(summary.to_vec(), &run.replicates);
+        // Each variant lists the nodes that it ran on, and an outside command only the first.
+        let lists = nodes.chunk_by(|a, b| a.variant == b.variant).max_by_key(|list| list.len());
+        let hosts: Vec<_> = lists.into_iter().flatten().map(|node| node.host.as_str()).collect();
+        Self {
+            best: (variants.len() > 1).then(|| best::stretches(&cases, variants)),
+            fleet: has_groups.then(|| Fleet::new(&cases, &hosts)),
+        }
+    }
+
+    pub fn write(&self, run: &Run) -> Result<()> {
+        const LEFT_OUT: &[&str] = &["variant", "message_bytes"];
+        if let Some(best) = &self.best {
+            let rows = best.iter().map(|row| (without(LEFT_OUT, row.key.cells()), &row.figures));
+            let header = [&without(LEFT_OUT, CaseKey::COLUMNS), columns::<StretchFigures>()];
+            tables::write(&run.directory.join(BEST), &header, rows)?;
+        }
+        if let Some(fleet) = &self.fleet {
+            tables::write(&run.directory.join(NODES), &[columns::<NodeRow>()], &fleet.nodes)?;
+        }
+        Ok(())
+    }
+}
