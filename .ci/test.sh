@@ -17,6 +17,11 @@ else
     done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs.*sample.*/\1/p' "$log")
 fi
 
+# These are the job of .ci/cluster.sh.
+while read -r name; do
+    skips+=(--skip "$name")
+done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs root.*/\1/p' "$log")
+
 source .ci/browser.sh
 source .ci/vendor.sh
 cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"

@@ -2,6 +2,7 @@
 
 mod hccl;
 mod host;
+mod mpi;
 mod nccl;
 mod vendor;
 
@@ -25,6 +26,7 @@ pub fn named(kind: BackendKind) -> Option<&'static dyn Backend> {
         BackendKind::Auto => None,
         BackendKind::Hccl => Some(&hccl::Hccl),
         BackendKind::Nccl => Some(&nccl::Nccl),
+        BackendKind::Mpi => Some(&mpi::Mpi),
         BackendKind::Host => Some(&host::Host),
     }
 }

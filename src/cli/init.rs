@@ -44,9 +44,12 @@ impl Init {
         context.insert("ranks", &ranks);
         let chip = probe.stack.devices.first().map(|device| Chip::of(&device.model));
         context.insert("atlas_a3", &(chip == Some(Chip::A3)));
-        let mut gaps = probe.offer.iter().flat_map(|offer| &offer.gaps);
-        let lacks_bf16 = gaps.any(|gap| gap.dtype == Some(Dtype::Bf16));
-        context.insert("dtype", &if lacks_bf16 { Dtype::F16 } else { Dtype::Bf16 });
+        let gaps = || probe.offer.iter().flat_map(|offer| &offer.gaps);
+        let has = |&dtype: &Dtype| gaps().all(|gap| gap.dtype != Some(dtype));
+        context.insert(
+            "dtype",
+            &[Dtype::Bf16, Dtype::F16].into_iter().find(has).unwrap_or(Dtype::F32),
+        );
         let plan = Tera::one_off(include_str!("../../templates/starter.toml"), &context, false)
             .expect("a fixed template");
 
@@ -79,9 +82,7 @@ impl Init {
     /// A named back end need not work here: a plan is often written on a login node.
     fn choose(&self) -> Result<(BackendKind, Probe)> {
         let named = self.backend.filter(|&backend| backend != BackendKind::Auto);
-        for backend in
-            execute::backends().filter(|&backend| named.is_none_or(|named| named == backend))
-        {
+        for backend in execute::candidates(named.unwrap_or(BackendKind::Auto)) {
             let probe = execute::probe(&Plan::DEFAULT, backend)?;
             match &probe.offer {
                 Err(Lack::Absent(_)) if named.is_none() => continue,

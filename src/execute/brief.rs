@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Seat, Setup};
-use crate::model::{BackendKind, Op, short_hash};
+use crate::model::{BackendKind, Op, ProcessModel, short_hash};
 use crate::plan::Plan;
 
 /// Every path and variable of a launch. A node with its own copy of the plan makes its own.
@@ -13,6 +13,7 @@ use crate::plan::Plan;
 pub struct Brief {
     pub setup: Setup,
     pub env: BTreeMap<String, String>,
+    pub process_model: ProcessModel,
     pub clean_env: bool,
     pub keep_profiles: bool,
 }
@@ -40,6 +41,7 @@ impl Brief {
                 projects: plan.sweeps.iter().any(|sweep| sweep.ops.contains(&Op::Projection)),
             },
             env: plan.env.clone(),
+            process_model: plan.process_model,
             clean_env: plan.clean_env,
             keep_profiles: plan.keep_profiles,
         }

@@ -197,9 +197,14 @@ impl Crew {
     }
 
     fn loss(&self, place: usize, phase: &str) -> Setback {
-        let End { how, last_words, .. } = self.ends[place].as_ref().expect("it has ended");
-        let reason = format!("{} {how} during {phase}{last_words}", self.named(&[place]));
-        Setback::failed(reason).on([self.ranks[place]])
+        let End { how, last_words, was_shared, .. } =
+            self.ends[place].as_ref().expect("it has ended");
+        let went_too =
+            |&at: &usize| at == place || *was_shared && self.hosts[at] == self.hosts[place];
+        let places = Vec::from_iter((0..self.ranks.len()).filter(went_too));
+        let whose = if *was_shared { "the process of " } else { "" };
+        let reason = format!("{whose}{} {how} during {phase}{last_words}", self.named(&places));
+        Setback::failed(reason).on(places.into_iter().map(|at| self.ranks[at]))
     }
 
     /// Has the workers release their devices and exit.

@@ -11,6 +11,7 @@ mod ledger;
 mod lineup;
 mod log;
 mod measure;
+mod mpi;
 mod outside;
 mod probe;
 mod process;
@@ -26,7 +27,7 @@ use attempts::Attempts;
 pub use cluster::{Site, Style, serve_as_agent, take_part};
 pub use lineup::Lineup;
 use lineup::Runner;
-pub use probe::{Fitted, backends, probe};
+pub use probe::{Fitted, backends, candidates, probe};
 
 use crate::error::Result;
 use crate::matrix::{Case, Cause};

@@ -6,6 +6,7 @@ use super::brief::{Brief, Duty};
 use super::cluster::{Cluster, Site};
 use super::crew::{Crew, Member};
 use super::log::Log;
+use super::mpi;
 use super::setback::Setback;
 use crate::backend::{Lack, Setup};
 use crate::error::{Error, Result};
@@ -28,9 +29,14 @@ pub struct Fitted {
     pub(super) cluster: Rc<Cluster>,
 }
 
-/// Every back end, in the order in which `auto` tries them.
 pub fn backends() -> impl Iterator<Item = BackendKind> {
     BackendKind::ALL.iter().copied().filter(|&kind| kind != BackendKind::Auto)
+}
+
+/// The named back end, or those that `auto` tries, in order.
+pub fn candidates(named: BackendKind) -> impl Iterator<Item = BackendKind> {
+    let auto = named == BackendKind::Auto;
+    backends().filter(move |&kind| kind == named || auto && kind != BackendKind::Mpi)
 }
 
 /// On this node alone.
@@ -89,10 +95,21 @@ fn survey(
 }
 
 pub fn fit(plan: &Plan, site: &mut Site) -> Result<Fitted> {
+    if plan.backend != BackendKind::Mpi {
+        return fit_on_agents(plan, site);
+    }
+    let plan = &mpi::with_launcher(plan)?;
+    let mut fitted = fit_on_agents(plan, site)?;
+    // This also sends the probe's agents home, whose nodes a scheduler would not hand out twice.
+    fitted.cluster = Rc::new(fitted.cluster.for_mpi(plan, mpi::style(&fitted.stacks[0]))?);
+    mpi::rehearse(plan, &fitted).map(|()| fitted)
+}
+
+fn fit_on_agents(plan: &Plan, site: &mut Site) -> Result<Fitted> {
     let auto = plan.backend == BackendKind::Auto;
     let cluster = site.cluster(plan)?;
     let mut passed_over = Vec::new();
-    for backend in backends().filter(|&backend| auto || backend == plan.backend) {
+    for backend in candidates(plan.backend) {
         let may_pass = auto && backend != BackendKind::Host;
         let surveyed = match probe_nodes(plan, backend, &cluster) {
             Ok(probes) => survey(&cluster, probes),

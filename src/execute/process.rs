@@ -13,6 +13,7 @@ use rustix::process::Signal;
 use super::brief::Brief;
 use super::cluster;
 use crate::system::{program, variables};
+use crate::worker;
 use crate::worker::wire::{Inbox, Reply};
 
 pub struct Worker {
@@ -29,12 +30,17 @@ pub struct Line {
 }
 
 impl Worker {
+    /// With a line to each of its ranks.
     pub fn start(
         brief: &Brief,
         own_variables: &[(String, String)],
-        channel: OwnedFd,
+        ranks: usize,
         output: &PipeWriter,
-    ) -> io::Result<Self> {
+    ) -> io::Result<(Self, Vec<Line>)> {
+        let (lines, mut far_ends): (Vec<_>, Vec<_>) =
+            (0..ranks).map(|_| Line::new()).collect::<io::Result<_>>()?;
+        let channel = far_ends.remove(0);
+        worker::hand_over(&lines[0].socket, &far_ends)?;
         // This very binary, even if an upgrade has replaced its file since the run began.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("collplan").arg("worker").env_remove(cluster::TOKEN);
@@ -46,7 +52,7 @@ impl Worker {
         command.envs(&brief.env).envs(own_variables.iter().cloned());
         command.stdin(channel).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // Its own group keeps the terminal's Ctrl-C from it, and lets us end all that it starts.
-        Ok(Self { child: command.process_group(0).spawn()?, ended: None })
+        Ok((Self { child: command.process_group(0).spawn()?, ended: None }, lines))
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -79,7 +85,7 @@ impl Worker {
 
 impl Line {
     /// With the rank's end.
-    pub fn new() -> io::Result<(Self, OwnedFd)> {
+    fn new() -> io::Result<(Self, OwnedFd)> {
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         let line = Self { socket, inbox: Inbox::default(), unsent: Vec::new(), is_closed: false };

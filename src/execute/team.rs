@@ -15,7 +15,7 @@ use super::brief::{Brief, Duty};
 use super::log::Excerpt;
 use super::process::{Line, Worker};
 use crate::backend;
-use crate::model::text;
+use crate::model::{ProcessModel, text};
 use crate::system::{program, signals};
 use crate::worker::wire::{self, Order, Reply, Request};
 
@@ -37,6 +37,8 @@ pub enum News {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct End {
     pub is_clean: bool,
+    /// Whether the process held all the ranks of its node.
+    pub was_shared: bool,
     /// "was killed by signal 9 (SIGKILL)".
     pub how: String,
     pub last_words: String,
@@ -100,15 +102,23 @@ impl Team {
         rustix::io::ioctl_fionbio(&output, true)?;
         let mut team = Self::default();
         team.output = Some(output);
-        for (place, (variables, request)) in openings.into_iter().enumerate() {
+        let threads = if brief.process_model == ProcessModel::Single { openings.len() } else { 1 };
+        for ranks in openings.chunks(threads.max(1)) {
             if signals::interrupted() {
                 return Err(io::ErrorKind::Interrupted.into());
             }
-            let (mut line, far_end) = Line::new()?;
-            line.post(&wire::frame(&Order { request, patience }));
-            team.lines.push(line);
-            let worker = Worker::start(brief, &variables, far_end, &printed)?;
-            team.workers.push((worker, place..place + 1));
+            let variables = &ranks[0].0;
+            if ranks.iter().any(|(own, _)| own != variables) {
+                let why = "ranks that share a device need a process each, which \
+                           `process_model = \"single\"` does not give them";
+                return Err(io::Error::other(why));
+            }
+            let (worker, lines) = Worker::start(brief, variables, ranks.len(), &printed)?;
+            team.workers.push((worker, team.size()..team.size() + ranks.len()));
+            for (mut line, (_, request)) in lines.into_iter().zip(ranks) {
+                line.post(&wire::frame(&Order { request: request.clone(), patience }));
+                team.lines.push(line);
+            }
         }
         Ok(team)
     }
@@ -164,7 +174,12 @@ impl Team {
                 && let Some(status) = worker.reap(Instant::now())
             {
                 let (how, last_words) = (program::describe(status), self.printed.ending());
-                let end = End { is_clean: status.success(), how, last_words };
+                let end = End {
+                    is_clean: status.success(),
+                    was_shared: places.len() > 1,
+                    how,
+                    last_words,
+                };
                 news.extend(places.clone().map(|place| News::Ended(place, end.clone())));
             }
         }

@@ -27,8 +27,8 @@ pub use stack::{DeviceInfo, Facts, Stack};
 pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
-    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, Redop,
-    ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
+    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
+    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
 };
 pub use workload::{Projection, Task, Workload};
 

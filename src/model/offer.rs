@@ -31,6 +31,8 @@ pub struct Gap {
     pub num_devices: Option<u32>,
     pub submit: Option<Submit>,
     pub buffers: Option<Buffers>,
+    /// Of the elements in one call.
+    pub count_over: Option<u64>,
     pub reason: String,
     /// The back end has the feature, but something on this machine is broken, so the cases fail.
     pub broken: bool,
@@ -53,6 +55,9 @@ impl Gap {
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
             && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)
             && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)
+            && self
+                .count_over
+                .is_none_or(|most| key.op != Op::Projection && key.collective().count() > most)
             && self.submit.is_none_or(|submit| submit == key.submit)
             && self.buffers.is_none_or(|buffers| buffers == key.buffers)
     }

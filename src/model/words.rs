@@ -170,7 +170,14 @@ words! {
         Auto = "auto",
         Hccl = "hccl",
         Nccl = "nccl",
+        Mpi = "mpi",
         Host = "host" | "cpu",
+    }
+
+    /// `Single` is one process on each node, with a thread for each of its ranks.
+    ProcessModel as "process_model" {
+        PerRank = "per_rank",
+        Single = "single",
     }
 
     LauncherKind as "launcher" {

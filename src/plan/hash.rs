@@ -24,6 +24,7 @@ impl Plan {
         settings.unless_default("tier_names", &self.tier_names, &default.tier_names);
         settings.unless_default("replicates", &self.replicates, &default.replicates);
         settings.unless_default("share_device", &self.share_device, &default.share_device);
+        settings.unless_default("process_model", &self.process_model, &default.process_model);
         settings.unless_default("env", &self.env, &default.env);
         settings.unless_default("clean_env", &self.clean_env, &default.clean_env);
         settings.unless_default("keep_profiles", &self.keep_profiles, &default.keep_profiles);

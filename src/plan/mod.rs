@@ -29,7 +29,7 @@ pub use sweep::{Point, Sweep};
 pub use variant::Variant;
 
 use crate::error::Result;
-use crate::model::{BackendKind, SpeedupOver};
+use crate::model::{BackendKind, ProcessModel, SpeedupOver};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -52,6 +52,7 @@ pub struct Plan {
     pub keep_profiles: bool,
     pub sessions: Sessions,
     pub launcher: Launcher,
+    pub process_model: ProcessModel,
     pub speedup_over: SpeedupOver,
     /// As written, and empty for the default one. See [`Plan::all_variants`].
     pub variants: Vec<Variant>,
@@ -119,6 +120,7 @@ impl Plan {
             retries: 2,
         },
         launcher: Launcher::DEFAULT,
+        process_model: ProcessModel::PerRank,
         speedup_over: SpeedupOver::Variant,
         variants: Vec::new(),
         env_sweep: BTreeMap::new(),

@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::shapes::Shapes;
 use super::{Plan, Sweep};
 use crate::model::{
-    BackendKind, BenchMode, Buffers, Dtype, Op, Redop, Samples, SizeBasis, Submit, units,
+    BackendKind, BenchMode, Buffers, Dtype, Op, ProcessModel, Redop, Samples, SizeBasis, Submit,
+    units,
 };
 
 #[derive(Serialize)]
@@ -26,6 +27,7 @@ struct PlanFile<'a> {
     timeout: String,
     init_timeout: String,
     share_device: bool,
+    process_model: ProcessModel,
     clean_env: bool,
     trace: bool,
     trace_library: Option<&'a str>,
@@ -88,6 +90,7 @@ impl Plan {
             timeout: time(self.timeout),
             init_timeout: time(self.init_timeout),
             share_device: self.share_device,
+            process_model: self.process_model,
             clean_env: self.clean_env,
             trace: self.trace,
             trace_library: self.trace_library.as_deref(),

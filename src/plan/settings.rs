@@ -33,6 +33,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
         timeout: top.value("timeout", values::duration).unwrap_or(default.timeout),
         init_timeout: top.value("init_timeout", values::duration).unwrap_or(default.init_timeout),
         share_device: top.value("share_device", values::flag).unwrap_or(default.share_device),
+        process_model: top.value("process_model", values::word).unwrap_or(default.process_model),
         clean_env: top.value("clean_env", values::flag).unwrap_or(default.clean_env),
         trace: top.value("trace", values::flag).unwrap_or(default.trace),
         trace_library: top.value("trace_library", filled_text),

@@ -10,7 +10,7 @@ use super::reader::{self, Reader};
 use super::settings::{env, filled_text, variable_name};
 use super::tree::Node;
 use super::{Launcher, Plan, limits, values};
-use crate::model::{BackendKind, DEFAULT_VARIANT, text};
+use crate::model::{BackendKind, DEFAULT_VARIANT, ProcessModel, text};
 
 /// What it leaves out is the plan's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -25,6 +25,8 @@ pub struct Variant {
     pub library: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launcher: Option<Launcher>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process_model: Option<ProcessModel>,
     #[serde(flatten)]
     pub outside: Option<Outside>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -71,6 +73,7 @@ impl Plan {
             plan.trace_library = None;
         }
         plan.launcher = variant.launcher.clone().unwrap_or(plan.launcher);
+        plan.process_model = variant.process_model.unwrap_or(plan.process_model);
         plan.env.extend(variant.env.clone());
         (plan.variants, plan.env_sweep) = (vec![variant.clone()], EnvSweep::new());
         plan
@@ -141,6 +144,7 @@ fn one(keys: &mut Reader, top_keys: &[&'static str], earlier: &[Variant]) -> Var
         backend: keys.value("backend", values::word),
         library: keys.value("library", filled_text),
         launcher: keys.node("launcher").map(|table| Launcher::read(table, top_keys, keys.mistakes)),
+        process_model: keys.value("process_model", values::word),
         outside: Outside::read(keys),
         env: keys.node("env").map(|table| env(table, top_keys, keys.mistakes)).unwrap_or_default(),
     }

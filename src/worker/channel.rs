@@ -1,15 +1,24 @@
-//! A worker's end of the control channel, which is its standard input.
+//! A worker's end of the control channel, which is its standard input. A worker with several
+//! ranks is first handed a channel for each of the others over it.
 
-use std::io::{self, Write};
-use std::os::fd::AsFd;
+use std::io::{self, IoSlice, IoSliceMut, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
+use rustix::net::{
+    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
 use rustix::process::Signal;
 
 use super::wire::{self, Inbox, Order, Reply, Request};
 use crate::backend::{Call, Fault, Peers};
+
+/// Below the kernel's limit for one message.
+const MOST_HANDED: usize = 128;
 
 pub struct Channel {
     stream: UnixStream,
@@ -18,9 +27,44 @@ pub struct Channel {
     patience: Duration,
 }
 
+/// Sends `others` in batches, each beside one byte, and last a byte alone.
+pub fn hand_over(first: &UnixStream, others: &[OwnedFd]) -> io::Result<()> {
+    for batch in others.chunks(MOST_HANDED) {
+        let batch: Vec<_> = batch.iter().map(AsFd::as_fd).collect();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_HANDED))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&batch));
+        net::sendmsg(first, &[IoSlice::new(&[1])], &mut control, SendFlags::NOSIGNAL)?;
+    }
+    (&*first).write_all(&[0])
+}
+
+fn take_over(first: &UnixStream) -> io::Result<Vec<UnixStream>> {
+    let mut others = Vec::new();
+    loop {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_HANDED))];
+        let (mut control, mut more) = (RecvAncillaryBuffer::new(&mut space), [0]);
+        net::recvmsg(
+            first,
+            &mut [IoSliceMut::new(&mut more)],
+            &mut control,
+            RecvFlags::CMSG_CLOEXEC,
+        )?;
+        match control.drain().next() {
+            Some(RecvAncillaryMessage::ScmRights(batch)) => {
+                others.extend(batch.map(UnixStream::from))
+            }
+            _ if more == [0] => return Ok(others),
+            _ => return Err(io::Error::other("a rank's channel did not arrive")),
+        }
+    }
+}
+
 impl Channel {
+    /// The first rank's, and those of the others.
+    ///
     /// From here on the process ends when the coordinator does, even inside a stuck library call.
-    pub fn open() -> io::Result<Self> {
+    pub fn open() -> io::Result<(Self, Vec<Self>)> {
         let stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         stream.peer_addr()?;
         // Wakes a worker that is stopped, so that the thread below can end it with its helpers.
@@ -32,12 +76,14 @@ impl Channel {
             });
             die()
         })?;
-        Ok(Self {
+        let new = |stream| Self {
             stream,
             inbox: Inbox::default(),
             last_word: Instant::now(),
             patience: Duration::ZERO,
-        })
+        };
+        let others = take_over(&stream)?.into_iter().map(new).collect();
+        Ok((new(stream), others))
     }
 
     pub fn receive(&mut self) -> Order {
@@ -73,6 +119,15 @@ impl Channel {
         self.send(&Reply::Failed(fault));
         self.receive();
         die()
+    }
+}
+
+/// The other ranks of the process would wait for one that has panicked.
+impl Drop for Channel {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            std::process::abort()
+        }
     }
 }
 

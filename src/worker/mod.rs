@@ -1,4 +1,5 @@
-//! One rank's process. It obeys the coordinator, in the same way on every back end.
+//! The process of one rank, or of a node's ranks with a thread for each. A rank obeys the
+//! coordinator in the same way on every back end.
 
 mod channel;
 pub mod outside;
@@ -7,6 +8,7 @@ mod verify;
 pub mod wire;
 
 use channel::Channel;
+pub use channel::hand_over;
 use wire::{Order, Probe, Reply, Request};
 
 use crate::backend::{self, Backend, Call, Fault, Setup};
@@ -14,11 +16,25 @@ use crate::error::{Error, Result};
 use crate::model::Stack;
 use crate::system::{self, variables};
 
+/// That of a main thread, which the vendors' libraries are tested on.
+const STACK_BYTES: usize = 8 << 20;
+
 pub fn serve() -> Result<()> {
     // Started through /proc/self/exe, it would be listed as "exe".
     let _ = rustix::thread::set_name(c"collplan");
-    let mut channel = Channel::open()
+    let (first, others) = Channel::open()
         .map_err(|error| Error::Input(format!("only collplan itself starts workers: {error}")))?;
+    let start =
+        |channel| std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| serve_rank(channel));
+    let others = others.into_iter().map(start).collect::<std::io::Result<Vec<_>>>();
+    let others =
+        others.map_err(|error| Error::Machine(format!("cannot start a rank's thread: {error}")))?;
+    serve_rank(first);
+    others.into_iter().for_each(|rank| rank.join().expect("a panic ends the process"));
+    Ok(())
+}
+
+fn serve_rank(mut channel: Channel) {
     let Order { request, patience } = channel.receive();
     let last_reply = match request {
         Request::Command(arguments) => Ok(Reply::Ran(outside::run(&arguments, patience))),
@@ -32,7 +48,6 @@ pub fn serve() -> Result<()> {
         Ok(reply) => channel.send(&reply),
         Err(fault) => channel.give_up(fault),
     }
-    Ok(())
 }
 
 fn probe(setup: &Setup, named: &[String]) -> Call<Reply> {

@@ -20,23 +20,9 @@ pub struct Host;
 
 impl Backend for Host {
     fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
-        let cpus = super::choose_devices(setup, cpu::cores_first(), "CPU")?;
-        if cpus.is_empty() {
-            return Err(Lack::Unusable(
-                "the kernel does not tell which CPUs this process may use".into(),
-            ));
-        }
         // The collectives are collplan's own, so its version is that of the library.
         stack.versions.insert("collplan".into(), env!("CARGO_PKG_VERSION").into());
-        stack.hardware.insert("cpu_model".into(), cpu::model());
-        stack.hardware.insert("device_count".into(), cpus.len().to_string());
-        stack.system.insert("rank_cpus".into(), text::number_list(cpus.iter().copied()));
-        let seating = Seating::Processes {
-            max_ranks: MAX_RANKS,
-            memory_bytes: usable_bytes()?,
-            crosses_nodes: false,
-        };
-        Ok(Offer { devices: cpus, seating, gaps: Gap::special_buffers("host") })
+        offer_cpus(setup, stack, false, Gap::special_buffers("host"))
     }
 
     fn open(&self, _setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
@@ -46,8 +32,29 @@ impl Backend for Host {
     }
 }
 
+/// For any back end whose ranks take turns on this node's CPUs.
+pub(super) fn offer_cpus(
+    setup: &Setup,
+    stack: &mut Stack,
+    crosses_nodes: bool,
+    gaps: Vec<Gap>,
+) -> Result<Offer, Lack> {
+    let cpus = super::choose_devices(setup, cpu::cores_first(), "CPU")?;
+    if cpus.is_empty() {
+        return Err(Lack::Unusable(
+            "the kernel does not tell which CPUs this process may use".into(),
+        ));
+    }
+    stack.hardware.insert("cpu_model".into(), cpu::model());
+    stack.hardware.insert("device_count".into(), cpus.len().to_string());
+    stack.system.insert("rank_cpus".into(), text::number_list(cpus.iter().copied()));
+    let seating =
+        Seating::Processes { max_ranks: MAX_RANKS, memory_bytes: usable_bytes()?, crosses_nodes };
+    Ok(Offer { devices: cpus, seating, gaps })
+}
+
 /// A tenth of the free memory is left for page tables, the workers and the rest of the node.
-fn usable_bytes() -> Call<u64> {
+pub(super) fn usable_bytes() -> Call<u64> {
     let available = memory::available_bytes();
     available
         .map(|bytes| bytes / 10 * 9)

@@ -55,9 +55,10 @@ pub fn stated_port() -> Result<Option<u16>> {
 
 /// This node. Other launchers copy Slurm's name of one node to all the others.
 pub fn host(under_slurm: bool) -> Host {
-    let computer = system::host_name();
-    let name = variable("SLURMD_NODENAME").filter(|_| under_slurm);
-    Host { name: name.unwrap_or_else(|| computer.clone()), computer }
+    let name =
+        variable("SLURMD_NODENAME").filter(|_| under_slurm).unwrap_or_else(system::host_name);
+    let computer = system::setting("/proc/sys/kernel/random/boot_id");
+    Host { name, computer: computer.unwrap_or_else(system::host_name) }
 }
 
 /// A batch script and an interactive shell have many of a task's variables too.
@@ -104,6 +105,10 @@ impl Job {
             Ok(Some(nodes)) => rank("NODE_RANK", nodes).map(|_| None),
             other => other.map(|_| None),
         }
+    }
+
+    pub fn is_several(&self) -> bool {
+        self.nodes > 1 || self.copies > 1
     }
 
     /// Node 0's address, and the port on which it listens.

@@ -29,9 +29,8 @@ pub struct Terms {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Host {
-    /// As the scheduler knows it.
     pub name: String,
-    /// As its kernel does.
+    /// The same for containers that run on one kernel.
     pub computer: String,
 }
 

@@ -56,6 +56,12 @@ enum Route {
         /// `None` between losing one and starting them all again; an error once that has failed.
         agents: RefCell<std::result::Result<Option<Rc<Agents>>, Setback>>,
     },
+    /// The launcher must start MPI's ranks, so each launch has its own agents, one for each rank.
+    Mpi {
+        starter: Starter,
+        found: Vec<Host>,
+        library: Style,
+    },
 }
 
 /// For each member the agent that is to start it, or `None` where this process is.
@@ -89,6 +95,15 @@ impl Cluster {
         Ok(Self::new(hosts, Route::Launched { starter, found, agents }))
     }
 
+    /// The same nodes, for an MPI library whose own launcher has that style.
+    pub fn for_mpi(&self, plan: &Plan, library: Style) -> Result<Self> {
+        let (starter, found) = match &self.route {
+            Route::Launched { starter, found, .. } => (starter.clone(), found.clone()),
+            _ => (Starter::local(plan)?, self.hosts.clone()),
+        };
+        Ok(Self { hosts: self.hosts.clone(), route: Route::Mpi { starter, found, library } })
+    }
+
     pub fn hosts(&self) -> &[Host] {
         &self.hosts
     }
@@ -111,6 +126,15 @@ impl Cluster {
                     }
                 }
                 Ok((agents.clone()?, nodes.map(Some).collect()))
+            }
+            Route::Mpi { starter, found, library } => {
+                let mut world: Vec<_> = members.iter().collect();
+                world.sort_by_key(|member| member.rank);
+                let meant = world.iter().map(|member| &found[member.node as usize]);
+                let agents = on_hosts(starter.one_for_each_rank(&world, *library), meant)?;
+                let number =
+                    |member: &Member| world.binary_search_by_key(&member.rank, |it| it.rank);
+                Ok((Some(agents), members.iter().map(|member| number(member).ok()).collect()))
             }
         }
     }

@@ -13,8 +13,8 @@ use super::starter::Starter;
 use super::{Cluster, address};
 use crate::error::{Error, Exit, Result};
 use crate::execute::brief::Brief;
-use crate::model::{LauncherKind, text};
-use crate::plan::{Launcher, Plan};
+use crate::model::{BackendKind, LauncherKind, text};
+use crate::plan::{Launcher, Plan, Variant};
 
 /// The nodes that the variants of one run can have.
 #[derive(Default)]
@@ -37,9 +37,19 @@ pub fn take_part(
     let calls_launcher = plan.launchers().any(|launcher| launcher.kind != LauncherKind::Local);
     let job = Job::detect(calls_launcher)?;
     // A script that `srun` has started alone is still free to call a launcher.
-    let Some(job) = job.filter(|job| !calls_launcher || job.nodes * job.copies > 1) else {
+    let Some(job) = job.filter(|job| !calls_launcher || job.is_several()) else {
         return coordinate(&mut Site::default());
     };
+    let uses_mpi = |variant: &Variant| {
+        variant.outside.is_none() && plan.only(variant).backend == BackendKind::Mpi
+    };
+    if job.is_several() && plan.all_variants().iter().any(uses_mpi) {
+        return Err(Error::Input(format!(
+            "the mpi back end calls its launcher itself, once for each launch: start one collplan, \
+             not several through {}, and name the nodes in [launcher]",
+            job.launcher
+        )));
+    }
     if job.copy > 0 {
         return copies::wait_for_first(&job, plan.init_timeout);
     }

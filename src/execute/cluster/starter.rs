@@ -17,10 +17,12 @@ use super::running::Running;
 use super::style::{self, Flag, Layout, Style};
 use super::{job, os_error, slurm};
 use crate::error::{Error, Result};
+use crate::execute::crew::Member;
 use crate::model::{LauncherKind, Stack, text};
 use crate::plan::{Plan, limits};
 use crate::system::variables;
 
+const LOCALHOST: &str = "localhost";
 /// The coordinator listens before it starts an agent, so one that does not answer soon is gone.
 const DIALLING: Duration = Duration::from_secs(20);
 /// Options of a batch job that `srun` would apply to our steps, which have layouts of their own.
@@ -47,13 +49,20 @@ pub struct Starter {
 
 impl Starter {
     pub fn new(plan: &Plan) -> Result<Self> {
+        Self::on(hosts(plan)?, plan)
+    }
+
+    pub fn local(plan: &Plan) -> Result<Self> {
+        Self::on(vec![LOCALHOST.into()], plan)
+    }
+
+    fn on(hosts: Vec<String>, plan: &Plan) -> Result<Self> {
         let launcher = &plan.launcher;
         let program = launcher.program.clone().unwrap_or_else(|| launcher.kind.to_string());
         let style = match launcher.kind {
             LauncherKind::Srun => Style::Srun,
             _ => Style::of_mpirun(&program)?,
         };
-        let hosts = hosts(plan)?;
         let nodes = launcher.nodes.unwrap_or(hosts.len() as u32);
         let (patience, silence) = (plan.init_timeout, super::silence(plan));
         Ok(Self { style, program, args: launcher.args.clone(), nodes, hosts, patience, silence })
@@ -65,7 +74,7 @@ impl Starter {
             self.hosts = found.iter().map(|host| host.name.clone()).collect();
         }
         let named = |(stated, found): (&String, &Host)| match stated.as_str() {
-            "localhost" => found.name.clone(),
+            LOCALHOST => found.name.clone(),
             _ => stated.clone(),
         };
         self.hosts.iter().zip(found).map(named).collect()
@@ -79,18 +88,37 @@ impl Starter {
         let title = |node: u32, found: Option<&str>| {
             super::node_title(node, self.hosts.get(node as usize).map(String::as_str).or(found))
         };
-        self.start(&layout, self.nodes, self.style.unbound(), &title)
+        self.start(&layout, self.nodes, None, &title)
+    }
+
+    /// Numbered in the order of `world`, in which the ranks of a node stand together.
+    pub fn one_for_each_rank(&self, world: &[&Member], library: Style) -> Result<Agents> {
+        let host = |member: &Member| self.hosts[member.node as usize].as_str();
+        let nodes = world.chunk_by(|a, b| a.node == b.node);
+        let layout =
+            Layout::Hosts(nodes.map(|ranks| (host(ranks[0]), ranks.len() as u32)).collect());
+        let title = |number: u32, _: Option<&str>| {
+            let member = world[number as usize];
+            format!("rank {} on {}", member.rank, host(member))
+        };
+        let interface = if library == Style::OpenMpi { "pmix" } else { "pmi2" };
+        let flag = (self.style == Style::Srun).then(|| ("--mpi", interface.into()));
+        self.start(&layout, world.len() as u32, flag, &title)
+    }
+
+    fn is_local(&self) -> bool {
+        !self.hosts.is_empty() && self.hosts.iter().all(|host| host == LOCALHOST)
     }
 
     fn start(
         &self,
         layout: &Layout,
         count: u32,
-        flags: Vec<Flag>,
+        flag: Option<Flag>,
         title: &dyn Fn(u32, Option<&str>) -> String,
     ) -> Result<Agents> {
         let ((listener, addresses), token) = (self.listen()?, Token::fresh().map_err(os_error)?);
-        let mut command = self.command(layout, flags, &addresses).map_err(os_error)?;
+        let mut command = self.command(layout, flag, &addresses).map_err(os_error)?;
         command.env(TOKEN, token.reveal());
         let invitation = Invitation { token, count, terms: None, silence: self.silence };
         let door = Door::open(listener, invitation).map_err(os_error)?;
@@ -101,7 +129,7 @@ impl Starter {
 
     /// Opens no port if all the agents are on this node.
     fn listen(&self) -> Result<(Socket, Vec<Address>)> {
-        if !self.hosts.is_empty() && self.hosts.iter().all(|host| host == "localhost") {
+        if self.is_local() {
             let name = Token::fresh().map(|random| format!("collplan-{}", random.reveal()));
             let listening = name.and_then(|name| address::listen_locally(&name));
             return listening.map(|(socket, address)| (socket, vec![address])).map_err(os_error);
@@ -118,7 +146,7 @@ impl Starter {
     fn command(
         &self,
         layout: &Layout,
-        flags: Vec<Flag>,
+        flag: Option<Flag>,
         addresses: &[Address],
     ) -> std::io::Result<Command> {
         let text_of = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
@@ -128,7 +156,14 @@ impl Starter {
         task.extend(addresses.iter().cloned());
 
         let is_stated = |option| self.args.iter().any(|arg| arg.split('=').next() == Some(option));
-        let flags = flags.into_iter().chain(self.style.usual()).filter(|flag| !is_stated(flag.0));
+        // Inside a Slurm allocation Hydra would ask `srun` for the local node too.
+        let forked =
+            (self.style == Style::Hydra && self.is_local()).then(|| ("-launcher", "fork".into()));
+        let flags = flag
+            .into_iter()
+            .chain(forked)
+            .chain(self.style.usual())
+            .filter(|flag| !is_stated(flag.0));
         let mut command = Command::new(&self.program);
         command.args(&self.args).args(flags.flat_map(|flag| self.style.spell(flag)));
         command.args(self.style.place(layout, &passed_on(), &task));
@@ -156,7 +191,7 @@ fn hosts(plan: &Plan) -> Result<Vec<String>> {
         return match launcher.nodes {
             Some(_) => Ok(Vec::new()),
             None if launcher.kind == LauncherKind::Mpirun && launcher.args.is_empty() => {
-                Ok(vec!["localhost".into()])
+                Ok(vec![LOCALHOST.into()])
             }
             None => Err(Error::Input(
                 "outside a Slurm allocation, [launcher] needs `nodes` or `hosts`".into(),

@@ -55,23 +55,15 @@ impl Style {
         }
     }
 
-    /// What lets an agent use its whole node.
-    pub fn unbound(self) -> Vec<Flag> {
-        match self {
-            Self::Srun => vec![("--cpu-bind", "none".into())],
-            Self::OpenMpi => vec![("--bind-to", "none".into())],
-            Self::Hydra => Vec::new(),
-        }
-    }
-
-    /// What every launch needs. Open MPI passes on only the variables that it is told to.
+    /// What every launch needs. Agents are left unbound, and their workers choose their CPUs.
     pub fn usual(self) -> Vec<Flag> {
-        match self {
-            Self::Srun => vec![("--export", "ALL".into()), ("--overlap", String::new())],
-            Self::OpenMpi => vec![("--oversubscribe", String::new())],
+        let flags = match self {
+            Self::Srun => &[("--cpu-bind", "none"), ("--export", "ALL"), ("--overlap", "")][..],
+            Self::OpenMpi => &[("--bind-to", "none"), ("--oversubscribe", "")],
             // It would fail on a node that lacks the working folder.
-            Self::Hydra => vec![("-wdir", "/".into())],
-        }
+            Self::Hydra => &[("-wdir", "/")],
+        };
+        flags.iter().map(|&(option, value)| (option, value.into())).collect()
     }
 
     pub fn spell(self, (option, value): Flag) -> Vec<String> {
@@ -82,7 +74,8 @@ impl Style {
         }
     }
 
-    /// The rest of the command line, which starts `task` with these `variables`.
+    /// The rest of the command line, which starts `task`. Open MPI must be told which
+    /// `variables` to pass on; the others pass all.
     pub fn place(self, layout: &Layout, variables: &[String], task: &[String]) -> Vec<String> {
         let passed = variables.iter().filter(|_| self == Self::OpenMpi);
         let passed: Vec<_> = passed.flat_map(|name| ["-x".into(), name.clone()]).collect();

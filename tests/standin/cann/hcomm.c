@@ -16,8 +16,9 @@ API HcclResult HcclGetRootInfo(HcclRootInfo *root) {
 static standin_status join(uint32_t ranks, const HcclRootInfo *root, uint32_t rank, HcclComm *out) {
     STANDIN_TRY(cann_need_device());
     REQUIRE(standin_free_bytes() == standin_total_bytes(), "device memory came before HCCL's start");
-    char place[32];
-    snprintf(place, sizeof place, "device %d", cann_own()->device);
+    char place[64];
+    const char *node = getenv("NODE_RANK");
+    snprintf(place, sizeof place, "device %d of node %s", cann_own()->device, node ? node : "0");
     cann_comm *comm = (cann_comm *)standin_handle_new("HcclComm", sizeof *comm);
     *out = comm;
     return standin_fabric_join(root->internal + ID_OFFSET, ranks, rank, place, &comm->fabric);

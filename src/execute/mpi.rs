@@ -1,0 +1,90 @@
+//! What the mpi back end needs beyond the others: the launcher that belongs to its library.
+
+use std::path::Path;
+
+use super::Fitted;
+use super::brief::Brief;
+use super::cluster::Style;
+use super::join::{Profiles, join};
+use super::log::Log;
+use super::setback::Setback;
+use crate::error::{Error, Result};
+use crate::model::{LauncherKind, ProcessModel, Stack, text};
+use crate::plan::Plan;
+
+/// The release and the path of the library that a probe has found.
+fn library(stack: &Stack) -> [&str; 2] {
+    [&stack.versions, &stack.libraries].map(|facts| facts.get("mpi").map_or("", String::as_str))
+}
+
+/// That of the library's own launcher.
+pub fn style(stack: &Stack) -> Style {
+    if library(stack)[0].contains("Open MPI") { Style::OpenMpi } else { Style::Hydra }
+}
+
+/// The plan, with the library's own `mpirun` where it names no launcher's program.
+pub fn with_launcher(plan: &Plan) -> Result<Plan> {
+    if plan.process_model == ProcessModel::Single {
+        return Err(Error::Input(
+            "an MPI rank is a process, so the mpi back end has no `process_model = \"single\"`"
+                .into(),
+        ));
+    }
+    let mut plan = plan.clone();
+    if plan.launcher.kind != LauncherKind::Srun && plan.launcher.program.is_none() {
+        let probe = super::probe(&plan, plan.backend)?;
+        match probe.offer {
+            Ok(_) => plan.launcher.program = Some(own_launcher(&probe.stack)?),
+            Err(lack) => {
+                return Err(Error::Machine(format!("the mpi back end cannot be used: {lack}")));
+            }
+        }
+    }
+    Ok(plan)
+}
+
+/// An installation keeps it in a `bin` near the library. Debian has several MPIs in one.
+fn own_launcher(stack: &Stack) -> Result<String> {
+    let ([release, path], style) = (library(stack), style(stack));
+    let names = match style {
+        Style::OpenMpi => &["mpirun.openmpi", "mpirun", "mpiexec"][..],
+        _ => &["mpiexec.mpich", "mpiexec.hydra", "mpiexec", "mpirun"],
+    };
+    let near = Path::new(path).ancestors().skip(2).take(2).map(|prefix| prefix.join("bin"));
+    let near =
+        near.flat_map(|bin| names.iter().map(move |name| bin.join(name).display().to_string()));
+    let mut programs = near.chain(names.iter().map(|&name| name.into()));
+    programs.find(|program| Style::of_mpirun(program).is_ok_and(|its| its == style)).ok_or_else(
+        || {
+            Error::Machine(format!(
+                "the launcher of {release} ({path}) is neither near it nor in PATH as {}; name it \
+             with `program` in [launcher]",
+                text::join(names, ", ")
+            ))
+        },
+    )
+}
+
+/// Starts two ranks, since under another MPI's launcher each would run alone, and look fast.
+pub fn rehearse(plan: &Plan, fitted: &Fitted) -> Result<()> {
+    if fitted.matrix.runnable().all(|case| case.key.num_devices < 2) {
+        return Ok(());
+    }
+    let machine = &fitted.machine;
+    let next_node = machine.ranks_per_node().filter(|_| fitted.stacks.len() > 1);
+    let berths = machine.berths([0, next_node.unwrap_or(1)].into_iter());
+    let brief = Brief::new(plan, plan.backend);
+    match join(plan, fitted, &brief, &[&berths], &Profiles::None, Log::new(None)) {
+        // The timed launches will report a fault at shutdown.
+        Ok(joined) => joined.crew.close(plan.timeout).or(Ok(())),
+        Err(Setback::Interrupted) => Err(Error::Interrupted),
+        Err(setback) => {
+            let [release, path] = library(&fitted.stacks[0]);
+            let launcher = plan.launcher.program.as_deref().unwrap_or("srun");
+            Err(Error::Machine(format!(
+                "{launcher} could not start two ranks of {release} ({path}): {setback}\n\
+                 `library` and the launcher must be of one MPI; srun also needs the right `--mpi`"
+            )))
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The mpi back end, on real libraries.
+
+use crate::network::{Network, address, installed};
+use crate::nodes::Nodes;
+use crate::support::*;
+use crate::{EVERY_OP, SMALL, assert_all_verified, hosts};
+
+/// Debian's, each with its launcher.
+pub const BOTH: [(&str, &str); 2] =
+    [("libmpi.so.40", "mpirun.openmpi"), ("libmpich.so.12", "mpiexec.mpich")];
+
+fn on(library: &str, plan: &str) -> String {
+    format!("backend = 'mpi'\nlibrary = '{library}'\n{plan}")
+}
+
+#[test]
+#[ignore = "needs root, Open MPI 4 and 5, and MPICH 4 and 5"]
+fn each_library_finds_its_launcher_and_verifies_every_op_in_the_dtypes_that_it_has() {
+    let plan = format!(
+        "{EVERY_OP}[[sweep]]\nnum_devices = 3\nin_place = [false, true]\n\
+         [[sweep]]\nnum_devices = 2\nops = 'all_reduce'\ndtype = ['bf16', 'f16', 'f64', 'i8', 'i32']\n\
+         redop = ['sum', 'min', 'max']\nbench_mode = 'batch'\n\
+         [[sweep]]\nnum_devices = 2\nops = 'reduce_scatter'\nin_place = true\nwidth = 2\nbytes_grid = '1M'"
+    );
+    let network = Network::new(1);
+    for (library, release, lacking) in [
+        (BOTH[0].0.into(), "Open MPI v4", &["bf16", "f16"][..]),
+        (BOTH[1].0.into(), "MPICH 4", &["bf16", "f16"]),
+        (installed("openmpi/lib/libmpi.so.40"), "Open MPI v5", &["bf16"]),
+        (installed("mpich/lib/libmpi.so.12"), "MPICH 5", &[]),
+        (installed("mpich/lib/libmpi_abi.so.1"), "MPICH 5", &["bf16"]),
+    ] {
+        let run = network.run(&on(&library, &plan), &[]).exits(0).run_dir();
+        assert_has(run.manifest()["nodes"][0]["versions"]["mpi"].as_str().unwrap(), &[release]);
+        assert_eq!(run.summary().len(), 30);
+        for row in run.summary().iter().filter(|row| !row["reason"].contains("in place")) {
+            match lacking.contains(&row["dtype"].as_str()) {
+                true => assert_has(&row["reason"], &[release, "has no"]),
+                false => assert_eq!([&row["status"], &row["verified"]], ["ok", "true"], "{row:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root, Open MPI 4 and 5, and MPICH 4 and 5"]
+fn every_op_verifies_across_two_namespaces_in_the_stated_order() {
+    let network = Network::new(2);
+    let newer = [
+        ("openmpi/lib/libmpi.so.40", "openmpi/bin/mpirun"),
+        ("mpich/lib/libmpi.so.12", "mpich/bin/mpiexec"),
+    ];
+    let newer = newer.map(|(library, program)| (installed(library), installed(program)));
+    for (library, program) in BOTH.into_iter().chain(newer.iter().map(|(a, b)| (&**a, &**b))) {
+        let plan = on(library, &format!("{EVERY_OP}{}", network.launcher(program, &[1, 0], 2)));
+        let run = network.run(&plan, &[]).exits(0).run_dir();
+        assert_all_verified(&run, 7);
+        assert_eq!(hosts(&run), [address(1), address(0)]);
+        assert_eq!(column(&run.summary(), "topology_tier"), ["0"; 7]);
+    }
+}
+
+#[test]
+#[ignore = "needs root, Open MPI and MPICH"]
+fn the_launcher_of_another_mpi_is_refused_before_any_timing() {
+    let network = Network::new(1);
+    for [(library, _), (_, program)] in [BOTH, [BOTH[1], BOTH[0]]] {
+        let plan = on(library, &format!("{EVERY_OP}launcher.program = '{program}'"));
+        network.run(&plan, &[]).exits(4).says(&[program, "must be of one MPI"]);
+    }
+    assert!(network.sandbox.runs().is_empty());
+}
+
+#[test]
+#[ignore = "needs root and Open MPI"]
+fn the_shipped_plan_runs_on_one_node_and_keeps_its_run_id() {
+    let (network, plan) =
+        (Network::new(1), std::fs::read_to_string(shipped("plans/mpi-cluster.toml")).unwrap());
+    let flags = [
+        "--set",
+        "bytes_grid=1K",
+        "--set",
+        "num_devices=2",
+        "--set",
+        "replicates=1",
+        "--set",
+        "library=libmpi.so.40",
+    ];
+    let [first, second] = [(); 2].map(|()| network.run(&plan, &flags).exits(0).run_dir());
+    assert_all_verified(&first, 4);
+    assert_eq!(first.manifest()["run_id"], second.manifest()["run_id"]);
+}
+
+#[test]
+fn it_cannot_run_under_a_launcher_that_calls_collplan() {
+    let ended = Nodes::new(2, SMALL).run(&["--backend", "mpi"], 2);
+    ended.into_iter().for_each(|node| drop(node.says(&["calls its launcher itself"])));
+}
+
+#[test]
+fn a_library_that_is_missing_is_named() {
+    Sandbox::new()
+        .run(&on("./none.so", EVERY_OP), &[])
+        .exits(4)
+        .says(&["cannot load an MPI library", "./none.so"]);
+}
