@@ -11,7 +11,7 @@ use std::process::Command;
 const USAGE: &str = "cargo bench --bench diff -- WHAT
   launches FOLDER [IMPORT FLAGS]  five against five of a folder's logs, all of one setup
   quickstart                      every pair among 20 new runs of plans/quickstart.toml
-  scale                           the time for 1,000 to 100,000 cases";
+  scale                           the time for 10,000 and 100,000 cases";
 
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));

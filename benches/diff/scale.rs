@@ -8,30 +8,36 @@ use fastrand::Rng;
 
 use crate::{Bench, edit_table};
 
-const CASES: [usize; 3] = [1_000, 10_000, 100_000];
-const ROUNDS: usize = 5;
+const CASES: [usize; 2] = [10_000, 100_000];
+const SIZES_IN_A_SERIES: [usize; 2] = [20, 2_000];
+const ROUNDS: u32 = 3;
 
 pub fn times(bench: &Bench) {
-    for (shape, most_sizes) in [("series of 20 sizes", 20), ("one series", usize::MAX)] {
-        let pairs = CASES.map(|cases| {
-            let sizes = cases.min(most_sizes);
-            [1.0, 1.5].map(|factor| made_up_run(bench, cases / sizes, sizes, factor))
-        });
-        let mut least = [Duration::MAX; CASES.len()];
+    for sizes in SIZES_IN_A_SERIES {
+        let pairs = CASES
+            .map(|cases| [1.0, 1.5].map(|factor| made_up_run(bench, cases / sizes, sizes, factor)));
+        let (mut least, mut cpu) = ([Duration::MAX; CASES.len()], [0.0; CASES.len()]);
         for _ in 0..ROUNDS {
-            for ([old, new], least) in pairs.iter().zip(&mut least) {
-                let start = Instant::now();
+            for (index, [old, new]) in pairs.iter().enumerate() {
+                let (start, used) = (Instant::now(), cpu_seconds());
                 bench.diff([old, new], &[]);
-                *least = start.elapsed().min(*least);
+                least[index] = start.elapsed().min(least[index]);
+                cpu[index] += (cpu_seconds() - used) / f64::from(ROUNDS);
             }
         }
-        for (index, cases) in CASES.iter().enumerate() {
-            let ratio = index
-                .checked_sub(1)
-                .map(|smaller| format!(", x{:.1}", least[index].div_duration_f64(least[smaller])));
-            println!("{shape}, {cases} cases: {:.3?}{}", least[index], ratio.unwrap_or_default());
+        for ((cases, least), cpu) in CASES.iter().zip(least).zip(cpu) {
+            println!("{cases} cases, {sizes} in a series: at best {least:.2?}, CPU time {cpu:.2}s");
         }
+        println!("ten times the cases: {:.1} times the CPU time", cpu[1] / cpu[0]);
     }
+}
+
+/// Of the children that have ended. Unlike the clock's time, it hardly depends on other load.
+fn cpu_seconds() -> f64 {
+    let stat = fs::read_to_string("/proc/self/stat").unwrap();
+    let user_and_system = stat.rsplit(')').next().unwrap().split_whitespace().skip(13).take(2);
+    let ticks: f64 = user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum();
+    ticks / rustix::param::clock_ticks_per_second() as f64
 }
 
 /// Imports one series, in which `factor` slows 4 sizes in every 20, and copies it to other rank
