@@ -135,11 +135,12 @@ static int64_t now_ms(void) {
 }
 
 API aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
-    if (ms <= 0) return ACL(standin_fail(STANDIN_MISUSE, "a wait with a timeout of %d ms", ms));
+    if (ms <= 0 && ms != -1)
+        return ACL(standin_fail(STANDIN_MISUSE, "a wait with a timeout of %d ms", ms));
     standin_status status;
     for (int64_t start = now_ms();
          (status = standin_stream_poll((standin_stream *)stream)) == STANDIN_NOT_READY; usleep(50))
-        if (now_ms() - start > ms) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+        if (ms > 0 && now_ms() - start > ms) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
     if (status == STANDIN_OK && cann_own()->stops_on_failure && standin_async_error())
         status = standin_fail(STANDIN_FAILED, "%s", standin_async_error());
     return ACL(status);

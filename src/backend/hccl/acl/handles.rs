@@ -158,7 +158,8 @@ impl Stream {
 
     /// Unlike a query, this wait reports failed tasks and makes the events' times readable.
     pub fn wait(&self, patience: Duration) -> Call<()> {
-        let (acl, ms) = (self.0.acl(), patience.as_millis().clamp(1, i32::MAX as u128) as i32);
+        const FOR_EVER: i32 = -1;
+        let (acl, ms) = (self.0.acl(), patience.as_millis().max(1).try_into().unwrap_or(FOR_EVER));
         // SAFETY: the stream is alive.
         match unsafe { (acl.table.aclrtSynchronizeStreamWithTimeout)(self.0.raw, ms) } {
             sys::ACL_ERROR_RT_STREAM_SYNC_TIMEOUT => Err(Fault::Stalled),
