@@ -59,6 +59,14 @@ fn devices_chooses_the_npus_and_the_first_of_them_profiles() {
 }
 
 #[test]
+fn groups_that_run_at_once_each_profile_their_first_device() {
+    let node = Node::new().with("STANDIN_DEVICES", "4");
+    let run = node.run("placement = 'concurrent'\nbench_mode = 'kernel'").exits(0).run_dir();
+    assert_known_times(&run.summary(), 3);
+    assert_eq!([0, 1, 2].map(|id| node.cann.logged(&format!("session on device {id}"))), [1, 0, 1]);
+}
+
+#[test]
 fn the_visibility_variable_rules_out_only_kernel_mode() {
     let node = Node::new().with("ASCEND_RT_VISIBLE_DEVICES", "2,3");
     let summary = node.run("bench_mode = ['event', 'kernel']").exits(0).run_dir().summary();

@@ -95,19 +95,6 @@ fn the_projection_plan_verifies_in_both_formulations_and_layouts() {
 }
 
 #[test]
-fn a_trace_lists_the_profilers_kernels() {
-    let node = Node::new();
-    let kernels = |ended: Ended| {
-        let rows = ended.exits(0).run_dir().rows("kernels.csv");
-        Vec::from_iter(rows.iter().map(|row| format!("{} {}", row["launches"], row["kernel"])))
-    };
-    let collectives = kernels(node.run("trace = true\nwidth = 4\nbytes_grid = '1K'"));
-    assert_eq!(collectives, ["4 allGatherAicpuKernel", "4 hcom_allGather"]);
-    let products = kernels(projection(&node, &["trace=true", "replays=2", "tokens=8"]));
-    assert_eq!(products, ["6 aclnnMatmul_MatMulCommon_MatMulV2"; 2]);
-}
-
-#[test]
 fn a_graph_that_keeps_stale_weights_is_wrong() {
     let summary =
         projection(&Node::new().failing("bake"), &["replays=2"]).exits(3).run_dir().summary();

@@ -47,10 +47,6 @@ static void export_raw(FILE *raw) {
             table = open_slice(rows / SLICE_CALLS);
         }
         rows++;
-        if (op == STANDIN_PROJECTION) {
-            row(table, "aclnnMatmul_MatMulCommon_MatMulV2", start_ns, duration_ns);
-            continue;
-        }
         call += start_ns > last_ns;
         last_ns = start_ns;
         if (op == STANDIN_PROJECTION) {
