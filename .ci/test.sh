@@ -22,7 +22,7 @@ while read -r name; do
     skips+=(--skip "$name")
 done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs root.*/\1/p' "$log")
 
-source .ci/browser.sh
+source .ci/programs.sh
 source .ci/vendor.sh
 cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"
 

@@ -18,6 +18,7 @@ mod plan_file;
 mod progress;
 mod report;
 mod run;
+mod schema;
 mod show;
 mod verify;
 
@@ -67,6 +68,7 @@ enum Command {
     Import(import::Import),
     Export(export::Export),
     Doctor(doctor::Doctor),
+    Schema(schema::Schema),
     Completions(completions::Completions),
     /// One node of a run, started by a launcher
     #[command(hide = true)]
@@ -114,6 +116,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Import(command) => command.run(global),
         Command::Export(command) => command.run(global),
         Command::Doctor(command) => command.run(global),
+        Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
         Command::Agent(command) => command.run(),
         Command::Worker => crate::worker::serve().map(|()| Exit::Done),

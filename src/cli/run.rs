@@ -12,7 +12,7 @@ use crate::matrix::{Case, Cause, Skip};
 use crate::model::{BackendKind, RunStatus, Status, text};
 use crate::plan::Plan;
 use crate::report;
-use crate::store::{self, Run, Runs, Writer};
+use crate::store::{self, Redactor, Run, Runs, Writer};
 use crate::system::signals;
 
 /// Run a plan and write a run directory
@@ -33,6 +33,9 @@ pub struct RunPlan {
     /// Diff against this run at the end, such as `previous`, and exit 1 on a regression
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    /// Store no host name, address or local path, so that the run can be shared
+    #[arg(long)]
+    redact: bool,
 }
 
 impl RunPlan {
@@ -121,10 +124,13 @@ impl RunPlan {
 
     fn writer(&self, plan: &Plan, text: &str, lineup: &Lineup, global: &Global) -> Result<Writer> {
         let manifest = new_run::manifest(plan, &self.file.path, self.label.as_deref(), lineup);
+        let redactor =
+            if self.redact { Redactor::new(plan, &manifest)? } else { Redactor::default() };
+        let manifest = redactor.manifest(manifest)?;
         if self.resume {
             match Runs::list(&global.runs_dir)?.newest_of(&plan.name)? {
                 Some(run) if run.manifest.status != RunStatus::Complete => {
-                    return Writer::resume(&run.directory, &manifest);
+                    return Ok(Writer::resume(&run.directory, &manifest)?.redacting(redactor));
                 }
                 _ => output::say(&format!(
                     "no run of {} is left to resume, so a new one starts",
@@ -132,16 +138,14 @@ impl RunPlan {
                 )),
             }
         }
-        let plans = [
-            (store::PLAN, text),
-            (store::RESOLVED, &new_run::resolved_without_secrets(plan, text)),
-        ];
-        Writer::create(
-            &global.runs_dir,
-            manifest,
-            &plans,
-            lineup.matrices().flat_map(new_run::scheduled).collect(),
-        )
+        let resolved = new_run::resolved_without_secrets(plan, text);
+        let [given, resolved] = [text, &resolved].map(|text| redactor.plan(text));
+        let plans = [(store::PLAN, &*given), (store::RESOLVED, &resolved)];
+        let mut cases = Vec::from_iter(lineup.matrices().flat_map(new_run::scheduled));
+        for reason in cases.iter_mut().filter_map(|(case, _)| case.skip_reason.as_mut()) {
+            *reason = redactor.text(reason);
+        }
+        Ok(Writer::create(&global.runs_dir, manifest, &plans, cases)?.redacting(redactor))
     }
 
     fn exit(&self, run: &Run, has_finding: bool) -> Result<Exit> {

@@ -37,7 +37,7 @@ pub enum Ending {
 pub fn run(plan: &Plan, fitted: &Fitted, ledger: &mut Ledger) -> Result<Ending> {
     let number = ledger.writer.next_launch();
     (ledger.launch, ledger.progressed) = (Some(number), false);
-    let log = Log::new(Some(ledger.writer.log_path(number)));
+    let log = Log::of(ledger.writer, number);
     let is_profiled = ledger.sessions().iter().any(|session| session.profiled.is_some());
     let profiles =
         if is_profiled { Profiles::new(plan, ledger.writer, number)? } else { Profiles::None };

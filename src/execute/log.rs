@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use crate::model::text;
+use crate::store::{Redactor, Writer};
 
 const LOGGED_BYTES: usize = 256 << 10;
 const QUOTED_BYTES: usize = 400;
@@ -24,6 +25,9 @@ pub struct Log {
     path: Option<PathBuf>,
     file: Option<File>,
     excerpt: Excerpt,
+    redactor: Redactor,
+    /// A name can be found only in a whole line, so in a redacted run a part of one waits here.
+    open_line: Vec<u8>,
 }
 
 impl Excerpt {
@@ -66,17 +70,47 @@ impl Default for Excerpt {
 /// The end of the output on one line, to follow a message about a failure.
 pub fn ending(output: &[u8]) -> String {
     let last = &output[output.len().saturating_sub(QUOTED_BYTES)..];
-    let words = text::one_line(&String::from_utf8_lossy(last));
+    let mut words = text::one_line(&String::from_utf8_lossy(last));
+    // The first word may be the tail of a path, which nobody could read and no redaction find.
+    if let Some(blank) = words.find(' ').filter(|_| last.len() == QUOTED_BYTES) {
+        words.drain(..=blank);
+    }
     if words.is_empty() { words } else { format!("; last output: {words}") }
 }
 
 impl Log {
+    pub fn nowhere() -> Self {
+        let (redactor, open_line) = Default::default();
+        Self { path: None, file: None, excerpt: Excerpt::new(LOGGED_BYTES), redactor, open_line }
+    }
+
     /// The file appears with the first output.
-    pub fn new(path: Option<PathBuf>) -> Self {
-        Self { path, file: None, excerpt: Excerpt::new(LOGGED_BYTES) }
+    pub fn of(writer: &Writer, launch: u32) -> Self {
+        let mut log = Self::nowhere();
+        (log.path, log.redactor) = (Some(writer.log_path(launch)), writer.redactor().clone());
+        log
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
+        if !self.redactor.is_active() {
+            return self.write(bytes);
+        }
+        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.open_line.extend(part);
+            if part.ends_with(b"\n") || self.open_line.len() > LOGGED_BYTES {
+                self.close_line();
+            }
+        }
+    }
+
+    fn close_line(&mut self) {
+        let line = std::mem::take(&mut self.open_line);
+        if !line.is_empty() {
+            self.write(self.redactor.text(&String::from_utf8_lossy(&line)).as_bytes());
+        }
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
         if let Some(path) = self.path.take() {
             let _ = path.parent().map(fs::create_dir_all);
             self.file = File::options().create(true).append(true).open(path).ok();
@@ -89,6 +123,7 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
+        self.close_line();
         if let Some(file) = &mut self.file {
             let _ = file.write_all(&self.excerpt.rest());
         }

@@ -60,7 +60,7 @@ pub fn round(
             }
             observer.working_on(replicate, case);
             let launch = writer.next_launch();
-            let log = Log::new(Some(writer.log_path(launch)));
+            let log = Log::of(writer, launch);
             let (row, sample) = match time(plan, outside, case, log) {
                 Ok(us) => rows(case, replicate, session.number, stored(us)),
                 Err(Setback::Interrupted) => return Err(Error::Interrupted),

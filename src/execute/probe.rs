@@ -61,7 +61,7 @@ fn probe_nodes(
     let member = |node| Member { rank: node, node, duty: Duty::Probe };
     let members: Vec<_> = (0..cluster.hosts().len() as u32).map(member).collect();
     let (brief, patience) = (Brief::new(plan, backend), plan.init_timeout);
-    let mut crew = Crew::start(cluster, &brief, &members, (Log::new(None), None), patience)?;
+    let mut crew = Crew::start(cluster, &brief, &members, (Log::nowhere(), None), patience)?;
     let of_reply = |reply| match reply {
         Reply::Probed(probe) => Ok(*probe),
         _ => Err(Setback::unexpected(PHASE)),

@@ -89,7 +89,7 @@ impl Tracer<'_> {
             observer.tracing(&group.spot.groups()[0].to_string());
             let (number, before) = (writer.next_launch(), open.len());
             let profiles = Profiles::new(self.plan, writer, number)?;
-            let log = Log::new(Some(writer.log_path(number)));
+            let log = Log::of(writer, number);
             let setback = match self.launch(group, &mut open, &profiles, log) {
                 Ok(()) => break,
                 Err(Setback::Interrupted) => return Err(Error::Interrupted),

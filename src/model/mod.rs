@@ -28,7 +28,8 @@ pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use words::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
-    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, Verdict, Word,
+    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, VENDOR_PREFIXES,
+    Verdict, Word,
 };
 pub use workload::{Projection, Task, Workload};
 

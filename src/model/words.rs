@@ -2,6 +2,9 @@
 
 use super::text;
 
+/// What a word may begin with, as in `ncclAllReduce` and `torch.bfloat16`.
+pub const VENDOR_PREFIXES: [&str; 7] = ["torch", "nccl", "hccl", "hcom", "mpi", "osu", "dt"];
+
 /// An enum whose values have one stored name each and are read from many spellings.
 pub trait Word: Copy + 'static {
     /// What a value is called in a message.
@@ -18,7 +21,7 @@ pub trait Word: Copy + 'static {
             return Some(*word);
         }
         let folded = fold(spelling);
-        let bare = ["torch", "nccl", "hccl", "hcom", "mpi", "osu", "dt"]
+        let bare = VENDOR_PREFIXES
             .iter()
             .find_map(|vendor| folded.strip_prefix(vendor))
             .unwrap_or(&folded);

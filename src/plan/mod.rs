@@ -10,6 +10,7 @@ mod overhead;
 mod overrides;
 mod reader;
 mod resolved;
+mod schema;
 mod settings;
 mod shapes;
 mod sweep;
@@ -25,6 +26,7 @@ pub use launcher::Launcher;
 pub use outside::Outside;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
+pub use schema::schema;
 pub use sweep::{Point, Sweep};
 pub use variant::Variant;
 

@@ -1,8 +1,17 @@
 //! Takes the keys of one table, and reports those that nobody asked for.
 
+#[cfg(test)]
+use std::{cell::RefCell, collections::BTreeSet};
+
 use super::mistakes::{Mistake, Mistakes};
 use super::tree::{Entry, Node, Origin, Value};
 use crate::model::text;
+
+#[cfg(test)]
+thread_local! {
+    /// Those of each table that was read, which the schema is held against.
+    pub static KEYS_ASKED_FOR: RefCell<BTreeSet<BTreeSet<String>>> = RefCell::default();
+}
 
 pub struct Reader<'a, 'm> {
     pub origin: &'a Origin,
@@ -89,6 +98,9 @@ impl<'a, 'm> Reader<'a, 'm> {
             };
             self.mistakes.add(entry.origin.mistake(message));
         }
+        #[cfg(test)]
+        KEYS_ASKED_FOR
+            .with_borrow_mut(|all| all.insert(self.known.iter().map(|&key| key.into()).collect()));
         self.known
     }
 }

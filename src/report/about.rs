@@ -37,6 +37,7 @@ pub fn table(manifest: &Manifest) -> Table {
         ("Plan", plan),
         ("Imported", manifest.import.as_ref().map(imported)),
         ("Command", Some(command(&manifest.command))),
+        ("Redacted", manifest.redacted.then(|| "host names, addresses and local paths".into())),
         ("collplan", Some(manifest.tool_version.clone())),
     ];
     let rows = rows.into_iter().filter_map(|(heading, value)| Some([heading.into(), value?]));

@@ -36,6 +36,11 @@ pub struct Manifest {
     pub ended: Option<DateTime<Utc>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resumed: Vec<DateTime<Utc>>,
+    /// Whether host names, addresses and local paths were kept out of every file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
+    /// In a redacted run, what `--resume` knows its hosts by.
+    pub hosts_check: Option<String>,
     pub tool_version: String,
     pub command: Vec<String>,
     /// With variants, each that any of them has.
@@ -133,6 +138,8 @@ impl Manifest {
             started: now(),
             ended: None,
             resumed: Vec::new(),
+            redacted: false,
+            hosts_check: None,
             tool_version: env!("CARGO_PKG_VERSION").into(),
             command: std::env::args_os()
                 .map(|argument| without_secret(&argument.to_string_lossy()))

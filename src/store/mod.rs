@@ -6,6 +6,7 @@ pub mod files;
 mod locate;
 mod lock;
 mod manifest;
+mod redact;
 mod resume;
 mod run;
 pub mod tables;
@@ -14,6 +15,7 @@ mod writer;
 
 pub use locate::{Before, Runs};
 pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
+pub use redact::Redactor;
 pub use run::Run;
 pub use writer::{Schedule, Writer};
 

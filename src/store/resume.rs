@@ -105,9 +105,18 @@ fn rewrite<Row: Serialize + DeserializeOwned>(
 }
 
 fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
+    if old.redacted != new.redacted {
+        let how = if old.redacted { "with" } else { "without" };
+        return vec![format!("it was started {how} --redact, and must be resumed {how} it")];
+    }
     let facts = |manifest: &Manifest| {
         let mut facts = BTreeMap::<String, Vec<String>>::new();
         facts.insert("the plan (its hash)".into(), vec![manifest.plan_hash.clone()]);
+        if let Some(check) = &manifest.hosts_check {
+            // What was redacted reads the same whatever it was.
+            facts.insert("the hosts (their check)".into(), vec![check.clone()]);
+            facts.insert("the stack (its hash)".into(), vec![manifest.stack_hash.clone()]);
+        }
         for node in &manifest.nodes {
             let whose = node.variant.as_ref().map(|name| format!(" of variant {name}"));
             for (key, value) in node.identity().chain([("the hosts", node.host.as_str())]) {

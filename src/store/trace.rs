@@ -17,8 +17,13 @@ impl Writer {
         });
         let header = [&["case_id"], &CaseKey::COLUMNS[..], &["item"], columns::<WorkItem>()];
         tables::write(&run.directory.join(TRACE), &header, items)?;
-        let kernels =
-            cases.flat_map(|(case, own)| own.kernels.iter().map(|row| (case.id, &case.key, row)));
+        let cleaned = |row: &KernelRow| KernelRow {
+            problem: row.problem.as_deref().map(|problem| self.redactor().text(problem)),
+            ..row.clone()
+        };
+        let kernels = cases.flat_map(|(case, own)| {
+            own.kernels.iter().map(|row| (case.id, &case.key, cleaned(row)))
+        });
         let header = [&["case_id"], &CaseKey::COLUMNS[..], columns::<KernelRow>()];
         tables::write(&run.directory.join(KERNELS), &header, kernels)?;
         self.seal_now(&[TRACE, KERNELS])

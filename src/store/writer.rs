@@ -1,5 +1,6 @@
 //! Creates a run directory and saves results into it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
 use std::io::Write;
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{
-    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, checksums, files, manifest,
+    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, checksums, files,
+    manifest,
 };
 use crate::error::{Error, Result};
 use crate::model::{
@@ -40,6 +42,7 @@ pub struct Writer {
     planned: HashSet<CaseId>,
     saved: HashSet<(CaseId, u32)>,
     launches: u32,
+    redactor: Redactor,
 }
 
 impl Writer {
@@ -127,8 +130,18 @@ impl Writer {
                 .collect(),
             saved: run.replicates.iter().map(|row| (row.case_id, row.replicate)).collect(),
             launches: run.replicates.iter().filter_map(|row| row.launch).max().unwrap_or(0),
+            redactor: Redactor::default(),
             run,
         })
+    }
+
+    /// Passes all that is saved from now on through the `redactor`.
+    pub fn redacting(self, redactor: Redactor) -> Self {
+        Self { redactor, ..self }
+    }
+
+    pub fn redactor(&self) -> &Redactor {
+        &self.redactor
     }
 
     pub fn run(&self) -> &Run {
@@ -165,7 +178,7 @@ impl Writer {
 
     pub fn warn(&mut self, warning: String) {
         if self.run.manifest.warnings.len() < MOST_WARNINGS {
-            self.run.manifest.warnings.push(warning);
+            self.run.manifest.warnings.push(self.redactor.text(&warning));
         }
     }
 
@@ -179,6 +192,10 @@ impl Writer {
     pub fn append(&mut self, outcomes: &[Outcome]) -> Result<()> {
         if outcomes.is_empty() {
             return Ok(());
+        }
+        let mut outcomes = Cow::from(outcomes);
+        if self.redactor.is_active() {
+            outcomes.to_mut().iter_mut().for_each(|outcome| self.redactor.outcome(outcome));
         }
         let mut additions = [Vec::new(), Vec::new(), Vec::new()];
         let [samples, ranks, replicates] = &mut additions;

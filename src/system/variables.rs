@@ -50,6 +50,12 @@ pub fn is_secret(name: &str) -> bool {
         || name.split(['_', '.', '-']).any(|word| matches!(word, "KEY" | "AUTH" | "PASS" | "PWD"))
 }
 
+/// Whether the variable's value may be the name of a host.
+pub fn names_a_host(name: &str) -> bool {
+    let is_telling = |word| matches!(word, "ADDR" | "HOST" | "HOSTID" | "HOSTNAME" | "SERVER");
+    name == "NCCL_COMM_ID" || name.rsplit('_').next().is_some_and(is_telling)
+}
+
 pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
     if is_secret(name) { MASK } else { value }
 }
