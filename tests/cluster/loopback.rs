@@ -38,6 +38,18 @@ fn a_setting_on_one_node_is_shown_before_timing_and_in_the_report() {
 }
 
 #[test]
+fn redacted_hosts_stay_distinct() {
+    let mut nodes = Nodes::new(3, SMALL);
+    nodes.all[1].set("NCCL_ALGO", "Tree");
+    let run = nodes.run(&["--redact"], 0)[0].run_dir();
+    let manifest = run.manifest();
+    let hosts = manifest["nodes"].as_array().unwrap().iter().map(|node| node["host"].as_str());
+    assert_eq!(Vec::from_iter(hosts.flatten()), ["host0", "host1", "host2"]);
+    assert_has(&run.text("report.md"), &["Tree on host1", "NCCL_ALGO Tree (host1)"]);
+    assert!(!run.text("manifest.toml").contains(&nodes.address.ip().to_string()));
+}
+
+#[test]
 fn a_token_file_and_a_stated_port_serve_too() {
     let mut nodes = Nodes::new(2, SMALL);
     let _holder = std::net::TcpListener::bind(nodes.address).unwrap();
