@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::naming;
-use super::table::Table;
+use super::table::{Table, cell};
 use super::view::View;
 use crate::analysis::CaseSummary;
+use crate::analysis::best::Stretch;
 use crate::analysis::gains::{self, Gain};
 use crate::model::text;
 use crate::model::units::factor;
@@ -57,6 +58,30 @@ fn grounds(gain: &Gain, view: &View) -> String {
         }
     };
     format!("{speedup} {noise}")
+}
+
+/// The fastest variant in each range of sizes.
+pub fn best(stretches: &[Stretch], view: &View) -> Table {
+    let varying = naming::varying(stretches.iter().map(|stretch| &stretch.key));
+    let rows = stretches.iter().map(|Stretch { key, figures }| {
+        let winner = match &figures.winner {
+            Some(winner) => winner.clone(),
+            None if figures.contenders.contains(' ') => {
+                format!("a tie: {}", figures.contenders.replace(' ', ", "))
+            }
+            None => format!("{}, as no other has figures", figures.contenders),
+        };
+        let sizes = key.if_collective(naming::size_range(figures.from_bytes, figures.to_bytes));
+        let label = view.naming().label(key, &varying);
+        [
+            label,
+            sizes.unwrap_or_default(),
+            winner,
+            cell(figures.speedup, factor),
+            figures.baseline.clone(),
+        ]
+    });
+    Table::new(["Series", ">Message sizes", "Fastest", ">Speedup", "Over"], rows)
 }
 
 /// What each variant is.

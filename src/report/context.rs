@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::cases::{self, Room};
 use super::contest::{self, Answer};
 use super::document::{Document, Plots};
+use super::rankings::Rankings;
 use super::table::{MOST_CASE_ROWS, Table};
 use super::view::View;
-use super::{about, pictures, remarks, stack, trace};
+use super::{about, nodes, pictures, remarks, stack, trace};
 use crate::analysis::expect::Checked;
 use crate::analysis::remarks::NOISY_CV_PERCENT;
 use crate::analysis::{CaseSummary, SeriesFigures};
@@ -29,11 +30,15 @@ pub struct Context<'a> {
     verdict: String,
     cautions: Vec<String>,
     answers: Vec<Answer>,
+    suspects: Option<Answer>,
     stack_line: String,
     failures: Table,
     /// Those that were missed come first.
     expectations: Vec<&'a Checked>,
     missed: usize,
+    best: Table,
+    nodes: Table,
+    heat_map: Plots,
     shared: String,
     overview: Table,
     plots: Plots,
@@ -82,8 +87,10 @@ struct SeriesRow<'a> {
 
 impl<'a> Context<'a> {
     /// Adds the plots to the `document`.
-    pub fn new(view: &'a View, document: &mut Document) -> Self {
+    pub fn new(view: &'a View, rankings: &Rankings, document: &mut Document) -> Self {
         let (manifest, panels) = (&view.run.manifest, view.panels());
+        let (fleet, best) = (rankings.fleet.as_ref(), rankings.best.as_deref().unwrap_or_default());
+        let heat_map = fleet.map(|fleet| nodes::heat_map(fleet, manifest, document));
         let drawable = Vec::from_iter(panels.iter().filter(|panel| panel.has_figures()));
         let plots = document
             .add_plots(&drawable, |panel| (panel.title.clone(), pictures::of(panel, manifest)));
@@ -135,6 +142,10 @@ impl<'a> Context<'a> {
             submits: measured.iter().any(|series| cases::is_submission(series.cases[0])),
             answers: contest::answers(view),
             variants: contest::variants(manifest).at_most(MOST_ROWS),
+            suspects: fleet.and_then(nodes::answer),
+            best: contest::best(best, view).at_most(MOST_ROWS),
+            nodes: fleet.map(nodes::table).unwrap_or_default().at_most(MOST_ROWS),
+            heat_map: heat_map.unwrap_or_default(),
             shared: view.shared(),
             on_host: manifest.backend == BackendKind::Host.name(),
             hcom_tables: RunTables::of(view.run, view.cases).map(|tables| tables.are_written()),

@@ -8,6 +8,7 @@ pub mod diff;
 mod document;
 pub mod history;
 mod naming;
+mod nodes;
 mod panel;
 mod pictures;
 mod plot;
@@ -25,6 +26,7 @@ pub use view::View;
 
 use self::context::{Context, OwnContext};
 use self::document::Document;
+use self::rankings::Rankings;
 use crate::analysis::{CaseSummary, Figures, SeriesFigures};
 use crate::error::Result;
 use crate::model::CaseKey;
@@ -45,7 +47,8 @@ pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
 pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) -> Result<()> {
     let view = View::new(run, summary);
     let mut document = Document::new("report");
-    let context = Context::new(&view, &mut document);
+    let rankings = Rankings::new(&view);
+    let context = Context::new(&view, &rankings, &mut document);
     let render = |own: &Template| own.render(&OwnContext::new(&context, &view));
     let markdown = match own {
         Some(own) if !own.is_html() => render(own)?,
@@ -72,7 +75,7 @@ pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) 
         rows,
     )?;
 
-    rankings::Rankings::new(run, summary).write(run)?;
+    rankings.write(run)?;
     crate::export::run_tables::rebuild(run, summary)?;
     document.write(&run.directory, &markdown, &html)
 }

@@ -96,10 +96,14 @@ impl Naming<'_> {
 /// A few sizes one by one, and many by their ends.
 pub fn sizes(sizes: &[u64]) -> String {
     match sizes {
-        [first, _, _, _, .., last] => {
-            let [first, last] = [*first, *last].map(units::exact_size);
-            format!("{first} to {last} ({} sizes)", sizes.len())
+        &[first, _, _, _, .., last] => {
+            format!("{} ({} sizes)", size_range(first, last), sizes.len())
         }
         _ => text::join(sizes.iter().copied().map(units::exact_size), ", "),
     }
+}
+
+pub fn size_range(from_bytes: u64, to_bytes: u64) -> String {
+    let [from, to] = [from_bytes, to_bytes].map(units::exact_size);
+    if from == to { from } else { format!("{from} to {to}") }
 }

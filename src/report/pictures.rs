@@ -16,14 +16,24 @@ pub fn of(panel: &Panel, manifest: &Manifest) -> String {
         (panel.has_curves() && any(|case| case.figures.status.is_failure()))
             .then_some("a cross marks a failure"),
     ];
-    let origin = format!("{} on {}", manifest.name, manifest.backend);
-    let remarks = [manifest.note.as_deref(), Some(&origin)].into_iter().chain(keys).flatten();
-    let caption = Caption { title: panel.title.clone(), remark: text::join(remarks, "; ") };
+    let caption = caption(&panel.title, manifest, keys.into_iter().flatten());
     if panel.has_curves() {
         curves(panel, &caption)
     } else {
         bars(panel, &caption, manifest.baselines().column())
     }
+}
+
+/// `keys` say how to read the plot.
+pub fn caption<'a>(
+    title: &str,
+    manifest: &'a Manifest,
+    keys: impl IntoIterator<Item = &'a str>,
+) -> Caption {
+    let origin = format!("{} on {}", manifest.name, manifest.backend);
+    let keys = keys.into_iter().map(str::to_owned);
+    let remarks = manifest.note.iter().cloned().chain([origin]).chain(keys);
+    Caption { title: title.into(), remark: text::join(remarks, "; ") }
 }
 
 fn curves(panel: &Panel, caption: &Caption) -> String {

@@ -1,9 +1,8 @@
 //! `best.csv` and `nodes.csv`: which variant wins, and which node is slow.
 
+use super::view::View;
 use super::without;
-use crate::analysis::CaseSummary;
 use crate::analysis::best::{self, Stretch, StretchFigures};
-use crate::analysis::diff::Measured;
 use crate::analysis::fleet::{Fleet, NodeRow};
 use crate::error::Result;
 use crate::model::CaseKey;
@@ -13,7 +12,6 @@ use crate::store::tables::{self, columns};
 const BEST: &str = "best.csv";
 const NODES: &str = "nodes.csv";
 
-#[derive(Default)]
 pub struct Rankings {
     /// `None` without variants.
     pub best: Option<Vec<Stretch>>,
@@ -22,19 +20,15 @@ pub struct Rankings {
 }
 
 impl Rankings {
-    pub fn new(run: &Run, summary: &[CaseSummary]) -> Self {
-        let (variants, nodes) = (&run.manifest.variants, &run.manifest.nodes);
-        let has_groups = summary.iter().any(|case| case.key.group.is_some());
-        if variants.len() < 2 && !has_groups {
-            return Self::default();
-        }
-        let cases = Measured::all(summary.to_vec(), &run.replicates);
+    pub fn new(view: &View) -> Self {
+        let (variants, nodes) = (&view.run.manifest.variants, &view.run.manifest.nodes);
+        let has_groups = view.cases.iter().any(|case| case.key.group.is_some());
         // Each variant lists the nodes that it ran on, and an outside command only the first.
         let lists = nodes.chunk_by(|a, b| a.variant == b.variant).max_by_key(|list| list.len());
         let hosts: Vec<_> = lists.into_iter().flatten().map(|node| node.host.as_str()).collect();
         Self {
-            best: (variants.len() > 1).then(|| best::stretches(&cases, variants)),
-            fleet: has_groups.then(|| Fleet::new(&cases, &hosts)),
+            best: (variants.len() > 1).then(|| best::stretches(view.measured(), variants)),
+            fleet: has_groups.then(|| Fleet::new(view.measured(), &hosts)),
         }
     }
 

@@ -33,10 +33,11 @@ fn a_report_opens_with_the_answer_and_sets_variants_side_by_side() {
             "Stack: ",
         ],
     );
-    assert_eq!(headings(&report)[..2], ["Failures", "Expectations"]);
+    assert_eq!(headings(&report)[..4], ["Failures", "Expectations", "Fastest variant", "Overview"]);
     assert_has(
         &report,
         &[
+            "| 1 KiB to 4 KiB | rival | 2.00x | stock |",
             "| rival | 100 us | 0.0409 | 4 KiB | 2 KiB | 2.00x | 3 of 4 |",
             "| Mean | Deviation | Minimum | Maximum | CV | Bus GB/s | Speedup |",
             "| 200 us | 0.100 us | 200 us | 200 us | 0.0% | 0.00511 | 1.00x | ok, not verified |\n| rival | 1 KiB |",

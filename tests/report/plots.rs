@@ -74,3 +74,30 @@ fn a_rebuild_gives_the_same_bytes_anywhere_and_removes_only_its_own_old_plots() 
     assert!(copy.files() == run.files() && plots(&copy, "report.md") == plots(&run, "report.md"));
     assert!(!stale.exists() && mine.exists());
 }
+
+#[test]
+fn the_heat_map_and_the_answer_point_at_the_slow_member() {
+    let sandbox = Sandbox::new();
+    let plan = "backend = 'host'\nops = 'all_gather'\nnum_devices = 2\nbytes_grid = '1K'\nreplicates = 2\n\
+                samples = 1\nwarmup = 2\nplacement = 'pairs'\ngrid_shape = [1, 4]";
+    let run = sandbox.run(plan, &[]).exits(0).run_dir();
+    let cases = run.rows("cases.csv");
+    let mut rows = csv::Writer::from_writer(Vec::new());
+    for (at, mut row) in run.rows("replicates.csv").into_iter().enumerate() {
+        let case = cases.iter().find(|case| case["case_id"] == row["case_id"]).unwrap();
+        row.insert(
+            "median_us".into(),
+            if case["group"].contains('2') { "30" } else { "10" }.into(),
+        );
+        (at == 0).then(|| rows.write_record(row.keys()).unwrap());
+        rows.write_record(row.values()).unwrap();
+    }
+    fs::write(run.0.join("replicates.csv"), rows.into_inner().unwrap()).unwrap();
+    sandbox.collplan(&["report", "latest"]).exits(0);
+
+    assert_has(&run.text("report.md"), &["**1 of 4 ranks is suspect.** rank2: 200% slower"]);
+    let svg = &plots(&run, "report.md")[0];
+    let (slow, all) = (spots(svg, "+50%"), spots(svg, " and "));
+    assert_eq!((slow.len(), all.len()), (6, 12));
+    assert_eq!(slow, spots(svg, "rank2"));
+}

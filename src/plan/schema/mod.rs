@@ -97,7 +97,7 @@ fn sweep_keys() -> Vec<Key> {
         ("ops", "The collectives to time, or `projection`", axis("op")),
         ("num_devices", "The ranks in the group; collectives need it", one_or_list(or_range(whole(1, limits::RANKS)))),
         ("topology_tier", "The outermost axis of the grid that the group spans, by number or name", one_or_list(tier())),
-        ("placement", "Which groups of that size are measured", axis("placement")),
+        ("placement", "Which groups of that size are measured", defined("placement")),
         ("pair_rounds", "The most rounds of `pairs`", whole(1, limits::RANKS)),
         ("bytes_grid", "The sizes; K, M and G are powers of 1024", one_or_list(or_range(size()))),
         ("size_basis", "`total` reads the sizes as nccl-tests does", word::<SizeBasis>()),

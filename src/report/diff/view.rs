@@ -7,6 +7,7 @@ use crate::analysis::diff::{CaseDiff, Comparison, Finding, Sensitivity};
 use crate::model::units::{exact_size, percent_change, rough_time};
 use crate::model::{Scope, Status, Verdict, Word, text};
 use crate::report::document::Plots;
+use crate::report::naming::size_range;
 use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
 
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
@@ -208,22 +209,12 @@ fn named(run: &Compared) -> String {
     run.directory.clone() + &text::join(variant.chain(label), "")
 }
 
-fn sizes(from_bytes: u64, to_bytes: u64) -> String {
-    let [from, to] = [from_bytes, to_bytes].map(exact_size);
-    match to_bytes {
-        // Projections have no size.
-        0 => NO_FIGURE.into(),
-        _ if from == to => from,
-        _ => format!("{from} to {to}"),
-    }
-}
-
 fn unmatched(series: &[CaseDiff]) -> impl Iterator<Item = Unmatched> {
     let stretches = series.chunk_by(|a, b| a.verdict == b.verdict);
     stretches.filter(|cases| cases[0].verdict > Verdict::Unchanged).map(|cases| Unmatched {
         verdict: cases[0].verdict,
         series: cases[0].key.series_title(),
-        sizes: sizes(cases[0].key.message_bytes, cases[cases.len() - 1].key.message_bytes),
+        sizes: size_range(cases[0].key.message_bytes, cases[cases.len() - 1].key.message_bytes),
     })
 }
 
@@ -248,7 +239,7 @@ impl FindingView {
             kind: finding.kind,
             change,
             series: finding.title.clone(),
-            sizes: sizes(finding.from_bytes, finding.to_bytes),
+            sizes: size_range(finding.from_bytes, finding.to_bytes),
             detail,
         }
     }

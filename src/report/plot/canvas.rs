@@ -89,7 +89,7 @@ fn plain(text: &str) -> String {
 }
 
 /// The middle goes, since names that differ often do so at their ends.
-fn shortened(text: &str, room: i32) -> String {
+pub fn shortened(text: &str, room: i32) -> String {
     let text = plain(text);
     let width = theme::text_width(&text);
     if width <= room {

@@ -3,6 +3,7 @@
 mod axis;
 mod bars;
 mod canvas;
+mod heat;
 mod lines;
 mod mark;
 mod theme;
@@ -10,6 +11,7 @@ mod theme;
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, bars};
 pub use canvas::Caption;
+pub use heat::{Cell, MOST_MEMBERS, heat};
 pub use lines::{Chart, Line, lines, values};
 pub use mark::Mark;
 pub use theme::MOST_LINES;

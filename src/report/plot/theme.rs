@@ -18,14 +18,28 @@ const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
 const PURPLE: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
 const SKY: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
 
+/// From calm to alarming, each further from the paper's brightness than the last.
+pub const HEAT: [RGBColor; 5] = [
+    RGBColor(0xe4, 0xee, 0xf6),
+    RGBColor(0xf9, 0xde, 0x9b),
+    RGBColor(0xf0, 0xa2, 0x45),
+    RGBColor(0xbf, 0x4a, 0x0b),
+    RGBColor(0x6b, 0x17, 0x35),
+];
+
 /// What a reader who prefers a dark page sees in place of each colour.
-const ON_DARK: [(RGBColor, &str); 6] = [
+const ON_DARK: [(RGBColor, &str); 11] = [
     (PAPER, "#0d1117"),
     (INK, "#e6edf3"),
     (FAINT_INK, "#9ea7b3"),
     (GRID, "#262c36"),
     (BLUE, "#2b8fdb"),
     (SKY, "#a5dcfb"),
+    (HEAT[0], "#182635"),
+    (HEAT[1], "#4a3f1e"),
+    (HEAT[2], "#8a5a17"),
+    (HEAT[3], "#ee8434"),
+    (HEAT[4], "#ffd6c4"),
 ];
 
 /// A colour and the corners of a marker.
