@@ -9,7 +9,7 @@ use self::values::*;
 use super::{Plan, Sweep, limits};
 use crate::model::{
     BackendKind, BenchMode, Buffers, Column, Dtype, Formulation, LauncherKind, Op, Placement,
-    Redop, ResultUnit, SizeBasis, SpeedupOver, Submit,
+    ProcessModel, Redop, ResultUnit, SizeBasis, SpeedupOver, Submit,
 };
 
 pub fn schema() -> Value {
@@ -29,6 +29,7 @@ pub fn schema() -> Value {
         "buffers": word::<Buffers>(),
         "placement": word::<Placement>(),
         "formulation": word::<Formulation>(),
+        "process_model": word::<ProcessModel>(),
         "backend": word::<BackendKind>(),
     });
 
@@ -74,6 +75,7 @@ fn plan_keys() -> Vec<Key> {
         ("timeout", "The longest time without progress in a case", duration()),
         ("init_timeout", "The longest time to start a launch, and for an op's first call", duration()),
         ("share_device", "Let ranks share a device: a functional check, not performance", flag()),
+        ("process_model", "A process for each rank, or one for each node with a thread for each device", defined("process_model")),
         ("clean_env", "Drop inherited NCCL_*, TORCH_NCCL_* and HCCL_* variables", flag()),
         ("trace", "Add an untimed launch that writes trace.csv and kernels.csv", flag()),
         ("trace_library", "A TRACE build of NCCL for that launch", scalar()),
@@ -166,6 +168,7 @@ fn variant() -> Value {
         ("backend", "In place of the plan's", defined("backend")),
         ("library", "In place of the plan's", scalar()),
         ("launcher", "In place of the plan's", defined("launcher")),
+        ("process_model", "In place of the plan's", defined("process_model")),
         ("env", "Variables on top of the plan's", variables(scalar())),
         ("command", "An outside program and its arguments, with placeholders such as {bytes}", one_or_list(scalar())),
         ("result", "How to read the command's output", table(result, &["regex", "unit"])),
