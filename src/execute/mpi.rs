@@ -74,7 +74,7 @@ pub fn rehearse(plan: &Plan, fitted: &Fitted) -> Result<()> {
     let next_node = machine.ranks_per_node().filter(|_| fitted.stacks.len() > 1);
     let berths = machine.berths([0, next_node.unwrap_or(1)].into_iter());
     let brief = Brief::new(plan, plan.backend);
-    match join(plan, fitted, &brief, &[&berths], &Profiles::None, Log::new(None)) {
+    match join(plan, fitted, &brief, &[&berths], &Profiles::None, Log::nowhere()) {
         // The timed launches will report a fault at shutdown.
         Ok(joined) => joined.crew.close(plan.timeout).or(Ok(())),
         Err(Setback::Interrupted) => Err(Error::Interrupted),
