@@ -37,6 +37,24 @@ fn every_op_is_verified_and_timed_in_groups_and_graphs() {
 }
 
 #[test]
+fn one_process_drives_all_devices_in_every_mode_and_submission() {
+    let plan = "process_model = 'single'\nnum_devices = 4\nbytes_grid = '1K'\nwidth = 2\n\
+                [[sweep]]\nbench_mode = ['event', 'batch', 'kernel']\n\
+                [[sweep]]\nsubmit = ['grouped', 'graph']";
+    let node = Node::new();
+    let ended = node.run(plan).exits(0);
+    assert!(!ended.stderr.contains("shutdown"), "{}", ended.stderr);
+    assert_known_times(&ended.run_dir().summary(), 5);
+}
+
+#[test]
+fn groups_in_one_process_cannot_share_its_profiler() {
+    let node = Node::new().with("STANDIN_DEVICES", "4");
+    let plan = "process_model = 'single'\nplacement = 'concurrent'\nbench_mode = 'kernel'";
+    node.run(plan).exits(3).says(&["one profiler in a process", "per_rank"]);
+}
+
+#[test]
 fn only_grouped_submission_opens_groups() {
     let node = Node::new();
     node.run("width = 2").exits(0);

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use super::sys;
 use crate::backend::hccl::acl::Context;
@@ -36,6 +37,12 @@ pub struct Recording {
 
 impl Recording {
     pub fn new(context: &Rc<Context>, folder: &Path) -> Call<Self> {
+        static PROFILED_DEVICE: OnceLock<u32> = OnceLock::new();
+        if *PROFILED_DEVICE.get_or_init(|| context.device) != context.device {
+            let why = "CANN has one profiler in a process, so groups that run at once need \
+                       process_model = \"per_rank\"";
+            return Err(Fault::Call(why.into()));
+        }
         let (table, acl) = (ProfilerLibrary::load()?.table, context.acl());
         let path = CString::new(folder.as_os_str().as_bytes()).unwrap_or_default();
         let (mut device, metrics) = (context.device, sys::ACL_AICORE_PIPE_UTILIZATION);
