@@ -8,6 +8,10 @@ toolchain=$CACHE/rust-$release
 
 apt_install gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 if [[ ! -d $toolchain/lib/rustlib/$target ]]; then
+    if ! command -v micromamba >/dev/null; then
+        echo "this job takes Rust $release for Arm from conda-forge, and needs micromamba" >&2
+        exit 1
+    fi
     micromamba create -qy -p "$toolchain" -c conda-forge "rust=$release" "rust-std-$target=$release"
 fi
 
