@@ -73,3 +73,10 @@ fn kernel_mode_is_skipped_for_one_rank_and_without_cupti() {
     assert_eq!(column(&summary, "status"), ["ok", "skipped"]);
     assert_has(&summary[1]["reason"], &["needs CUPTI", "COLLPLAN_CUPTI", "libcupti.so.11.8"]);
 }
+
+#[test]
+fn in_one_process_each_group_gets_only_its_own_gpus_records() {
+    let keys = "ops = 'all_gather'\nnum_devices = 2\nbytes_grid = ['1K', '2K']\nbench_mode = 'kernel'\n\
+        process_model = 'single'\nplacement = 'concurrent'\nsubmit = ['sequential', 'graph']";
+    assert_measured(&run(&gpus().with("STANDIN_DEVICES", "4"), keys, &[], 0).summary(), 4);
+}

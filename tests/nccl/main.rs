@@ -6,6 +6,7 @@ mod experiments;
 mod faults;
 mod kernel;
 mod real;
+mod script;
 mod stack;
 #[path = "../standin/mod.rs"]
 mod standin;
