@@ -42,8 +42,16 @@ impl Barrier {
             return Ok(());
         }
         let reached = |count: u32| count.wrapping_sub(goal) as i32 >= 0;
+        // A lone waiter looks by a write that changes nothing. That keeps the cache line its own
+        // for its next arrival, but several waiters would fight over it.
+        let look = || match self.seat.ranks {
+            2 => arrivals
+                .compare_exchange(goal, goal, Acquire, Acquire)
+                .unwrap_or_else(|count| count),
+            _ => arrivals.load(Acquire),
+        };
         let mut since = None;
-        while !self.linger(|| reached(arrivals.load(Acquire))) {
+        while !self.linger(|| reached(look())) {
             let waited = since.get_or_insert_with(Instant::now).elapsed();
             if waited >= self.patience {
                 return Err(Fault::Stalled);
@@ -73,10 +81,8 @@ impl Barrier {
             };
         }
         (0..SPINS_BETWEEN_CLOCKS).any(|_| {
-            done() || {
-                std::hint::spin_loop();
-                false
-            }
+            std::hint::spin_loop();
+            done()
         })
     }
 }

@@ -74,7 +74,8 @@ impl Device for HostDevice {
     fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
         let programs = |works: &[_], together| {
             let groups = works.chunks(together);
-            let programs = groups.map(|group| Program::new(group, works.len(), &self.shared));
+            let programs = groups
+                .map(|group| Program::new(group, works.len(), self.seat.crowding, &self.shared));
             programs.collect::<Call<_>>().map(|programs| (List::Collectives(programs), works.len()))
         };
         let list = match pass {

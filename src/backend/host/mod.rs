@@ -1,14 +1,16 @@
 //! Collectives between processes over shared memory. A device is a CPU.
 
 mod barrier;
-mod copy;
 mod device;
+mod element;
+mod float16;
+mod kernel;
 mod product;
 mod profiler;
 mod program;
-mod reduce;
 mod route;
 mod shared;
+mod stores;
 
 use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup};
 use crate::model::{Gap, Offer, Seating, Stack, text};

@@ -3,10 +3,10 @@
 #![allow(unsafe_code)]
 
 use super::barrier::Barrier;
-use super::copy::{self, Stores};
-use super::reduce::{self, Kernel};
+use super::kernel::{self, Kernel};
 use super::route::{Route, Transfer};
 use super::shared::Shared;
+use super::stores::Stores;
 use crate::backend::Call;
 use crate::workload::{Region, Work};
 
@@ -22,19 +22,19 @@ struct Move {
     sources: Vec<*const u8>,
     targets: Vec<*mut u8>,
     bytes: usize,
-    /// `None` copies the only source.
-    kernel: Option<Kernel>,
+    kernel: Kernel,
 }
 
 impl Program {
     /// `works` are some of the `width` collectives of a pass, which all compete for the caches.
-    pub fn new(works: &[Work], width: usize, shared: &Shared) -> Call<Self> {
+    pub fn new(works: &[Work], width: usize, crowding: u32, shared: &Shared) -> Call<Self> {
         let first = &works[0];
-        let route = Route::of(first, works.len() as u64);
-        let outputs = first.output.bytes * u64::from(first.collective.ranks) * width as u64;
+        let route = Route::of(first, works.len() as u64, crowding);
+        let buffers =
+            first.collective.arena_bytes() * u64::from(first.collective.ranks) * width as u64;
         let stores = match route {
             Route::Staged => Stores::Cached,
-            Route::Direct => Stores::for_outputs(outputs),
+            Route::Direct => Stores::for_buffers(buffers),
         };
         let mut phases: [[Vec<Move>; 2]; 2] = Default::default();
         for (slot, [before, after]) in phases.iter_mut().enumerate() {
@@ -55,11 +55,11 @@ impl Program {
                         sources: vec![shared.arena(work.rank, work.input)?],
                         targets: vec![staged(work.rank, 0, work.input.bytes)],
                         bytes: work.input.bytes as usize,
-                        kernel: None,
+                        kernel: kernel::COPY,
                     });
                 }
                 for transfer in route.transfers(work) {
-                    after.push(Move::new(work, transfer, source, shared)?);
+                    after.extend(Move::new(work, transfer, source, shared)?);
                 }
             }
         }
@@ -83,35 +83,36 @@ impl Program {
 }
 
 impl Move {
-    /// `source` gives the address of a stretch of a rank's input.
+    /// `source` gives the address of a stretch of a rank's input. `None` if nothing has to move.
     fn new(
         work: &Work,
         transfer: Transfer,
         source: impl Fn(u32, u64, u64) -> Call<*mut u8>,
         shared: &Shared,
-    ) -> Call<Self> {
+    ) -> Call<Option<Self>> {
         let Transfer { sources, input_at, targets, output_at, bytes } = transfer;
         let sources = sources.map(|rank| Ok(source(rank, input_at, bytes)?.cast_const()));
         let sources: Vec<_> = sources.collect::<Call<_>>()?;
         let target = |rank| shared.arena(rank, work.of_rank(rank).output.part(output_at, bytes));
         let mut targets: Vec<_> = targets.map(target).collect::<Call<_>>()?;
         let redop = work.collective.redop.filter(|_| sources.len() > 1);
-        let kernel = redop.map(|redop| reduce::kernel(work.collective.dtype, redop));
+        let kernel =
+            redop.map_or(kernel::COPY, |redop| kernel::reducing(work.collective.dtype, redop));
         // In place, a rank's own part is where it belongs already.
-        targets.retain(|target| kernel.is_some() || target.cast_const() != sources[0]);
-        Ok(Self { sources, targets, bytes: bytes as usize, kernel })
+        targets.retain(|target| redop.is_some() || target.cast_const() != sources[0]);
+        Ok((!targets.is_empty()).then_some(Self {
+            sources,
+            targets,
+            bytes: bytes as usize,
+            kernel,
+        }))
     }
 
     /// # Safety
     /// The ranks are in the phase of the collective that this move was made for.
     unsafe fn run(&self, stores: Stores) {
-        // SAFETY: `Shared` checked every range, layouts align them, and in one phase no rank
-        // writes what another reads or writes.
-        unsafe {
-            match self.kernel {
-                Some(kernel) => kernel(&self.sources, &self.targets, self.bytes, stores),
-                None => copy::to_all(self.sources[0], &self.targets, self.bytes, stores),
-            }
-        }
+        // SAFETY: `Shared` checked every range, layouts align them alike in every arena, and in one
+        // phase no rank writes what another reads or writes.
+        unsafe { (self.kernel)(&self.sources, &self.targets, self.bytes, stores) }
     }
 }

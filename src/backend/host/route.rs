@@ -30,14 +30,15 @@ pub struct Transfer {
 }
 
 impl Route {
-    /// For `width` such collectives in one group.
-    pub fn of(work: &Work, width: u64) -> Self {
+    /// For `width` such collectives in one group. Where each rank has a CPU, a second barrier
+    /// costs less than moving even one more cache line to and fro.
+    pub fn of(work: &Work, width: u64, crowding: u32) -> Self {
         let Collective { op, ranks, .. } = work.collective;
         let read_whole =
             if matches!(op, Op::AllReduce | Op::Reduce) { u64::from(ranks) } else { 1 };
         let bytes = work.input.bytes * width;
         let small = bytes <= STAGE_BYTES && bytes * read_whole <= MOST_STAGED_READING;
-        if small && ranks > 1 { Self::Staged } else { Self::Direct }
+        if small && crowding > 1 { Self::Staged } else { Self::Direct }
     }
 
     /// This rank's transfers. No rank writes bytes that another reads or writes.

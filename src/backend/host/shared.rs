@@ -12,11 +12,13 @@ use std::sync::atomic::AtomicU32;
 
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, MemfdFlags};
+use rustix::mm::{MapFlags, ProtFlags};
 
 use crate::backend::{Call, Fault, Peers, Seat};
 use crate::workload::Region;
 
 const PAGE: u64 = 4096;
+const HUGE_PAGE: u64 = 2 << 20;
 /// The largest input that fits a staging slot.
 pub const STAGE_BYTES: u64 = PAGE;
 /// Neighbouring cache lines are fetched in pairs, so unrelated words lie two lines apart.
@@ -52,9 +54,18 @@ impl Shared {
 
     /// Each rank commits its own arena, so the pages lie on its own NUMA node.
     pub fn alloc(&mut self, bytes: u64) -> Call<()> {
-        let (start, stride) = (self.control.len() as u64, bytes.next_multiple_of(PAGE));
-        let arenas = map(&self.file, start, stride * u64::from(self.seat.ranks))?;
-        commit(&self.file, start + stride * u64::from(self.seat.rank), stride)?;
+        let page = if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE };
+        let [start, stride] = [self.control.len() as u64, bytes].map(|n| n.next_multiple_of(page));
+        let arenas = map_aligned(&self.file, start, stride * u64::from(self.seat.ranks))?;
+        let own = stride * u64::from(self.seat.rank);
+        for at in (0..stride / HUGE_PAGE).map(|index| own + index * HUGE_PAGE) {
+            // With one small page in place, the kernel makes the rest of the huge one.
+            commit(&self.file, start + at + HUGE_PAGE - PAGE, PAGE)?;
+            if !make_huge(&arenas, at) {
+                break;
+            }
+        }
+        commit(&self.file, start + own, stride)?;
         self.arenas = Some((arenas, stride));
         Ok(())
     }
@@ -79,8 +90,7 @@ impl Shared {
     pub fn arena(&self, rank: u32, region: Region) -> Call<*mut u8> {
         match &self.arenas {
             Some((arenas, stride)) if rank < self.seat.ranks && region.end() <= *stride => {
-                Ok(arenas
-                    .as_mut_ptr()
+                Ok(aligned(arenas)
                     .wrapping_add((stride * u64::from(rank) + region.offset) as usize))
             }
             _ => Err(Fault::Call(format!("{region:?} is outside the arena of rank {rank}"))),
@@ -94,6 +104,38 @@ fn map(file: &File, offset: u64, bytes: u64) -> Call<MmapRaw> {
         .len(bytes as usize)
         .map_raw(file)
         .map_err(|error| fault("mmap", error))
+}
+
+/// The first huge page's boundary in a mapping.
+fn aligned(room: &MmapRaw) -> *mut u8 {
+    room.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE as usize))
+}
+
+/// A mapping in which that part of the file starts at [`aligned`].
+fn map_aligned(file: &File, offset: u64, bytes: u64) -> Call<MmapRaw> {
+    let room = map(file, offset, bytes + HUGE_PAGE)?;
+    let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
+    // SAFETY: it replaces a part of `room`, which nothing has used and which will unmap it.
+    unsafe { rustix::mm::mmap(aligned(&room).cast(), bytes as usize, access, flags, file, offset) }
+        .map_err(|error| fault("mmap", error))?;
+    Ok(room)
+}
+
+/// Large collectives spend up to half their time on address translation without huge pages.
+/// A kernel that never gives them is no news, but one that has run out is noted in the log.
+fn make_huge(arenas: &MmapRaw, at: u64) -> bool {
+    /// Since Linux 6.1, whatever the system's policy on huge pages for shared memory.
+    const MADV_COLLAPSE: i32 = 25;
+    let start = aligned(arenas).wrapping_add(at as usize);
+    // SAFETY: the advice changes neither the contents nor the addresses of any memory.
+    if unsafe { libc::madvise(start.cast(), HUGE_PAGE as usize, MADV_COLLAPSE) } == 0 {
+        return true;
+    }
+    let error = io::Error::last_os_error();
+    if error.kind() != io::ErrorKind::InvalidInput {
+        eprintln!("a part of the arena has no huge pages, which slows large collectives: {error}");
+    }
+    false
 }
 
 /// Pages that are committed now cannot fail later as a bus error.

@@ -92,7 +92,7 @@ fn far_more_ranks_than_cores() {
 
 #[test]
 fn outputs_too_large_for_the_caches() {
-    let mut all = reference::every_collective(Dtype::F64, 3, 1_398_107);
+    let mut all = reference::every_collective(Dtype::F64, 3, 524_309);
     all.retain(|c| {
         matches!(c.op, Op::AllReduce | Op::AllGather)
             && c.redop.is_none_or(|redop| redop.name() == "sum")
