@@ -6,6 +6,7 @@ mod buffers;
 mod collectives;
 mod fidelity;
 mod figures;
+mod nodes;
 mod programs;
 mod scale;
 
@@ -78,6 +79,8 @@ enum Benchmark {
         #[arg(long)]
         nccl_tests: PathBuf,
     },
+    /// The coordinator of 48 nodes on loopback, against that of 5
+    Nodes,
     /// Planning, running, reporting and importing, at two sizes ten times apart
     Scale,
 }
@@ -97,6 +100,7 @@ fn main() {
             fidelity::print_mpi(&collplan, &mpi, &library, rounds)
         }
         Some(Benchmark::Gpu { nccl_tests }) => fidelity::print_gpu(&collplan, &nccl_tests, rounds),
+        Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),
     }
 }

@@ -31,7 +31,8 @@ pub struct ShowPlan {
 impl ShowPlan {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, _) = self.file.load()?;
-        if let Some((world, per_node)) = self.world_size.zip(self.devices_per_node)
+        let devices_per_node = self.devices_per_node.or(plan.launcher.devices_per_node);
+        if let Some((world, per_node)) = self.world_size.zip(devices_per_node)
             && world > per_node
             && world % per_node != 0
         {
@@ -39,7 +40,7 @@ impl ShowPlan {
                 "--world-size {world} is not a whole number of nodes of {per_node} devices"
             )));
         }
-        let matrix = Matrix::new(&plan, &Machine::assumed(self.world_size, self.devices_per_node))?;
+        let matrix = Matrix::new(&plan, &Machine::assumed(self.world_size, devices_per_node))?;
         if global.json {
             output::json(&as_json(&plan, &matrix))?
         } else {

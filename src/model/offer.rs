@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BenchMode, Buffers, CaseKey, Dtype, Op, Submit};
+use super::{BenchMode, Buffers, CaseKey, Dtype, Op, Redop, Submit};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
@@ -26,6 +26,7 @@ pub enum Seating {
 pub struct Gap {
     pub op: Option<Op>,
     pub dtype: Option<Dtype>,
+    pub redop: Option<Redop>,
     pub in_place: Option<bool>,
     pub bench_mode: Option<BenchMode>,
     pub num_devices: Option<u32>,
@@ -52,6 +53,7 @@ impl Gap {
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| op == key.op)
             && self.dtype.is_none_or(|dtype| dtype == key.dtype)
+            && self.redop.is_none_or(|redop| Some(redop) == key.redop)
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
             && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)
             && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)

@@ -73,7 +73,10 @@ fn a_second_interrupt_ends_it_without_a_report() {
     let sandbox = Sandbox::new();
     let (run, _) = under_way(&sandbox, &[]);
     // Both are pending when it wakes, so it can do nothing between them.
-    for signal in [Signal::STOP, Signal::TERM, Signal::INT, Signal::CONT] {
+    send(run.id(), Signal::STOP);
+    let state = || std::fs::read_to_string(format!("/proc/{}/stat", run.id())).unwrap();
+    wait_for("it to stop", || state().contains(") T ").then_some(()));
+    for signal in [Signal::TERM, Signal::INT, Signal::CONT] {
         send(run.id(), signal);
     }
     assert_eq!(run.finish().exits(130).stdout, "");

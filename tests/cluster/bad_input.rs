@@ -73,6 +73,7 @@ fn a_missing_or_wrong_variable_is_named() {
     for (name, value, message) in [
         ("COLLPLAN_TOKEN", "", "export COLLPLAN_TOKEN="),
         ("MASTER_ADDR", "", "MASTER_ADDR is not set"),
+        ("MASTER_ADDR", "127.0.0.1:29500", "it holds only the host"),
         ("NODE_RANK", "", "NODE_RANK is not set"),
         ("NODE_RANK", "2", "NODE_RANK is `2`, not a whole number from 0 to 1"),
         ("NNODES", "", "NNODES is not"),

@@ -69,6 +69,25 @@ fn a_host_that_cannot_be_reached_is_named() {
 }
 
 #[test]
+#[ignore = "needs root, Open MPI and MPICH"]
+fn mpirun_calls_collplan_with_two_copies_on_each_node() {
+    let mut network = with_gpus(2);
+    network.sandbox.set("COLLPLAN_TOKEN", TOKEN);
+    network.sandbox.set("MASTER_ADDR", address(0));
+    network.sandbox.write("plan.toml", format!("{EVERY_OP}{ON_GPUS}launcher.devices_per_node = 2"));
+    for mpirun in [
+        "mpirun.openmpi --allow-run-as-root --bind-to none --mca plm_rsh_agent $PWD/rsh \
+         -x COLLPLAN_TOKEN -x MASTER_ADDR -x LD_LIBRARY_PATH --host",
+        "mpiexec.mpich -launcher ssh -launcher-exec $PWD/rsh -hosts",
+    ] {
+        let [first, second] = [0, 1].map(address);
+        network.shell(0, &format!("{mpirun} {first}:2,{second}:2 -n 4 {COLLPLAN} run plan.toml"));
+    }
+    assert_eq!(network.sandbox.runs().len(), 2);
+    network.sandbox.runs().iter().for_each(|run| assert_all_verified(run, 14));
+}
+
+#[test]
 #[ignore = "needs root and torchrun"]
 fn torchrun_gives_one_run_with_one_copy_on_each_node_or_several() {
     for copies in ["1", "2"] {

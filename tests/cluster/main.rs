@@ -8,6 +8,7 @@ mod support;
 mod accelerators;
 mod bad_input;
 mod faults;
+mod fleet;
 mod launchers;
 mod loopback;
 mod mpi;

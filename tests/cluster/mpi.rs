@@ -23,6 +23,8 @@ fn each_library_finds_its_launcher_and_verifies_every_op_in_the_dtypes_that_it_h
          [[sweep]]\nnum_devices = 2\nops = 'reduce_scatter'\nin_place = true\nwidth = 2\nbytes_grid = '1M'"
     );
     let network = Network::new(1);
+    // Open MPI 5 does not take `localhost` for a host whose name is an address.
+    network.shell(0, "echo alone >/proc/sys/kernel/hostname");
     for (library, release, lacking) in [
         (BOTH[0].0.into(), "Open MPI v4", &["bf16", "f16"][..]),
         (BOTH[1].0.into(), "MPICH 4", &["bf16", "f16"]),
@@ -34,7 +36,9 @@ fn each_library_finds_its_launcher_and_verifies_every_op_in_the_dtypes_that_it_h
         assert_has(run.manifest()["nodes"][0]["versions"]["mpi"].as_str().unwrap(), &[release]);
         assert_eq!(run.summary().len(), 30);
         for row in run.summary().iter().filter(|row| !row["reason"].contains("in place")) {
-            match lacking.contains(&row["dtype"].as_str()) {
+            match lacking.contains(&row["dtype"].as_str())
+                || row["dtype"] == "bf16" && row["redop"] != "sum"
+            {
                 true => assert_has(&row["reason"], &[release, "has no"]),
                 false => assert_eq!([&row["status"], &row["verified"]], ["ok", "true"], "{row:?}"),
             }

@@ -108,7 +108,9 @@ fn srun_calls_collplan_with_any_number_of_tasks() {
 fn srun_starts_the_ranks_of_both_mpis() {
     with_slurm(|network| {
         for (library, _) in BOTH {
-            let launcher = "launcher = { kind = 'srun', devices_per_node = 2 }";
+            // Open MPI names its shared memory after the host, which here is that of both nodes.
+            let launcher =
+                "launcher = { kind = 'srun', devices_per_node = 2 }\nenv.OMPI_MCA_btl = 'tcp,self'";
             network.sandbox.write(
                 "plan.toml",
                 format!("{EVERY_OP}backend = 'mpi'\nlibrary = '{library}'\n{launcher}"),

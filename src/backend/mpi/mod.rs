@@ -10,7 +10,7 @@ mod sys;
 use library::MpiLibrary;
 
 use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup, host};
-use crate::model::{BenchMode, Dtype, Gap, Offer, Op, Stack, Submit, Word};
+use crate::model::{BenchMode, Dtype, Gap, Offer, Op, Redop, Stack, Submit, Word};
 use crate::system::{cpu, variables};
 
 /// Launchers add variables of their own under the shorter prefixes, which differ in every job.
@@ -61,6 +61,12 @@ impl Backend for Mpi {
         for &dtype in Dtype::ALL.iter().filter(|&&dtype| mpi.datatype(dtype).is_none()) {
             gaps.push(Gap { dtype: Some(dtype), ..gap(format!("{} has no {dtype}", mpi.release)) });
         }
+        // MPICH, which alone has the type, accepts these calls and reduces nothing.
+        gaps.extend([Redop::Min, Redop::Max].map(|redop| Gap {
+            dtype: Some(Dtype::Bf16),
+            redop: Some(redop),
+            ..gap(format!("{} has no {redop} of bf16", mpi.release))
+        }));
         host::offer_cpus(setup, stack, true, gaps)
     }
 

@@ -133,14 +133,10 @@ impl Agents {
         mail
     }
 
-    /// Between launches: says which of these is gone, if any is.
-    pub fn check(
-        &self,
-        mut wanted: impl Iterator<Item = usize>,
-    ) -> std::result::Result<(), String> {
+    /// Reads the mail, so it is for between launches.
+    pub fn has_lost_any(&self) -> bool {
         self.mail();
-        let gone = wanted.find_map(|agent| self.loss(agent));
-        gone.map_or(Ok(()), Err)
+        self.all.values().any(|agent| agent.lost.get().is_some())
     }
 
     /// Why the agent is gone, as far as the mail has been read.

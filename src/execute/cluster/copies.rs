@@ -1,6 +1,6 @@
 //! Several copies of collplan on one node: the first works, and the others wait for its exit code.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use socket2::Socket;
@@ -28,20 +28,24 @@ fn name(job: &Job) -> String {
 
 impl Copies {
     pub fn expect(job: &Job) -> Result<Option<Self>> {
-        let expected = || {
-            let (listener, _) = address::listen_locally(&name(job))?;
-            listener.set_read_timeout(Some(STRAGGLING))?;
-            Ok(Self { listener, others: job.copies - 1 })
-        };
-        (job.copies > 1).then(expected).transpose().map_err(|error: io::Error| {
+        if job.copies == 1 {
+            return Ok(None);
+        }
+        let (listener, _) = address::listen_locally(&name(job)).map_err(|error| {
             Error::Machine(format!("cannot meet the other copies on node {}: {error}", job.node))
-        })
+        })?;
+        Ok(Some(Self { listener, others: job.copies - 1 }))
     }
 
     pub fn release(self, exit: Exit) {
-        let patient = |_: &u32| !signals::interrupted();
-        let callers =
-            (0..self.others).take_while(patient).map_while(|_| self.listener.accept().ok());
+        let patience = if signals::interrupted() { PAUSE } else { STRAGGLING };
+        let next = |_| {
+            self.listener
+                .set_read_timeout(Some(patience))
+                .and_then(|()| self.listener.accept())
+                .ok()
+        };
+        let callers = (0..self.others).map_while(next);
         // A copy that has gone needs no code.
         callers.for_each(|(mut copy, _)| drop(copy.write_all(&wire::frame(&exit))));
     }

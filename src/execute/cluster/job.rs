@@ -123,6 +123,12 @@ impl Job {
                 self.nodes
             ))
         })?;
+        let host = host.trim_matches(['[', ']']).to_owned();
+        if host.contains(':') && host.parse::<std::net::Ipv6Addr>().is_err() {
+            return Err(Error::Input(format!(
+                "MASTER_ADDR is `{host}`; it holds only the host, and MASTER_PORT the port"
+            )));
+        }
         // torchrun's own store holds MASTER_PORT.
         let port = match stated_port()? {
             Some(port) => port,

@@ -117,7 +117,8 @@ impl Cluster {
             }
             Route::Launched { starter, found, agents } => {
                 let mut agents = agents.borrow_mut();
-                let broken = |agents: &mut Rc<Agents>| agents.check(nodes.clone()).is_err();
+                let broken =
+                    |agents: &mut Rc<Agents>| !starter.spares_the_rest() && agents.has_lost_any();
                 if let Ok(present) = &mut *agents {
                     // The old launcher must have let go of the nodes first.
                     present.take_if(broken);

@@ -106,6 +106,11 @@ impl Starter {
         self.start(&layout, world.len() as u32, flag, &title)
     }
 
+    /// Whether the other agents live on when one is lost.
+    pub fn spares_the_rest(&self) -> bool {
+        self.style == Style::Srun
+    }
+
     fn is_local(&self) -> bool {
         !self.hosts.is_empty() && self.hosts.iter().all(|host| host == LOCALHOST)
     }
@@ -134,13 +139,10 @@ impl Starter {
             let listening = name.and_then(|name| address::listen_locally(&name));
             return listening.map(|(socket, address)| (socket, vec![address])).map_err(os_error);
         }
-        let stated = job::variable("MASTER_ADDR");
-        let only = stated.as_deref().and_then(address::loopback);
-        let (socket, port) = address::listen(only, job::stated_port()?.unwrap_or(0))?;
-        match stated {
-            Some(host) => Ok((socket, vec![address::of(&host, port)])),
-            None => Ok((socket, address::all_own(port).map_err(os_error)?)),
-        }
+        let (socket, port) = address::listen(None, job::stated_port()?.unwrap_or(0))?;
+        // It may be left over from another job, so it is only tried first.
+        let stated = job::variable("MASTER_ADDR").map(|host| address::of(&host, port));
+        Ok((socket, stated.into_iter().chain(address::all_own(port).map_err(os_error)?).collect()))
     }
 
     fn command(

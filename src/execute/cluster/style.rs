@@ -58,7 +58,12 @@ impl Style {
     /// What every launch needs. Agents are left unbound, and their workers choose their CPUs.
     pub fn usual(self) -> Vec<Flag> {
         let flags = match self {
-            Self::Srun => &[("--cpu-bind", "none"), ("--export", "ALL"), ("--overlap", "")][..],
+            Self::Srun => &[
+                ("--cpu-bind", "none"),
+                ("--export", "ALL"),
+                ("--overlap", ""),
+                ("--kill-on-bad-exit", "0"),
+            ][..],
             Self::OpenMpi => &[("--bind-to", "none"), ("--oversubscribe", "")],
             // It would fail on a node that lacks the working folder.
             Self::Hydra => &[("-wdir", "/")],
