@@ -12,29 +12,27 @@ use crate::store::Manifest;
 
 const MOST_SUSPECTS_NAMED: usize = 5;
 
-/// `None` where nothing was measured, and so nobody is cleared.
+/// `None` where no two groups could be compared, and so nobody is cleared.
 pub fn answer(fleet: &Fleet) -> Option<Answer> {
     let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect));
     let all = text::count(fleet.nodes.len(), noun(fleet.nodes.first()?));
-    if suspects.is_empty() {
-        let known = fleet.nodes.iter().find_map(|node| Some((node, node.vs_fleet_percent?)));
-        let (slowest, percent) = known?;
-        return Some(Answer {
-            claim: format!("None of the {all} is suspect"),
-            grounds: format!(
-                "The slowest, {}, is at {} against the fleet.",
-                name(slowest),
-                percent_change(percent)
-            ),
-        });
-    }
+    let compared = fleet.groups.iter().filter(|group| group.vs_fleet_percent.is_some()).count();
+    let claim = match suspects.len() {
+        0 if compared < 2 => return None,
+        0 => format!("None of the {all} is suspect"),
+        1 => format!("1 of {all} is suspect"),
+        count => format!("{count} of {all} are suspect"),
+    };
     let named = suspects.iter().take(MOST_SUSPECTS_NAMED);
     let named = named.map(|node| format!("{}: {}.", name(node), node.reason));
-    let verb = if suspects.len() == 1 { "is" } else { "are" };
-    Some(Answer {
-        claim: format!("{} of {all} {verb} suspect", suspects.len()),
-        grounds: text::join(named, " "),
-    })
+    let link = other_pairs(fleet).into_iter().find_map(|pair| {
+        let change = percent_change(pair.vs_fleet_percent?);
+        let is_end = |node: &&NodeRow| member(node).is_some_and(|it| pair.members.contains(&it));
+        let ends = text::join(fleet.nodes.iter().filter(is_end).map(name), " and ");
+        let other = if suspects.is_empty() { "" } else { " other" };
+        Some(format!("The slowest{other} pair, {ends}, is at {change} against the median pair."))
+    });
+    Some(Answer { claim, grounds: text::join(named.chain(link), " ") })
 }
 
 pub fn table(fleet: &Fleet) -> Table {
@@ -53,12 +51,27 @@ pub fn table(fleet: &Fleet) -> Table {
     )
 }
 
-/// Of a large fleet it shows the suspects and the slowest.
+/// The pairs that no suspect explains, the worst first. One of them may be a bad link.
+fn other_pairs(fleet: &Fleet) -> Vec<&GroupStanding> {
+    let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect).flat_map(member));
+    let mut pairs = Vec::from_iter(fleet.groups.iter().filter(|group| {
+        group.members.len() == 2 && !group.members.iter().any(|it| suspects.contains(it))
+    }));
+    let slowness = |group: &GroupStanding| group.vs_fleet_percent.unwrap_or(f64::INFINITY);
+    pairs.sort_by(|a, b| slowness(b).total_cmp(&slowness(a)));
+    pairs
+}
+
+/// Of a large fleet it shows the suspects and the nodes of the worst other pairs.
 pub fn heat_map(fleet: &Fleet, manifest: &Manifest, document: &mut Document) -> Plots {
-    let worst = fleet.nodes.iter().take(MOST_MEMBERS);
-    let mut shown = Vec::from_iter(
-        worst.filter_map(|node| Some((Member::of_group(&node.member).pop()?, node))),
-    );
+    let pairs = other_pairs(fleet);
+    let mut shown =
+        Vec::from_iter(fleet.nodes.iter().filter_map(|node| Some((member(node)?, node))));
+    shown.sort_by_cached_key(|(member, node)| {
+        let place = pairs.iter().position(|pair| pair.members.contains(member));
+        (!node.suspect, place.unwrap_or(usize::MAX))
+    });
+    shown.truncate(MOST_MEMBERS);
     shown.sort_by_key(|&(member, _)| member);
     let place = |member| shown.iter().position(|&(own, _)| own == member);
     let pair = |group: &GroupStanding| {
@@ -79,7 +92,7 @@ pub fn heat_map(fleet: &Fleet, manifest: &Manifest, document: &mut Document) -> 
         })
     };
     let cells = Vec::from_iter(fleet.groups.iter().filter_map(pair));
-    let wanted = Vec::from_iter((!cells.is_empty()).then_some(cells));
+    let wanted = Vec::from_iter((cells.len() > 1).then_some(cells));
     document.add_plots(&wanted, |cells| {
         let cut = format!("the {} worst of {}", shown.len(), fleet.nodes.len());
         let keys = (shown.len() < fleet.nodes.len()).then_some(cut.as_str());
@@ -91,8 +104,12 @@ pub fn heat_map(fleet: &Fleet, manifest: &Manifest, document: &mut Document) -> 
     })
 }
 
+fn member(node: &NodeRow) -> Option<Member> {
+    Member::of_group(&node.member).pop()
+}
+
 fn noun(node: &NodeRow) -> &'static str {
-    if let [Member::Rank(_)] = Member::of_group(&node.member)[..] { "rank" } else { "node" }
+    if let Some(Member::Rank(_)) = member(node) { "rank" } else { "node" }
 }
 
 /// The ranks of one node all have the same host.
