@@ -24,6 +24,7 @@ const TIME: Columns = &[
     (">Median", |case| time(case.figures.median_us)),
     (">95% interval", interval),
     (">Whole stack", whole_stack),
+    (">Speedup", |case| cell(case.figures.speedup, factor)),
 ];
 const SPREAD: Columns = &[
     (">Mean", |case| time(case.figures.mean_us)),
@@ -43,9 +44,8 @@ const SUBMISSION: Columns = &[
 const TAIL: Columns = &[(">p99", |case| time(case.figures.p99_us))];
 const ALGORITHM: Columns =
     &[(">Algorithm GB/s", |case| cell(case.figures.algbw_gb_per_s, three_digits))];
-const GAIN: Columns = &[
+const BUS: Columns = &[
     (">Bus GB/s", |case| cell(case.figures.busbw_gb_per_s, three_digits)),
-    (">Speedup", |case| cell(case.figures.speedup, factor)),
     ("Algorithm", |case| case.figures.algorithm.clone().unwrap_or_default()),
     ("Protocol", |case| case.figures.protocol.clone().unwrap_or_default()),
 ];
@@ -67,7 +67,7 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
         // A log gives one figure for a replicate, which has no tail.
         (TAIL, is_plain && any(&|case| case.figures.samples > case.figures.replicates.into())),
         (ALGORITHM, is_plain),
-        (GAIN, true),
+        (BUS, true),
     ];
     let columns = wanted.into_iter().filter(|&(_, wanted)| wanted).flat_map(|(columns, _)| columns);
     let all_is_well = !any(&|case| case.figures.status != Status::Ok || !case.figures.verified);

@@ -12,6 +12,9 @@ use crate::model::text;
 use crate::model::units::factor;
 use crate::store::Manifest;
 
+/// In a sweep, more that make no difference share a line.
+const MOST_UNTOLD_APART: usize = 2;
+
 #[derive(Serialize)]
 pub struct Answer {
     /// "linear is faster than batched".
@@ -21,7 +24,30 @@ pub struct Answer {
 
 pub fn answers(view: &View) -> Vec<Answer> {
     let gains = gains::all(view.cases, view.measured(), view.run.manifest.baselines());
-    gains.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }).collect()
+    let mut answers = Vec::new();
+    for rivals in gains.chunk_by(|a, b| a.baseline == b.baseline) {
+        let (mut told, mut untold): (Vec<_>, Vec<_>) =
+            rivals.iter().partition(|gain| gain.beyond_noise != Some([0, 0]));
+        if untold.len() <= MOST_UNTOLD_APART {
+            told.append(&mut untold);
+        }
+        answers.extend(
+            told.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }),
+        );
+        if let [most, .., least] = untold[..] {
+            let [least, most] = [least, most].map(|gain| factor(gain.mean_speedup));
+            let other = if told.is_empty() { "" } else { " other" };
+            answers.push(Answer {
+                claim: format!(
+                    "{}{other} variants cannot be told from {}",
+                    untold.len(),
+                    rivals[0].baseline
+                ),
+                grounds: format!("Their mean speedups are from {least} to {most}."),
+            });
+        }
+    }
+    answers
 }
 
 fn claim(Gain { contender, baseline, beyond_noise, cases, .. }: &Gain) -> String {
@@ -67,7 +93,7 @@ pub fn best(stretches: &[Stretch], view: &View) -> Table {
         let winner = match &figures.winner {
             Some(winner) => winner.clone(),
             None if figures.contenders.contains(' ') => {
-                format!("a tie: {}", figures.contenders.replace(' ', ", "))
+                format!("undecided: {}", figures.contenders.replace(' ', "; "))
             }
             None => format!("{}, as no other has figures", figures.contenders),
         };

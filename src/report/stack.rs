@@ -100,7 +100,7 @@ fn facts(stack: &Stack) -> Vec<(String, String)> {
         stack.libraries.iter().map(|(name, path)| (format!("{name} library"), path.clone()));
     let others = stack.system.iter().chain(&stack.environment);
     let others = others.map(|(key, value)| (key.clone(), value.clone()));
-    identity.chain(devices).chain(libraries).chain(others).collect()
+    identity.chain(libraries).chain(others).chain(devices).collect()
 }
 
 fn describe(device: &DeviceInfo) -> String {

@@ -39,8 +39,8 @@ fn a_report_opens_with_the_answer_and_sets_variants_side_by_side() {
         &[
             "| 1 KiB to 4 KiB | rival | 2.00x | stock |",
             "| rival | 100 us | 0.0409 | 4 KiB | 2 KiB | 2.00x | 3 of 4 |",
-            "| Mean | Deviation | Minimum | Maximum | CV | Bus GB/s | Speedup |",
-            "| 200 us | 0.100 us | 200 us | 200 us | 0.0% | 0.00511 | 1.00x | ok, not verified |\n| rival | 1 KiB |",
+            "| Speedup | Mean | Deviation | Minimum | Maximum | CV | Bus GB/s |",
+            "| 1.00x | 200 us | 0.100 us | 200 us | 200 us | 0.0% | 0.00511 | ok, not verified |\n| rival | 1 KiB |",
         ],
     );
 }
@@ -52,6 +52,15 @@ fn equal_variants_get_no_winner_and_one_replicate_no_verdict() {
         sandbox.run(plan, flags).exits(3).run_dir().text("report.md")
     };
     assert_has(&report(&contest(200), &[]), &["**rival cannot be told from stock.**"]);
+    let alike = "backend = 'host'\nops = 'reduce'\nnum_devices = 2\nbytes_grid = '1K'\nreplicates = 2\n\
+                 [env_sweep]\nA = [1, 2, 3]\n[[variant]]\nname = 'a'\ncommand = ['echo', '5']\n\
+                 result = { regex = '(5)', unit = 'us' }";
+    let sandbox = Sandbox::new();
+    let swept = sandbox.run(alike, &[]).exits(0).run_dir().text("report.md");
+    assert_has(
+        &swept,
+        &["ok.**\n\n- **3 variants cannot be told from a.**", "| undecided: A=1; A=2; A=3; a |"],
+    );
     let once = report(&contest(100), &["--set", "replicates=1"]);
     assert_has(&once, &["**rival against stock.**", "One replicate cannot tell"]);
 }

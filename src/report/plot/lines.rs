@@ -9,6 +9,8 @@ use super::{Axis, Mark, Value, mark};
 
 const CHART_HEIGHT: i32 = 330;
 const LEGEND_ROW: i32 = 20;
+/// Longer ones are drawn faintly, or those of two replicates would hide the lines.
+const LONG_INTERVAL: i32 = 70;
 /// A longer line goes through all of its points, and marks only some.
 const MOST_MARKERS: usize = 48;
 
@@ -113,7 +115,10 @@ fn draw_line(
     for &(at, value) in points.iter().flatten().step_by(count.div_ceil(MOST_MARKERS).max(1)) {
         let (x, y) = place(at, value.value);
         if let Some((low, high)) = value.interval {
-            canvas.stroke([place(at, low), place(at, high)], pen.0.mix(0.55).stroke_width(2))?;
+            let [low, high] = [low, high].map(|end| place(at, end));
+            let (opacity, width) =
+                if low.1 - high.1 > LONG_INTERVAL { (0.3, 1) } else { (0.55, 2) };
+            canvas.stroke([low, high], pen.0.mix(opacity).stroke_width(width))?;
         }
         canvas.marker((x, y), pen)?;
         canvas.hover((x - 6, y - 6), (x + 6, y + 6), &value.hover);
