@@ -3,24 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::Serialize;
-
 use crate::model::{Stack, text};
 
 /// A library, driver, device or tuning variable that is not the same on all nodes.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Uneven {
-    pub variant: Option<String>,
-    pub key: String,
+    variant: Option<String>,
+    key: String,
     /// The commonest first.
-    pub values: Vec<Holders>,
+    values: Vec<Holders>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Holders {
+#[derive(Debug)]
+struct Holders {
     /// `None` where it is not set.
-    pub value: Option<String>,
-    pub hosts: Vec<String>,
+    value: Option<String>,
+    hosts: Vec<String>,
 }
 
 /// Each variant's nodes, which stand together, are compared among themselves.
