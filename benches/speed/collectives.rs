@@ -47,9 +47,10 @@ pub fn print(collplan: &Collplan, mpis: &[Mpi], first: u64, rounds: u32) {
     print("bf16 over f32", BANDWIDTH_BOUND, |size| &size.bf16_over_f32);
 }
 
+/// The second replicate runs in reverse, so neither dtype always comes first.
 fn plan(op: Op, ranks: u32, dtypes: &str, sizes: &[u64]) -> String {
     format!(
-        "backend = 'host'\nreplicates = 1\nops = '{op}'\nnum_devices = {ranks}\n\
+        "backend = 'host'\nreplicates = 2\nops = '{op}'\nnum_devices = {ranks}\n\
          dtype = {dtypes}\nbytes_grid = {sizes:?}"
     )
 }

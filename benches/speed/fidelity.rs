@@ -14,7 +14,7 @@ pub fn print_mpi(collplan: &Collplan, mpi: &Mpi, library: &str, rounds: u32) {
     let plan = format!(
         "backend = 'mpi'\nlibrary = '{library}'\nreplicates = 1\nops = 'all_reduce'\ndtype = 'f32'\n\
          num_devices = 2\nbytes_grid = {sizes:?}\nsamples = {CALLS}\n[env]\n{env}\n\
-         [launcher]\nkind = 'mpirun'\nprogram = '{}'\nargs = ['--bind-to', 'core']",
+         [launcher]\nkind = 'mpirun'\nprogram = '{}'",
         mpi.launcher
     );
     let times = figures::interleave(

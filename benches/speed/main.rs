@@ -11,7 +11,7 @@ mod programs;
 mod scale;
 
 // Filling and checking have no command of their own, so their pure modules are compiled in.
-#[allow(dead_code, unused_imports)]
+#[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../src/model/mod.rs"]
 mod model;
 #[allow(dead_code, unused_imports)]

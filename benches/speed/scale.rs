@@ -45,9 +45,9 @@ fn cost(command: &mut Command) -> Vec<f64> {
 
 fn plan(collplan: &Collplan, tenths: u32) -> Command {
     let plan = format!(
-        "num_devices = {{ from = 1, to = {}, step = 1 }}\n\
-         bytes_grid = {{ from = '8K', to = '800K', step = '8K' }}",
-        25 * tenths
+        "num_devices = {{ from = 1, to = 25, step = 1 }}\n\
+         bytes_grid = {{ from = '8K', to = '{}K', step = '8K' }}",
+        800 * tenths
     );
     let mut command = collplan.command("plan", &collplan.write(&format!("{tenths}.toml"), &plan));
     command.arg("--json");

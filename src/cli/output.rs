@@ -34,7 +34,12 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
-    to_stdout(|stdout| Ok(serde_json::to_writer_pretty(EscapedControls(stdout), value)?))
+    to_stdout(|stdout| {
+        // The serialiser writes a few bytes at a time, which are too few to scan one by one.
+        let mut buffered = io::BufWriter::new(EscapedControls(stdout));
+        serde_json::to_writer_pretty(&mut buffered, value)?;
+        buffered.flush()
+    })
 }
 
 /// JSON escapes only the control characters below the space; a terminal obeys the others too.
@@ -42,8 +47,11 @@ struct EscapedControls<'a>(&'a mut dyn Write);
 
 impl Write for EscapedControls<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().copied().max() < Some(0x7f) {
+            return self.0.write_all(bytes).map(|()| bytes.len());
+        }
         let is_unescaped = |c: char| c.is_control() && c > ' ';
-        // Every write of the serialiser is whole characters.
+        // Every write of the serialiser is whole characters, and the buffer splits none.
         for piece in String::from_utf8_lossy(bytes).split_inclusive(is_unescaped) {
             self.0.write_all(piece.trim_end_matches(is_unescaped).as_bytes())?;
             if let Some(control) = piece.chars().next_back().filter(|&c| is_unescaped(c)) {

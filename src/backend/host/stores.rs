@@ -23,7 +23,7 @@ pub enum Stores {
 impl Stores {
     /// For collectives whose buffers take `bytes` over all their ranks.
     pub fn for_buffers(bytes: u64) -> Self {
-        if bytes > *CACHE_BYTES / 2 { Self::Streaming } else { Self::Cached }
+        if bytes > *CACHE_BYTES / 3 * 2 { Self::Streaming } else { Self::Cached }
     }
 
     /// # Safety
