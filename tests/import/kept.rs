@@ -53,6 +53,27 @@ fn other_output_may_land_inside_a_row() {
 }
 
 #[test]
+fn a_message_from_an_unknown_host_takes_no_digit_from_the_time_before_it() {
+    let sandbox = Sandbox::new();
+    for time in ["19905.2", "1.2e+07"] {
+        let [clean, broken] = ["", "stranger:7:7 [0] NCCL INFO Done\n"].map(|inside| {
+            let row =
+                format!("1024 64 float none -1 {time}{inside} 0.00 0.00 0 21.50 0.05 0.05 0\n");
+            let header = NCCL.split_inclusive('\n').take_while(|line| line.starts_with('#'));
+            sandbox.import(String::from_iter(header) + &row, "").figures()
+        });
+        assert_eq!(broken, clean);
+    }
+}
+
+#[test]
+fn a_header_that_a_terminal_wrapped_does_not_pass_for_one_half() {
+    let sandbox = Sandbox::new();
+    sandbox.write("wrapped.log", NCCL.replace("#wrong", "#\nwrong"));
+    sandbox.line("import wrapped.log").exits(2).says(&["cut short"]);
+}
+
+#[test]
 fn repeats_and_files_are_replicates_and_other_tests_are_other_cases() {
     let sandbox = Sandbox::new();
     sandbox.write("logs/1.log", [NCCL, OLD_NCCL, &NCCL.replace("21.50", "23.50")].concat());

@@ -29,10 +29,13 @@ impl Columns {
         let figures = names.iter().skip_while(|&&name| name != "time");
         let times = figures.enumerate().filter(|(_, name)| **name == "time").map(|(at, _)| at);
         let halves: Vec<_> = [only_in_place, true].into_iter().zip(times).collect();
+        // A terminal that wrapped the header has hidden the second half, so no row is whole.
+        let is_cut =
+            halves.len() == 1 && !names.iter().any(|name| matches!(*name, "#wrong" | "error"));
         Ok(Self {
             has_redop: names.contains(&"redop"),
             has_root: names.contains(&"root"),
-            figures: halves.last().map_or(usize::MAX, |&(_, time)| time + HALF),
+            figures: halves.last().filter(|_| !is_cut).map_or(usize::MAX, |&(_, time)| time + HALF),
             halves,
             prints_error: names.contains(&"error"),
         })
@@ -167,7 +170,7 @@ pub fn before_debug_message<'a>(line: &'a str, hosts: &BTreeSet<String>) -> Opti
     }
     let known = glued.char_indices().take(16).find(|&(at, _)| hosts.contains(&glued[at..]));
     let last_cell = pattern!(
-        r"^(?:N/A|\de[+-]\d\d|-1|\d+\.\d\d|0|\d+|sum|prod|min|max|avg|none|u?int(?:8|32|64)|half|float|double|bfloat16)"
+        r"^(?:N/A|\d(?:\.\d+)?e[+-]\d\d|-1|\d+\.\d\d?|0|\d+|sum|prod|min|max|avg|none|u?int(?:8|32|64)|half|float|double|bfloat16)"
     );
     let length = known.map(|(at, _)| at).or_else(|| Some(last_cell.find(glued)?.end()));
     Some(&before[..start + length.unwrap_or(0)])
