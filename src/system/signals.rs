@@ -27,6 +27,16 @@ pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
+/// Rust's handler for stack overflows swallows the first of these signals that is no fault of
+/// memory, such as one that a library raises or an operator sends.
+#[allow(unsafe_code)]
+pub fn die_of_faults() {
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of this process.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 /// Makes a write beyond `ulimit -f` fail like one to a full disk, instead of killing.
 pub fn survive_file_size_limit() -> io::Result<()> {
     flag::register(SIGXFSZ, Arc::default()).map(drop)

@@ -22,6 +22,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub fn serve() -> Result<()> {
     // Started through /proc/self/exe, it would be listed as "exe".
     let _ = rustix::thread::set_name(c"collplan");
+    system::signals::die_of_faults();
     let (first, others) = Channel::open()
         .map_err(|error| Error::Input(format!("only collplan itself starts workers: {error}")))?;
     let start =

@@ -24,7 +24,8 @@ fn under_way<'a>(sandbox: &'a Sandbox, flags: &[&str]) -> (Background<'a>, Vec<P
 
 #[test]
 fn a_killed_worker_fails_its_case_and_the_rest_runs() {
-    for (signal, name) in [(Signal::KILL, "signal 9 (SIGKILL)"), (Signal::ILL, "signal 4 (SIGILL)")]
+    for (signal, name) in
+        [(Signal::KILL, "signal 9 (SIGKILL)"), (Signal::SEGV, "signal 11 (SIGSEGV)")]
     {
         let sandbox = Sandbox::new();
         let (run, workers) = under_way(&sandbox, &[]);
