@@ -55,7 +55,9 @@ pub fn resolved_without_secrets(plan: &Plan, text: &str) -> String {
     let mut plan = plan.clone();
     let of_variants = plan.variants.iter_mut().map(|variant| &mut variant.env);
     let secrets = of_variants.chain([&mut plan.env]).flat_map(|env| {
-        env.extract_if(.., |name, value| variables::is_secret(name) && !text.contains(&**value))
+        env.extract_if(.., |name, value| {
+            variables::holds_secret(name, value) && !text.contains(&**value)
+        })
     });
     let remarks: String = secrets
         .map(|(name, _)| format!("# env.{name} was set too, and is left out as a secret.\n"))

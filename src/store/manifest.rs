@@ -142,7 +142,7 @@ impl Manifest {
             hosts_check: None,
             tool_version: env!("CARGO_PKG_VERSION").into(),
             command: std::env::args_os()
-                .map(|argument| without_secret(&argument.to_string_lossy()))
+                .map(|argument| variables::masked_argument(&argument.to_string_lossy()))
                 .collect(),
             backend: text::join(backends, ", "),
             backend_choice: None,
@@ -233,13 +233,6 @@ impl Manifest {
 /// To the millisecond, which orders runs that start within one second.
 pub(super) fn now() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(3)
-}
-
-/// Masks the value in `--set env.SOME_TOKEN=value`.
-fn without_secret(argument: &str) -> String {
-    let setting = argument.strip_prefix("--set=").unwrap_or(argument);
-    let Some((key, value)) = setting.split_once('=') else { return argument.into() };
-    format!("{}{}", &argument[..argument.len() - value.len()], variables::masked(key, value))
 }
 
 impl Counts {
