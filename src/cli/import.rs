@@ -28,7 +28,7 @@ pub struct Import {
     #[arg(long, value_name = "N", value_parser = text::check_name)]
     name: Option<String>,
     /// A name to find the run by
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = crate::store::Runs::check_label)]
     label: Option<String>,
     /// The op, for files that do not state it
     #[arg(long, value_parser = Op::parse_collective)]

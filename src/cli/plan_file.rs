@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use encoding_rs::Encoding;
 
 use crate::error::{Error, Result};
 use crate::model::units;
@@ -36,10 +37,13 @@ impl PlanFile {
     }
 }
 
-/// The text of a TOML file that a user wrote.
+/// The text of a TOML file that a user wrote, with its byte-order mark if it has one.
 pub fn read(path: &Path) -> Result<String> {
-    String::from_utf8(read_bytes(path, limits::PLAN_BYTES)?)
-        .map_err(|error| Error::reading(path, format!("{error}; TOML must be saved as UTF-8")))
+    let bytes = read_bytes(path, limits::PLAN_BYTES)?;
+    let encoding = Encoding::for_bom(&bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding);
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
+    let cause = || format!("it is not valid {}; save it as UTF-8", encoding.name());
+    text.map(String::from).ok_or_else(|| Error::reading(path, cause()))
 }
 
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {

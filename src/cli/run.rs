@@ -22,7 +22,7 @@ pub struct RunPlan {
     #[command(flatten)]
     file: PlanFile,
     /// A name to find the run by
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", value_parser = Runs::check_label)]
     label: Option<String>,
     /// Exit 4 if this machine must skip any case
     #[arg(long)]

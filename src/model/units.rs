@@ -13,6 +13,12 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
              and put several sizes in a list"
         ));
     }
+    if super::pattern!(r"[0-9]\s+[0-9]").is_match(text) {
+        return Err(format!(
+            "`{text}` could be one size or several; leave out the blanks between digits, or put \
+             the sizes in a list"
+        ));
+    }
     let digits_end = compact.find(|c: char| !c.is_ascii_digit() && c != '.');
     let (number, unit) = compact.split_at(digits_end.unwrap_or(compact.len()));
     let shift = match unit {
@@ -119,8 +125,19 @@ mod tests {
 
     #[test]
     fn ambiguous_and_absurd_sizes_are_refused() {
-        for text in ["", "K", "1,5M", "1,024", "1.024", "-1", "1X", "1.2.3K", "99999999999T", "1e3"]
-        {
+        for text in [
+            "",
+            "K",
+            "1,5M",
+            "1,024",
+            "1.024",
+            "-1",
+            "1X",
+            "1.2.3K",
+            "99999999999T",
+            "1e3",
+            "128 256",
+        ] {
             assert!(parse_size(text).is_err(), "{text}");
         }
     }

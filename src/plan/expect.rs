@@ -25,9 +25,10 @@ pub struct Expectation {
 impl Expectation {
     /// Those of a plan, or of a file that holds nothing else.
     pub fn all_of(source: Source) -> Result<Vec<Self>> {
-        let root = tree::parse(source.text, &mut Mistakes::default());
+        let mut mistakes = Mistakes::default();
+        let root = tree::parse(source.text, &mut mistakes);
         match reader::entries(&root).is_ok_and(|entries| entries.iter().all(|e| e.is(KEY))) {
-            true => Self::all_stored(source),
+            true => Self::all_in(&root, mistakes, source),
             false => Ok(Plan::parse(source, &Overrides::default())?.expectations),
         }
     }
@@ -35,8 +36,12 @@ impl Expectation {
     /// Those of a run's `resolved.toml`, whose other keys are not looked at.
     pub fn all_stored(source: Source) -> Result<Vec<Self>> {
         let mut mistakes = Mistakes::default();
-        let root = tree::parse(source.text, &mut mistakes);
-        let tables = Reader::new(&root, &mut mistakes).node(KEY);
+        let root = tree::parse_own(source.text, &mut mistakes);
+        Self::all_in(&root, mistakes, source)
+    }
+
+    fn all_in(root: &Node, mut mistakes: Mistakes, source: Source) -> Result<Vec<Self>> {
+        let tables = Reader::new(root, &mut mistakes).node(KEY);
         let context = Context { tier_names: &[], tiers: None, room: 0 };
         let all = read(tables, &context, &[], &mut mistakes);
         mistakes.into_result(source).map(|()| all)

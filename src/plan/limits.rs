@@ -3,6 +3,9 @@
 use std::time::Duration;
 
 pub const PLAN_BYTES: u64 = 1 << 20;
+/// Each key and value takes about a kilobyte while the file is read.
+pub const ITEMS: usize = 100_000;
+pub const NESTING: usize = 80;
 pub const CASES: u64 = 1_000_000;
 pub const RANKS: u32 = 65_536;
 pub const REPLICATES: u32 = 10_000;

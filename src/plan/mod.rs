@@ -1,5 +1,6 @@
 //! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
 
+mod bulk;
 mod expect;
 mod hash;
 mod launcher;

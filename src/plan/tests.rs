@@ -229,3 +229,13 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_number_is_never_taken_for_another() {
+    let plan = Plan::of("num_devices = 2\nbytes_grid = 0x1000\n[env]\nA = 0x8001\nB = 2.10");
+    assert_eq!(plan.sweeps[0].bytes_grid, [4096]);
+    assert_eq!(Vec::from_iter(plan.env.values()), ["0x8001", "2.10"]);
+    for line in ["bytes_grid = 64.000", "warmup = 1.000", "bytes_grid = '1024 2048'"] {
+        assert!(mistakes(&format!("num_devices = 2\n{line}")).contains("1 mistake"), "{line}");
+    }
+}

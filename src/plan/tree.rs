@@ -5,6 +5,7 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::bulk;
 use super::mistakes::{Mistake, Mistakes};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,10 +25,13 @@ pub struct Node {
 
 #[derive(Clone, Debug)]
 pub enum Value {
-    /// A string, integer, boolean or date: quoting one makes no difference.
+    /// A string, boolean or date: quoting one makes no difference.
     Scalar(String),
-    /// As it was written, since `2.10` may be meant as text.
-    Float(String),
+    /// As it was written, since `2.10` or `0xff` may be meant as text, and as a plain decimal.
+    Number {
+        written: String,
+        plain: String,
+    },
     List(Vec<Node>),
     Table(Vec<Entry>),
 }
@@ -55,6 +59,15 @@ impl Entry {
 
 /// As much of the document as can be read; syntax errors go to `mistakes`.
 pub fn parse(text: &str, mistakes: &mut Mistakes) -> Node {
+    if let Some((span, message)) = bulk::excess(text) {
+        mistakes.add_syntax(Origin::File(span).mistake(message));
+        return Node { origin: Origin::Plan, value: Value::Table(Vec::new()) };
+    }
+    parse_own(text, mistakes)
+}
+
+/// The same for a file that collplan wrote, which spells out more than a plan may hold.
+pub fn parse_own(text: &str, mistakes: &mut Mistakes) -> Node {
     let (table, errors) = DeTable::parse_recoverable(text);
     for error in errors {
         let pasted = error.span().and_then(|span| pasted_mark(text, span.start));
@@ -79,6 +92,9 @@ fn pasted_mark(text: &str, at: usize) -> Option<String> {
 
 /// A lone TOML value, all of which is said to come from `origin`.
 pub fn parse_value(text: &str, origin: &Origin) -> Option<Node> {
+    if bulk::excess(text).is_some() {
+        return None;
+    }
     DeValue::parse(text).ok().map(|value| node_of(value, &|_| origin.clone()))
 }
 
@@ -101,9 +117,13 @@ fn node_of(value: Spanned<DeValue>, place: Place) -> Node {
         DeValue::String(text) => Value::Scalar(text.into_owned()),
         DeValue::Integer(number) => {
             let decimal = i128::from_str_radix(number.as_str(), number.radix());
-            Value::Scalar(decimal.map_or_else(|_| number.to_string(), |number| number.to_string()))
+            number_of(number.to_string(), decimal.ok())
         }
-        DeValue::Float(number) => Value::Float(number.as_str().to_owned()),
+        DeValue::Float(number) => {
+            // In much of the world `64.000` is 64000, so it must not pass for 64.
+            let value = number.as_str().parse::<f64>().ok();
+            number_of(number.as_str().into(), value.filter(|_| !number.as_str().ends_with(".000")))
+        }
         DeValue::Boolean(flag) => Value::Scalar(flag.to_string()),
         DeValue::Datetime(time) => Value::Scalar(time.to_string()),
         DeValue::Array(items) => {
@@ -112,4 +132,11 @@ fn node_of(value: Spanned<DeValue>, place: Place) -> Node {
         DeValue::Table(table) => table_of(table, place),
     };
     Node { origin, value }
+}
+
+fn number_of(written: String, value: Option<impl ToString>) -> Value {
+    Value::Number {
+        plain: value.map_or_else(|| written.clone(), |value| value.to_string()),
+        written,
+    }
 }

@@ -1,6 +1,5 @@
 //! Reads the kinds of value that keys take.
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -14,10 +13,10 @@ type Read<T> = Result<T, Mistake>;
 
 pub fn text(node: &Node) -> Read<String> {
     match &node.value {
-        Value::Scalar(text) | Value::Float(text) if text.contains('\0') => {
+        Value::Scalar(text) if text.contains('\0') => {
             Err(node.origin.mistake("a NUL character cannot be used"))
         }
-        Value::Scalar(text) | Value::Float(text) => Ok(text.clone()),
+        Value::Scalar(text) | Value::Number { written: text, .. } => Ok(text.clone()),
         Value::List(_) => Err(node.origin.mistake("expected one value, found a list")),
         Value::Table(_) => Err(node.origin.mistake("expected one value, found a table")),
     }
@@ -38,11 +37,11 @@ pub fn flag(node: &Node) -> Read<bool> {
     })
 }
 
-/// `1e6` and `4096.0` are whole numbers.
-fn plain<'a>(node: &Node, text: &'a str) -> Cow<'a, str> {
-    match (&node.value, text.parse::<f64>()) {
-        (Value::Float(_), Ok(number)) => number.to_string().into(),
-        _ => text.into(),
+/// `1e6`, `0x1000` and `4096.0` are whole numbers.
+fn plain<'a>(node: &'a Node, text: &'a str) -> &'a str {
+    match &node.value {
+        Value::Number { plain, .. } => plain,
+        _ => text,
     }
 }
 
@@ -60,7 +59,7 @@ pub fn whole(node: &Node, bounds: RangeInclusive<u32>) -> Read<u32> {
 }
 
 pub fn size(node: &Node) -> Read<u64> {
-    parsed(node, |text| match units::parse_size(&plain(node, text))? {
+    parsed(node, |text| match units::parse_size(plain(node, text))? {
         0 => Err(format!("`{text}` is no bytes at all; a size is at least 1")),
         bytes @ ..=limits::SIZE_BYTES => Ok(bytes),
         _ => {

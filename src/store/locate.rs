@@ -46,6 +46,16 @@ impl Listed {
 impl Runs {
     pub const PREVIOUS: &str = "previous";
 
+    /// Checks that a run could be found by this label.
+    pub fn check_label(label: &str) -> std::result::Result<String, String> {
+        match &*text::one_line(label) {
+            word @ ("latest" | Self::PREVIOUS) => {
+                Err(format!("`{word}` always names a run by its age; choose another label"))
+            }
+            _ => Ok(label.into()),
+        }
+    }
+
     /// A folder that does not exist holds no runs.
     pub fn list(folder: &Path) -> Result<Self> {
         let entries = match folder.read_dir() {

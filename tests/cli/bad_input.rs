@@ -20,8 +20,9 @@ fn a_bad_plan_exits_2_with_every_mistake_and_starts_nothing() {
     ]);
     assert!(!sandbox.path("runs").exists());
     sandbox.collplan(&["run", "missing.toml"]).exits(2).says(&["cannot read missing.toml"]);
-    sandbox.write("utf16.toml", b"\xff\xfen\0");
-    sandbox.collplan(&["plan", "utf16.toml"]).exits(2).says(&["saved as UTF-8"]);
+    sandbox.write("latin1.toml", b"# caf\xe9");
+    sandbox.collplan(&["plan", "latin1.toml"]).exits(2).says(&["save it as UTF-8"]);
+    sandbox.run(SMALL, &["--label", "previous"]).exits(2).says(&["another label"]);
 }
 
 #[test]
@@ -29,17 +30,23 @@ fn a_plan_beyond_a_limit_is_refused_in_little_memory() {
     let sweeps = "num_devices = 2\nbytes_grid = { from = 1, to = 900000, step = 1 }\n".to_owned();
     for (plan, cause) in [
         ("#".repeat((1 << 20) + 1), "limit of 1 MiB"),
-        (format!("ops = {}{}", "[".repeat(100_000), "]".repeat(100_000)), "recurs"),
-        (format!("{}a = 1", "a.".repeat(100_000)), "recurs"),
-        (sweeps.clone() + &"[[sweep]]\n".repeat(50_000), "limit of 1000000"),
+        (format!("ops = {}{}", "[".repeat(100_000), "]".repeat(100_000)), "limit of 80 deep"),
+        (format!("{}a = 1", "a.".repeat(100_000)), "limit of 80 deep"),
+        (
+            format!("a = {}1{}", format!("{{{}a = ", "a.".repeat(70)).repeat(70), "}".repeat(70)),
+            "limit of 80 deep",
+        ),
+        (format!("x = [{}]", "{a.b.c.d.e.f.g.h=1},".repeat(50_000)), "100000 keys and values"),
+        ("=\n".repeat(500_000), "100000 keys and values"),
+        (sweeps.clone() + &"[[sweep]]\n".repeat(40_000), "limit of 1000000"),
         (
             format!(
                 "num_devices = 2\nbytes_grid = [{}]",
-                "{from=1,to=900000,step=1},".repeat(20_000)
+                "{from=1,to=900000,step=1},".repeat(10_000)
             ),
             "limit of 1000000",
         ),
-        (format!("num_devices = 2\nops = [{}]", "'x',".repeat(200_000)), "more than these 100"),
+        (format!("num_devices = 2\nops = [{}]", "'x',".repeat(90_000)), "more than these 100"),
         (
             "num_devices = 65537".into(),
             "num_devices: `65537` is not a whole number from 1 to the limit of 65536",
@@ -69,12 +76,18 @@ fn a_plan_as_people_save_it_has_the_same_hash() {
         "\u{feff}{}",
         SMALL.replace(" = 2\n", " = \"2\"\n").to_uppercase().replace('\n', "\r\n")
     );
-    let [clean, untidy] =
-        [("a.toml", SMALL), ("mes plans/été 1.toml", &untidy)].map(|(path, plan)| {
-            sandbox.write(path, plan);
-            sandbox.collplan(&["plan", path, "--json"]).exits(0).json()
-        });
+    let utf16 = Vec::from_iter(untidy.encode_utf16().flat_map(u16::to_le_bytes));
+    let [clean, untidy, utf16] = [
+        ("a.toml", SMALL.as_bytes()),
+        ("mes plans/été 1.toml", untidy.as_bytes()),
+        ("b.toml", &utf16),
+    ]
+    .map(|(path, plan)| {
+        sandbox.write(path, plan);
+        sandbox.collplan(&["plan", path, "--json"]).exits(0).json()
+    });
     assert_eq!([&clean["plan_hash"], &clean["cases"]], [&untidy["plan_hash"], &untidy["cases"]]);
+    assert_eq!(utf16["plan_hash"], clean["plan_hash"]);
 }
 
 #[test]
