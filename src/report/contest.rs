@@ -83,7 +83,8 @@ fn grounds(gain: &Gain, view: &View) -> String {
             format!("Of {cases}, {faster} are faster and {slower} slower beyond the noise.")
         }
     };
-    format!("{speedup} {noise}")
+    let is_verified = gain.cases.iter().all(|case| case.figures.verified);
+    format!("{speedup} {noise}{}", if is_verified { "" } else { " Its results are not verified." })
 }
 
 /// The fastest variant in each range of sizes.

@@ -43,9 +43,17 @@ impl<'a> Panel<'a> {
         let by_op = grouped(&lone, |series| (series.key.op, series.key.bench_mode));
         let bars = if lone.len() <= MOST_BARS { vec![lone] } else { by_op };
         let lines = contrasted(&curves, baselines.column());
-        let lines = lines.iter().flat_map(|group| group.chunks(MOST_LINES));
-        let bars = bars.iter().flat_map(|group| group.chunks(MOST_BARS));
-        lines.chain(bars).map(|series| Self::new(series, naming)).collect()
+        let groups = lines.iter().map(|group| (group, MOST_LINES));
+        let groups = groups.chain(bars.iter().map(|group| (group, MOST_BARS)));
+        let panels = groups.flat_map(|(group, most)| {
+            let parts = group.len().div_ceil(most);
+            group.chunks(most).zip(1..).map(move |(series, part)| {
+                let mut panel = Self::new(series, naming);
+                panel.title.extend((parts > 1).then(|| format!(" ({part} of {parts})")));
+                panel
+            })
+        });
+        panels.collect()
     }
 
     fn new(series: &[&'a Series<'a>], naming: Naming) -> Self {

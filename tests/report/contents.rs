@@ -29,7 +29,7 @@ fn a_report_opens_with_the_answer_and_sets_variants_side_by_side() {
         &[
             "# plan\n\nWhich wins?\n\n**Partial; 8 cases: 6 ok, 2 failed.** **1 of 1 expectation missed.**",
             "**rival is faster than stock.** Mean speedup 2.00x",
-            "Beyond the noise in 3 of 3 cases",
+            "Beyond the noise in 3 of 3 cases. Its results are not verified.",
             "Stack: ",
         ],
     );

@@ -22,7 +22,7 @@ pub fn of(history: &History, document: &mut Document) -> Plots {
     let is_compared = history.runs.iter().any(|run| run.figures.change_percent.is_some());
     let plots = Vec::from_iter(is_compared.then_some(None).into_iter().chain(each));
     document.add_plots(&plots, |titles| match titles {
-        None => picture(history, "every series", &[], vec![changes(history)]),
+        None => picture(history, "on the whole", &[], vec![changes(history)]),
         Some(titles) => picture(history, "by series", titles, figures(history, titles)),
     })
 }

@@ -9,6 +9,8 @@ use super::{Axis, Mark, Value, mark};
 
 const CHART_HEIGHT: i32 = 330;
 const LEGEND_ROW: i32 = 20;
+/// The length in pixels of an interval that is not worth drawing.
+const HIDDEN_BY_MARKER: i32 = 6;
 /// Longer ones are drawn faintly, or those of two replicates would hide the lines.
 const LONG_INTERVAL: i32 = 70;
 /// A longer line goes through all of its points, and marks only some.
@@ -116,9 +118,11 @@ fn draw_line(
         let (x, y) = place(at, value.value);
         if let Some((low, high)) = value.interval {
             let [low, high] = [low, high].map(|end| place(at, end));
-            let (opacity, width) =
-                if low.1 - high.1 > LONG_INTERVAL { (0.3, 1) } else { (0.55, 2) };
-            canvas.stroke([low, high], pen.0.mix(opacity).stroke_width(width))?;
+            match low.1 - high.1 {
+                ..HIDDEN_BY_MARKER => {}
+                LONG_INTERVAL.. => canvas.stroke([low, high], pen.0.mix(0.3))?,
+                _ => canvas.stroke([low, high], pen.0.mix(0.55).stroke_width(2))?,
+            }
         }
         canvas.marker((x, y), pen)?;
         canvas.hover((x - 6, y - 6), (x + 6, y + 6), &value.hover);
