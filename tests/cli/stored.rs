@@ -3,6 +3,37 @@
 use crate::SMALL;
 use crate::support::*;
 
+/// The fixture is as a release wrote it, less its reports. It must never be edited.
+#[test]
+fn a_run_of_format_1_opens_whole_reports_and_diffs() {
+    let sandbox = Sandbox::new();
+    let stored = RunDir(shipped("tests/fixtures/format-1").into());
+    let run = stored.copy_into(&sandbox);
+    let name = run.name();
+    for command in ["verify", "show", "report", "check"] {
+        sandbox.collplan(&[command, name]).exits(0);
+    }
+    for command in [&["list"][..], &["history", "format-1"]] {
+        sandbox.collplan(command).exits(0).says(&["format-1"]);
+    }
+    assert_eq!(run.text("manifest.toml"), stored.text("manifest.toml"));
+    for table in ["summary.csv", "series.csv"] {
+        let (then, now) = (stored.rows(table), run.rows(table));
+        assert_eq!(then.len(), now.len());
+        for (then, now) in then.iter().zip(&now) {
+            then.iter().for_each(|(column, cell)| assert_eq!(&now[column], cell, "{column}"));
+        }
+    }
+    assert_has(&run.text("report.md"), &["all_reduce", "exited with code 7"]);
+
+    // Its plan still means the same, so a new run of it matches case for case.
+    let again = sandbox.collplan(&["run", &format!("{name}/resolved.toml")]).exits(3).run_dir();
+    assert_eq!(again.manifest()["plan_hash"], stored.manifest()["plan_hash"]);
+    let diff = sandbox.collplan(&["diff", name, again.name(), "--fail-on=added,removed", "--json"]);
+    let compared = diff.exits(0).json()["cases"].as_array().unwrap().clone();
+    assert_eq!(compared.iter().filter(|case| case["change_percent"].is_number()).count(), 16);
+}
+
 #[test]
 fn verify_names_each_damaged_file_and_no_figure_comes_from_one_silently() {
     let origin = Sandbox::new();

@@ -74,6 +74,27 @@ fn the_best_variant_is_named_where_it_is_clear() {
 }
 
 #[test]
+fn the_yali_plan_holds_each_command_against_its_own_launch_style() {
+    let sandbox = Sandbox::new();
+    let fake = "echo banner; echo \"YALI (Flash-fp32, $6): $2 calls, $1.00 us/call avg, 4.1 GB/s\"";
+    sandbox.write("yali.sh", fake);
+    let plan = std::fs::read_to_string(shipped("plans/yali-vs-nccl.toml")).unwrap();
+    let plan = (plan.replace("\"./benchmark_yali\"", "'sh', 'yali.sh'"))
+        .replace("\"mpirun\", \"-np\", \"2\", \"./benchmark_yali_mpi\"", "'sh', 'yali.sh'");
+    let flags = ["--backend=host", "--set=bytes_grid=4K", "--set=variant.2.launcher.kind=local"];
+    let run = sandbox.run(&plan, &flags).exits(0).run_dir();
+    let summary = run.summary();
+    for pair in summary.chunks(2) {
+        assert_eq!(number(&pair[1], "median_us"), 1024.0);
+        assert!(
+            (number(&pair[1], "speedup") * 1024.0 / number(&pair[0], "median_us") - 1.0).abs()
+                < 1e-3
+        );
+    }
+    assert_eq!(column(&run.rows("best.csv"), "baseline"), ["nccl", "nccl-mpi"]);
+}
+
+#[test]
 fn a_command_that_gives_no_clear_time_fails_its_own_cases_and_resumes() {
     let sandbox = Sandbox::new();
     let variants = [
