@@ -7,6 +7,7 @@ mod bad_input;
 mod commands;
 mod faults;
 mod help;
+mod manual;
 mod placements;
 mod redact;
 mod resume;
