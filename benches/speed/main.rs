@@ -73,12 +73,6 @@ enum Benchmark {
         #[arg(long)]
         library: String,
     },
-    /// The nccl back end on one GPU, against nccl-tests
-    Gpu {
-        /// The path of all_reduce_perf
-        #[arg(long)]
-        nccl_tests: PathBuf,
-    },
     /// The coordinator of 48 nodes on loopback, against that of 5
     Nodes,
     /// Planning, running, reporting and importing, at two sizes ten times apart
@@ -96,10 +90,7 @@ fn main() {
             collectives::print(&collplan, &mpi, first, rounds)
         }
         Some(Benchmark::Crowded { mpi }) => collectives::print_crowded(&collplan, &mpi, rounds),
-        Some(Benchmark::Mpi { mpi, library }) => {
-            fidelity::print_mpi(&collplan, &mpi, &library, rounds)
-        }
-        Some(Benchmark::Gpu { nccl_tests }) => fidelity::print_gpu(&collplan, &nccl_tests, rounds),
+        Some(Benchmark::Mpi { mpi, library }) => fidelity::print(&collplan, &mpi, &library, rounds),
         Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),
     }

@@ -64,7 +64,7 @@ impl Collplan {
 }
 
 /// The rows of `summary.csv` in the run that the command makes.
-pub fn summary(command: &mut Command) -> Vec<HashMap<String, String>> {
+fn summary(command: &mut Command) -> Vec<HashMap<String, String>> {
     let path = Path::new(output(command).lines().last().unwrap()).join("summary.csv");
     csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
 }
