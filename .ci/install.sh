@@ -47,10 +47,11 @@ portable() {
     patchelf --set-interpreter "$glibc/ld-2.28.so" --output "$old" dist/collplan-x86_64
     try env LD_LIBRARY_PATH="$glibc:$tools/lib" "$old"
     nccl=$(wheel nvidia-nccl-cu13 2.32.7 '*/include/*' '*/libnccl.so.2')/nvidia/nccl/lib
-    LD_LIBRARY_PATH=$glibc:$tools/lib:$nccl "$old" doctor | grep -F 2.32.7
+    LD_LIBRARY_PATH=$glibc:$tools/lib:$nccl "$old" doctor | grep -Fx '  nccl: 2.32.7'
 
-    local arm=${tools%x86_64}aarch64/aarch64-conda-linux-gnu
-    qemu-aarch64 -L "$arm/sysroot" -E LD_LIBRARY_PATH="$(dirname "$(find "${arm%/*}" -path '*aarch64-conda*' -name libgcc_s.so.1 | head -n 1)")" \
+    local arm=${tools%x86_64}aarch64
+    local gcc=("$arm"/lib/gcc/aarch64-*/*)
+    qemu-aarch64 -L "$arm/aarch64-conda-linux-gnu/sysroot" -E LD_LIBRARY_PATH="${gcc[0]}" \
         dist/collplan-aarch64 plan plans/quickstart.toml | tail -n 2
 }
 
