@@ -54,7 +54,8 @@ impl Shared {
 
     /// Each rank commits its own arena, so the pages lie on its own NUMA node.
     pub fn alloc(&mut self, bytes: u64) -> Call<()> {
-        let page = if bytes < HUGE_PAGE { PAGE } else { HUGE_PAGE };
+        // A mapping starts on one of the kernel's pages, which are 64 KiB on many aarch64 hosts.
+        let page = if bytes < HUGE_PAGE { rustix::param::page_size() as u64 } else { HUGE_PAGE };
         let [start, stride] = [self.control.len() as u64, bytes].map(|n| n.next_multiple_of(page));
         let arenas = map_aligned(&self.file, start, stride * u64::from(self.seat.ranks))?;
         let own = stride * u64::from(self.seat.rank);
