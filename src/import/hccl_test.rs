@@ -31,6 +31,8 @@ fn read(input: Input, log: &mut Log) -> Parsed<()> {
         {
             log.died = true;
             log.note(line.number, format!("the test failed: {}", error.as_str()));
+        } else if width.is_some() && line.lacks_its_size() {
+            log.cut_row(line.number);
         } else if let Some(width) = width {
             let cells: Vec<_> = cells(line.body()).collect();
             let Some(bytes) = cells.first().and_then(|size| size.parse().ok()) else { continue };

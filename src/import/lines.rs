@@ -40,6 +40,11 @@ impl Line<'_> {
         );
         &self.text[prefixes.find(self.text).map_or(0, |found| found.end())..]
     }
+
+    /// Whether it begins with a time, as the rest of a row does that other output has split.
+    pub fn lacks_its_size(&self) -> bool {
+        cells(self.body()).next().is_some_and(|cell| pattern!(r"^\d+\.\d+$").is_match(cell))
+    }
 }
 
 /// The cells of a row, whether blanks or the bars of a table part them.

@@ -31,6 +31,8 @@ fn read(input: Input, log: &mut Log) -> Parsed<()> {
             } else if let Some(header) = pattern!(r"#\s*Size\s(.*)").captures(line.text) {
                 let names = pattern!(r"[A-Z]\w* [\w ]*?\([^)]*\)|\w+").find_iter(&header[1]);
                 table.columns = names.map(|name| name.as_str().to_owned()).take(32).collect();
+            } else if line.lacks_its_size() {
+                log.cut_row(line.number);
             } else {
                 row(&line, table, input.given, log)?;
             }

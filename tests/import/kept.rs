@@ -110,6 +110,18 @@ fn a_row_that_is_cut_short_is_reported_and_is_no_figure() {
 }
 
 #[test]
+fn a_row_that_other_output_splits_after_its_size_is_reported() {
+    let sandbox = Sandbox::new();
+    for (log, time, flags) in [(OSU, "13.50", "--num-devices 4"), (HCCL_TEST, "64.55", HCCL_FLAGS)]
+    {
+        let split = log.replacen(time, &format!("n1:7:7 [0] NCCL INFO Connected\n{time}"), 1);
+        let whole = sandbox.import(log, flags).figures().len();
+        let import = sandbox.import(split, flags).says(&["left out a row that is cut short"]);
+        assert_eq!(import.figures().len(), whole - 1);
+    }
+}
+
+#[test]
 fn a_test_that_died_keeps_its_rows_and_names_the_case_that_failed() {
     let sandbox = Sandbox::new();
     let died = &NCCL[..NCCL.find("  12345.6").unwrap()];
