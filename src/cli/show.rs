@@ -109,6 +109,8 @@ fn page(view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }
+    let answers = view.answers();
+    parts.extend((!answers.is_empty()).then(|| answers.join("\n")));
     parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
     let manifest = &view.run.manifest;
     let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();

@@ -21,15 +21,18 @@ pub struct Rankings {
 
 impl Rankings {
     pub fn new(view: &View) -> Self {
-        let (variants, nodes) = (&view.run.manifest.variants, &view.run.manifest.nodes);
-        let has_groups = view.cases.iter().any(|case| case.key.group.is_some());
+        let variants = &view.run.manifest.variants;
+        let best = (variants.len() > 1).then(|| best::stretches(view.measured(), variants));
+        Self { best, fleet: Self::fleet(view) }
+    }
+
+    pub fn fleet(view: &View) -> Option<Fleet> {
         // Each variant lists the nodes that it ran on, and an outside command only the first.
-        let lists = nodes.chunk_by(|a, b| a.variant == b.variant).max_by_key(|list| list.len());
-        let hosts: Vec<_> = lists.into_iter().flatten().map(|node| node.host.as_str()).collect();
-        Self {
-            best: (variants.len() > 1).then(|| best::stretches(view.measured(), variants)),
-            fleet: has_groups.then(|| Fleet::new(view.measured(), &hosts)),
-        }
+        let lists = view.run.manifest.nodes.chunk_by(|a, b| a.variant == b.variant);
+        let nodes = lists.max_by_key(|list| list.len()).unwrap_or_default();
+        let hosts: Vec<_> = nodes.iter().map(|node| node.host.as_str()).collect();
+        let has_groups = view.cases.iter().any(|case| case.key.group.is_some());
+        has_groups.then(|| Fleet::new(view.measured(), &hosts))
     }
 
     pub fn write(&self, run: &Run) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use std::cell::OnceCell;
 
-use super::cases;
 use super::naming::{self, Naming};
 use super::panel::{Panel, grouped};
+use super::rankings::Rankings;
 use super::table::{Table, cell};
+use super::{cases, contest, nodes};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
@@ -74,6 +75,13 @@ impl<'a> View<'a> {
         });
         let warnings = manifest.warnings.iter().chain(&self.unchecked).cloned();
         note.chain(unfinished).chain(run.damage()).chain(warnings).collect()
+    }
+
+    /// What the run's comparisons found, and which nodes are suspect, a line each.
+    pub fn answers(&self) -> Vec<String> {
+        let suspects = Rankings::fleet(self).as_ref().and_then(nodes::answer);
+        let answers = contest::answers(self).into_iter().chain(suspects);
+        answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds)).collect()
     }
 
     /// The cases with their replicates' times.

@@ -27,7 +27,7 @@ fn concurrent_groups_are_one_case_timed_by_the_slowest() {
 fn pairs_run_at_once_each_with_its_own_figures() {
     let sandbox = Sandbox::new();
     let plan = format!("{TOP}placement = 'pairs'\nbench_mode = ['event', 'kernel']");
-    let run = sandbox.run(&plan, &[]).exits(0).run_dir();
+    let run = sandbox.run(&plan, &[]).exits(0).says(&["4 ranks", "suspect"]).run_dir();
     let (cases, replicates) = (run.rows("cases.csv"), run.rows("replicates.csv"));
     assert_eq!((cases.len(), replicates.last().unwrap()["launch"].as_str()), (6 * 4, "6"));
     let (samples, ranks) = (run.rows("raw_measurements.csv"), run.rows("ranks.csv"));

@@ -65,7 +65,8 @@ fn a_command_gets_its_case_and_environment_and_is_held_against_its_own_baseline(
 fn the_best_variant_is_named_where_it_is_clear() {
     let sandbox = Sandbox::new();
     let plan = format!("{TOP}{}{}", script("a", "echo 4096 us"), script("b", "echo $0 us"));
-    let best = sandbox.run(&plan, &[]).exits(0).run_dir().rows("best.csv");
+    let best =
+        sandbox.run(&plan, &[]).exits(0).says(&["b is faster than a"]).run_dir().rows("best.csv");
     assert_eq!(
         (column(&best, "winner"), column(&best, "contenders")),
         (vec!["b", ""], vec!["", "a b"])
