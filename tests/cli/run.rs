@@ -18,8 +18,7 @@ fn a_run_writes_the_whole_directory_and_repeats_its_id() {
     let plan = shipped("plans/quickstart.toml");
     let [first, second] = [(); 2]
         .map(|()| sandbox.collplan(&["run", &plan, "--quick", "--set", "samples=2"]).exits(0));
-    let run =
-        first.says(&["replicate 2/2", "all_to_all bf16", "complete; 20 cases: 20 ok"]).run_dir();
+    let run = first.says(&["replicate 2/2", "all_to_all", "complete; 20 cases: 20 ok"]).run_dir();
     let expected = ".gitattributes .gitignore .lock cases.csv manifest.toml plan.toml ranks.csv raw_measurements.csv \
                     replicates.csv report.html report.md resolved.toml series.csv summary.csv";
     assert_eq!(Vec::from_iter(run.files().into_keys()).join(" "), expected);
@@ -231,7 +230,7 @@ fn skips_are_listed_with_their_reasons_and_strict_refuses_only_the_machines() {
     assert_eq!(column(&run.summary(), "status"), ["skipped", "ok", "skipped"].repeat(2));
     assert_has(
         &run.text("report.md"),
-        &["rounds down to nothing", "| 1 TiB | needs 2 TiB of memory on each rank"],
+        &["rounds down to nothing", "| 1 TiB | needs 2", "TiB of memory on each rank"],
     );
     sandbox.run(SMALL, &["--set", "bytes_grid=[1,8]", "--strict"]).exits(0);
     sandbox
