@@ -1,5 +1,6 @@
 //! The libraries that run collectives, behind the two traits that the worker loop uses.
 
+mod clock;
 mod hccl;
 mod host;
 mod mpi;

@@ -11,6 +11,7 @@ use super::product::Products;
 use super::profiler::Stopwatch;
 use super::program::Program;
 use super::shared::Shared;
+use crate::backend::clock::HostClock;
 use crate::backend::{self, Call, Device, Mark, Profiler, Seat, Slot};
 use crate::workload::{Pass, Region};
 
@@ -20,7 +21,7 @@ pub struct HostDevice {
     barrier: Barrier,
     /// Each with the number of its collectives or products.
     prepared: Vec<(List, usize)>,
-    marks: [Instant; 2],
+    clock: HostClock,
     stopwatch: Stopwatch,
 }
 
@@ -36,7 +37,7 @@ impl HostDevice {
             shared,
             barrier: Barrier::new(seat),
             prepared: Vec::new(),
-            marks: [Instant::now(); 2],
+            clock: HostClock::new(),
             stopwatch: Stopwatch::default(),
         }
     }
@@ -120,8 +121,7 @@ impl Device for HostDevice {
     }
 
     fn mark(&mut self, mark: Mark) -> Call<Instant> {
-        self.marks[mark as usize] = Instant::now();
-        Ok(self.marks[mark as usize])
+        Ok(self.clock.mark(mark))
     }
 
     fn wait(&mut self) -> Call<()> {
@@ -129,8 +129,7 @@ impl Device for HostDevice {
     }
 
     fn elapsed_us(&mut self) -> Call<f64> {
-        let [start, stop] = self.marks;
-        Ok((stop - start).as_nanos() as f64 / 1e3)
+        Ok(self.clock.elapsed_us())
     }
 
     fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {

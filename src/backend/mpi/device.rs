@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use memmap2::{MmapMut, MmapOptions};
 
 use super::communicator::{Communicator, Submission};
+use crate::backend::clock::HostClock;
 use crate::backend::vendor::check_bounds;
 use crate::backend::{Call, Device, Fault, Mark, Profiler, Seat, Slot, host, keep, lacks};
 use crate::model::Op;
@@ -18,13 +19,13 @@ pub struct MpiRank {
     arena: Option<MmapMut>,
     /// What has run since the arena was last read or written.
     last_run: Option<Slot>,
-    marks: [Instant; 2],
+    clock: HostClock,
 }
 
 impl MpiRank {
     pub fn new(communicator: Communicator, seat: Seat) -> Self {
-        let (prepared, marks) = (Vec::new(), [Instant::now(); 2]);
-        Self { communicator, seat, prepared, arena: None, last_run: None, marks }
+        let (prepared, clock) = (Vec::new(), HostClock::new());
+        Self { communicator, seat, prepared, arena: None, last_run: None, clock }
     }
 
     fn bytes(&mut self, region: Region) -> Call<&mut [u8]> {
@@ -99,8 +100,7 @@ impl Device for MpiRank {
     }
 
     fn mark(&mut self, mark: Mark) -> Call<Instant> {
-        self.marks[mark as usize] = Instant::now();
-        Ok(self.marks[mark as usize])
+        Ok(self.clock.mark(mark))
     }
 
     fn wait(&mut self) -> Call<()> {
@@ -108,8 +108,7 @@ impl Device for MpiRank {
     }
 
     fn elapsed_us(&mut self) -> Call<f64> {
-        let [start, stop] = self.marks;
-        Ok((stop - start).as_nanos() as f64 / 1e3)
+        Ok(self.clock.elapsed_us())
     }
 
     fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
