@@ -20,6 +20,6 @@ runner=()
 if [[ $EUID != 0 ]]; then
     runner=(--config "target.'cfg(unix)'.runner = 'sudo --preserve-env=COLLPLAN_CLUSTER_TOOLS'")
     # So that the stand-ins, which these tests build, do not come to belong to root.
-    cargo test --locked --test cluster
+    cargo test --locked --test integration cluster::
 fi
-cargo test --locked "${runner[@]}" --test cluster -- --ignored
+cargo test --locked "${runner[@]}" --test integration cluster:: -- --ignored

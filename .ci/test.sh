@@ -27,6 +27,4 @@ source .ci/vendor.sh
 cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"
 
 # Now the stand-ins take their constants and signatures from the vendors' headers.
-for backend in nccl hccl; do
-    cargo test --locked --test "$backend"
-done
+cargo test --locked --test integration -- nccl:: hccl::

@@ -24,7 +24,7 @@ pub enum Error {
     Input(String),
     /// Every mistake of a file, already laid out beside its lines.
     #[error("{0}")]
-    Mistakes(String),
+    Diagnostics(String),
     /// The request is sound but this machine cannot carry it out.
     #[error("{0}")]
     Machine(String),
@@ -43,7 +43,7 @@ impl Error {
 
     pub fn exit(&self) -> Exit {
         match self {
-            Self::Input(_) | Self::Mistakes(_) => Exit::BadInput,
+            Self::Input(_) | Self::Diagnostics(_) => Exit::BadInput,
             Self::Machine(_) => Exit::CannotRun,
             Self::Interrupted => Exit::Interrupted,
         }

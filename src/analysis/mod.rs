@@ -3,8 +3,8 @@
 pub mod best;
 pub mod diff;
 pub mod expect;
-pub mod fleet;
 pub mod gains;
+pub mod node_ranking;
 pub mod remarks;
 mod series;
 mod speedup;

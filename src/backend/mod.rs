@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hccl::Chip;
 use crate::model::{
-    BackendKind, Buffers, CaseKey, KernelLaunch, Offer, Stack, Traceable, WorkItem,
+    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, Traceable, WorkItem,
 };
 use crate::workload::{Pass, Region};
 
@@ -46,7 +46,7 @@ pub struct Setup {
 
 /// One rank's place in a launch.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Seat {
+pub struct RankInfo {
     /// Counted within the group.
     pub rank: u32,
     pub ranks: u32,
@@ -61,7 +61,7 @@ pub struct Seat {
 
 /// Why a back end cannot be used here.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum Lack {
+pub enum Unavailable {
     /// The node has no such accelerator.
     #[error("{0}")]
     Absent(String),
@@ -86,22 +86,27 @@ pub enum Fault {
     Stalled,
 }
 
-impl From<Fault> for Lack {
+impl From<Fault> for Unavailable {
     fn from(fault: Fault) -> Self {
         Self::Unusable(fault.to_string())
     }
 }
 
-pub type Call<T> = Result<T, Fault>;
+pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// Only [`Backend::rank_variables`] and [`Backend::traceable`] run outside a worker, where nothing
 /// loads a vendor's library.
 pub trait Backend {
     /// Records what it finds in `stack`, also where it ends in a lack.
-    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack>;
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable>;
 
     /// Takes the seat's device and joins the group's communicator.
-    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>>;
+    fn open(
+        &self,
+        setup: &Setup,
+        rank_info: RankInfo,
+        peers: &mut dyn Peers,
+    ) -> Result<Box<dyn Device>>;
 
     /// `None` if a trace would show nothing of the case.
     fn traceable(&self, _key: &CaseKey) -> Option<Traceable> {
@@ -109,7 +114,7 @@ pub trait Backend {
     }
 
     /// Variables that this rank's process must be started with.
-    fn rank_variables(&self, _seat: Seat) -> Vec<(String, String)> {
+    fn rank_variables(&self, _seat: RankInfo) -> Vec<(String, String)> {
         Vec::new()
     }
 }
@@ -117,7 +122,7 @@ pub trait Backend {
 /// The other ranks, reached over the control channel.
 pub trait Peers {
     /// Gives every rank the bytes that rank 0 passed. Called once, in [`Backend::open`].
-    fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>>;
+    fn broadcast(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>>;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -135,51 +140,51 @@ pub type Slot = usize;
 /// `prepare` for each case. A graph's pass is enqueued once as it is, so that the library connects
 /// and loads kernels, and then captured. From there on the case is verified and timed through that
 /// slot alone. Every rank makes these calls in the same order and at the same time, so they may be
-/// collective. What a back end lacks, it declares as a [`crate::model::Gap`] and is never asked for.
+/// collective. What a back end lacks, it declares as a [`crate::model::Unsupported`] and is never asked for.
 ///
 /// After a fault the worker exits without dropping it, as cleaning up could wait for ever.
 pub trait Device {
     /// How long any wait may last before it gives [`Fault::Stalled`].
-    fn set_patience(&mut self, patience: Duration);
+    fn set_timeout(&mut self, timeout: Duration);
 
     /// The memory that this rank can take, now that the communicator has its own.
-    fn free_bytes(&mut self) -> Call<u64>;
+    fn free_bytes(&mut self) -> Result<u64>;
 
     /// Allocates the arena, once, with the same size on every rank.
-    fn alloc(&mut self, bytes: u64) -> Call<()>;
+    fn alloc(&mut self, bytes: u64) -> Result<()>;
 
     /// Has `fill` produce a region of at most [`CHUNK_BYTES`].
-    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()>;
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()>;
 
     /// Shows `inspect` a region of at most [`CHUNK_BYTES`].
-    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()>;
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()>;
 
     /// Makes the whole arena one of that kind, of the same size; it starts out `Plain`. Nothing is
     /// prepared and the device is idle. The arena may move, and its contents are lost.
-    fn use_buffers(&mut self, buffers: Buffers) -> Call<()> {
+    fn use_buffers(&mut self, buffers: Buffers) -> Result<()> {
         Err(lacks(&format!("{buffers} buffers")))
     }
 
     /// Does all that [`Device::enqueue`] need not do in the timed region: addresses, descriptors,
     /// workspaces. It reads no buffer, as their contents change later. Earlier slots stay valid,
     /// and may overlap this one in the arena.
-    fn prepare(&mut self, pass: &Pass) -> Call<Slot>;
+    fn prepare(&mut self, pass: &Pass) -> Result<Slot>;
 
     /// Records what [`Device::enqueue`] would queue as a graph, ready to launch, without running
     /// it. The device is idle, and the whole call is timed as `capture_us`. Returns the graph's
     /// nodes, if the library tells.
-    fn capture(&mut self, _slot: Slot) -> Call<Option<u32>> {
+    fn capture(&mut self, _slot: Slot) -> Result<Option<u32>> {
         Err(lacks("graphs"))
     }
 
     /// Queues the pass once, or launches its graph once if it is captured.
-    fn enqueue(&mut self, slot: Slot) -> Call<()>;
+    fn enqueue(&mut self, slot: Slot) -> Result<()>;
 
     /// Frees every slot and graph. The device is idle.
-    fn forget(&mut self) -> Call<()>;
+    fn forget(&mut self) -> Result<()>;
 
     /// Queues a point that the ranks pass together.
-    fn align(&mut self) -> Call<()>;
+    fn align(&mut self) -> Result<()>;
 
     /// Whether [`Device::gate`] holds anything.
     fn is_gated(&self) -> bool {
@@ -188,30 +193,30 @@ pub trait Device {
 
     /// Holds the queue until the next [`Device::wait`], so that the time that the host takes to
     /// fill it is not measured.
-    fn gate(&mut self) -> Call<()> {
+    fn gate(&mut self) -> Result<()> {
         Ok(())
     }
 
     /// Queues a timestamp. Returns the host's time on the side of it that faces the work.
-    fn mark(&mut self, mark: Mark) -> Call<Instant>;
+    fn mark(&mut self, mark: Mark) -> Result<Instant>;
 
     /// Waits until all that is queued is done.
-    fn wait(&mut self) -> Call<()>;
+    fn wait(&mut self) -> Result<()>;
 
     /// Between the two marks, after a wait.
-    fn elapsed_us(&mut self) -> Call<f64>;
+    fn elapsed_us(&mut self) -> Result<f64>;
 
     /// Asked of the group's first rank only. The profiler's own files go to `folder`, which
     /// exists and is the same throughout a launch.
-    fn profiler(&mut self, folder: &Path) -> Call<&mut dyn Profiler>;
+    fn profiler(&mut self, folder: &Path) -> Result<&mut dyn Profiler>;
 
     /// In a traced launch, what the group's first rank has logged since its last `align`.
-    fn work_items(&mut self) -> Call<Vec<WorkItem>> {
+    fn work_items(&mut self) -> Result<Vec<WorkItem>> {
         Ok(Vec::new())
     }
 
     /// Hands everything back, and reports what a destructor could not.
-    fn release(self: Box<Self>) -> Call<()>;
+    fn release(self: Box<Self>) -> Result<()>;
 }
 
 /// Gives the duration of each sequential collective, group call or graph replay that runs between
@@ -223,21 +228,21 @@ pub trait Profiler {
     }
 
     /// The device is idle at both ends, and between them runs nothing but `enqueue`d work.
-    fn start(&mut self) -> Call<()>;
+    fn start(&mut self) -> Result<()>;
 
-    fn stop(&mut self) -> Call<()>;
+    fn stop(&mut self) -> Result<()>;
 
-    /// Does the next part of a slow export, each within its own `patience`. False once none is
+    /// Does the next part of a slow export, each within its own `timeout`. False once none is
     /// left, and [`Profiler::collect`] may follow.
-    fn export_part(&mut self, _patience: Duration) -> Call<bool> {
+    fn export_part(&mut self, _patience: Duration) -> Result<bool> {
         Ok(false)
     }
 
     /// The sessions since the last call. More sessions may follow.
-    fn collect(&mut self, patience: Duration) -> Call<Profile>;
+    fn collect(&mut self, timeout: Duration) -> Result<Profile>;
 
     /// In place of [`Profiler::collect`]: every kernel of the one session since the last call.
-    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+    fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
         Err(lacks("kernels"))
     }
 }
@@ -264,11 +269,11 @@ fn keep<T>(prepared: &mut Vec<T>, pass: T) -> Slot {
 }
 
 /// The plan's `devices`, or else all that are `visible`.
-fn choose_devices(setup: &Setup, visible: Vec<u32>, noun: &str) -> Result<Vec<u32>, Lack> {
+fn choose_devices(setup: &Setup, visible: Vec<u32>, noun: &str) -> Result<Vec<u32>, Unavailable> {
     let Some(wanted) = &setup.devices else { return Ok(visible) };
     match wanted.iter().find(|device| !visible.contains(device)) {
         None => Ok(wanted.clone()),
-        Some(device) => Err(Lack::Unusable(format!(
+        Some(device) => Err(Unavailable::Unusable(format!(
             "`devices` names {noun} {device}, and those that this process can use are {}",
             crate::model::text::number_list(std::collections::BTreeSet::from_iter(visible))
         ))),

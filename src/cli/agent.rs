@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::cluster::{self, Style};
 use crate::error::{Exit, Result};
-use crate::execute::{self, Style};
 use crate::system::signals;
 
 #[derive(Args)]
-pub struct Agent {
+pub struct AgentArgs {
     launcher: Style,
     /// The coordinator's working folder
     folder: PathBuf,
@@ -18,9 +18,9 @@ pub struct Agent {
     addresses: Vec<String>,
 }
 
-impl Agent {
+impl AgentArgs {
     pub fn run(self) -> Result<Exit> {
         signals::catch_interrupts().map_err(super::signal_error)?;
-        execute::serve_as_agent(self.launcher, &self.folder, &self.addresses).map(|()| Exit::Done)
+        cluster::serve_as_agent(self.launcher, &self.folder, &self.addresses).map(|()| Exit::Done)
     }
 }

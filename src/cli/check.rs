@@ -16,7 +16,7 @@ use crate::report::diff::cautions_of;
 #[command(
     after_help = "Examples:\n  collplan check latest\n  collplan check latest --plan acceptance.toml"
 )]
-pub struct Check {
+pub struct CheckArgs {
     #[command(flatten)]
     name: RunName,
     /// Use this file's expectations in place of the run's own; it may hold nothing else
@@ -24,7 +24,7 @@ pub struct Check {
     plan: Option<PathBuf>,
 }
 
-impl Check {
+impl CheckArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let run = global.open(&self.name.run)?;
         let checked = match &self.plan {

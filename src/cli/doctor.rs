@@ -4,12 +4,12 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{Global, output};
-use crate::backend::Lack;
+use crate::backend::Unavailable;
 use crate::error::{Exit, Result};
-use crate::execute;
-use crate::model::{Seating, Stack, text, units};
+use crate::model::{DeviceKind, Stack, text, units};
 use crate::plan::Plan;
-use crate::worker::wire::Probe;
+use crate::protocol::wire::Probe;
+use crate::runner;
 
 /// Show what each back end finds or lacks on this machine
 #[derive(Args)]
@@ -30,8 +30,8 @@ struct Diagnosis {
 
 impl Doctor {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let probes = execute::backends()
-            .map(|backend| execute::probe(&Plan::DEFAULT, backend).map(Diagnosis::new));
+        let probes = runner::backends()
+            .map(|backend| runner::probe(&Plan::DEFAULT, backend).map(Diagnosis::new));
         let all: Vec<_> = probes.collect::<Result<_>>()?;
         if global.json {
             output::json(
@@ -45,18 +45,23 @@ impl Doctor {
 }
 
 impl Diagnosis {
-    fn new(Probe { stack, offer }: Probe) -> Self {
-        let mut gaps: Vec<_> =
-            offer.iter().flat_map(|offer| &offer.gaps).map(|gap| gap.reason.clone()).collect();
+    fn new(Probe { stack, capabilities }: Probe) -> Self {
+        let mut gaps: Vec<_> = capabilities
+            .iter()
+            .flat_map(|capabilities| &capabilities.unsupported)
+            .map(|gap| gap.reason.clone())
+            .collect();
         gaps.dedup();
-        let (status, detail) = match offer {
-            Ok(offer) => match offer.seating {
-                Seating::Accelerators { .. } => {
-                    ("ready", text::count(offer.devices.len(), "device"))
+        let (status, detail) = match capabilities {
+            Ok(capabilities) => match capabilities.device_kind {
+                DeviceKind::Accelerators { .. } => {
+                    ("ready", text::count(capabilities.devices.len(), "device"))
                 }
-                Seating::Processes { max_ranks, memory_bytes, .. } => {
-                    let (cpus, memory) =
-                        (text::count(offer.devices.len(), "CPU"), units::rough_size(memory_bytes));
+                DeviceKind::Processes { max_ranks, memory_bytes, .. } => {
+                    let (cpus, memory) = (
+                        text::count(capabilities.devices.len(), "CPU"),
+                        units::rough_size(memory_bytes),
+                    );
                     (
                         "ready",
                         format!(
@@ -65,8 +70,8 @@ impl Diagnosis {
                     )
                 }
             },
-            Err(Lack::Absent(why)) => ("absent", why),
-            Err(Lack::Unusable(why)) => ("unusable", why),
+            Err(Unavailable::Absent(why)) => ("absent", why),
+            Err(Unavailable::Unusable(why)) => ("unusable", why),
         };
         Self { status, detail, gaps, stack }
     }

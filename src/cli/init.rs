@@ -8,12 +8,12 @@ use clap::Args;
 use tera::{Context, Tera};
 
 use super::{Global, output};
-use crate::backend::{Chip, Lack};
+use crate::backend::{Chip, Unavailable};
 use crate::error::{Error, Exit, Result};
-use crate::execute;
-use crate::model::{BackendKind, Dtype, Seating, Word, text};
+use crate::model::{BackendKind, DeviceKind, Dtype, Word, text};
 use crate::plan::Plan;
-use crate::worker::wire::Probe;
+use crate::protocol::wire::Probe;
+use crate::runner;
 
 /// Write a commented starter plan that fits this machine
 #[derive(Args)]
@@ -31,9 +31,10 @@ impl Init {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let path = if self.path.is_dir() { self.path.join("plan.toml") } else { self.path.clone() };
         let (backend, probe) = self.choose()?;
-        let accelerators =
-            probe.offer.iter().find(|offer| matches!(offer.seating, Seating::Accelerators { .. }));
-        let ranks = accelerators.map_or(2, |offer| offer.devices.len());
+        let accelerators = probe.capabilities.iter().find(|capabilities| {
+            matches!(capabilities.device_kind, DeviceKind::Accelerators { .. })
+        });
+        let ranks = accelerators.map_or(2, |capabilities| capabilities.devices.len());
 
         let mut context = Context::new();
         context.insert(
@@ -44,8 +45,9 @@ impl Init {
         context.insert("ranks", &ranks);
         let chip = probe.stack.devices.first().map(|device| Chip::of(&device.model));
         context.insert("atlas_a3", &(chip == Some(Chip::A3)));
-        let gaps = || probe.offer.iter().flat_map(|offer| &offer.gaps);
-        let has = |&dtype: &Dtype| gaps().all(|gap| gap.dtype != Some(dtype));
+        let unsupported =
+            || probe.capabilities.iter().flat_map(|capabilities| &capabilities.unsupported);
+        let has = |&dtype: &Dtype| unsupported().all(|gap| gap.dtype != Some(dtype));
         context.insert(
             "dtype",
             &[Dtype::Bf16, Dtype::F16].into_iter().find(has).unwrap_or(Dtype::F32),
@@ -82,12 +84,12 @@ impl Init {
     /// A named back end need not work here: a plan is often written on a login node.
     fn choose(&self) -> Result<(BackendKind, Probe)> {
         let named = self.backend.filter(|&backend| backend != BackendKind::Auto);
-        for backend in execute::candidates(named.unwrap_or(BackendKind::Auto)) {
-            let probe = execute::probe(&Plan::DEFAULT, backend)?;
-            match &probe.offer {
-                Err(Lack::Absent(_)) if named.is_none() => continue,
-                Err(lack) => output::warn(&format!(
-                    "the plan will not run here, as {backend} cannot be used: {lack}"
+        for backend in runner::candidates(named.unwrap_or(BackendKind::Auto)) {
+            let probe = runner::probe(&Plan::DEFAULT, backend)?;
+            match &probe.capabilities {
+                Err(Unavailable::Absent(_)) if named.is_none() => continue,
+                Err(unavailable) => output::warn(&format!(
+                    "the plan will not run here, as {backend} cannot be used: {unavailable}"
                 )),
                 Ok(_) => {}
             }

@@ -7,10 +7,10 @@ use super::{Global, output};
 use crate::analysis::diff::{self, Measured, Options};
 use crate::analysis::{CaseSummary, expect};
 use crate::error::{Error, Result};
-use crate::execute::Lineup;
 use crate::model::{RunStatus, Verdict};
 use crate::plan::Plan;
 use crate::report::diff::{Diff, Side};
+use crate::runner::PreparedRun;
 use crate::store::{Before, Run, Runs};
 
 pub struct Judge<'a> {
@@ -46,16 +46,16 @@ impl<'a> Judge<'a> {
     }
 
     /// Says before any timing what could otherwise show only hours later.
-    pub fn foresee(&self, lineup: &Lineup) -> Result<()> {
+    pub fn foresee(&self, prepared: &PreparedRun) -> Result<()> {
         for selector in self.plan.expectations.iter().map(|expectation| &expectation.selector) {
-            if !lineup.runnable().any(|case| selector.selects(&case.key)) {
+            if !prepared.runnable().any(|case| selector.selects(&case.key)) {
                 output::warn(&format!(
                     "no case that can run has {selector}, so that expectation will be missed"
                 ));
             }
         }
         let Some(baseline) = &self.baseline else { return Ok(()) };
-        let planned = Vec::from_iter(lineup.runnable().map(|case| Measured::pending(case.row())));
+        let planned = Vec::from_iter(prepared.runnable().map(|case| Measured::pending(case.row())));
         let compared = (baseline.side().cases())
             .and_then(|old| diff::compare([&old, &planned], &Options::default()));
         compared.map(drop).map_err(about_baseline)

@@ -2,29 +2,29 @@
 
 use std::path::Path;
 
-use crate::execute::Lineup;
 use crate::matrix::Matrix;
 use crate::model::{BenchMode, CaseRow, SpeedupOver, VariantRecord, text};
 use crate::plan::Plan;
+use crate::runner::PreparedRun;
 use crate::store::{Manifest, PlanOrigin, Schedule};
 use crate::system::{git, variables};
 
-pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, lineup: &Lineup) -> Manifest {
+pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &PreparedRun) -> Manifest {
     let (git_commit, git_dirty) = git::commit_and_dirty(path).unzip();
     let mut manifest = Manifest {
         description: plan.description.clone(),
         label: label.map(text::one_line).filter(|label| !label.is_empty()),
-        backend_choice: lineup.choice(),
-        grid_shape: lineup.grid_shape(),
+        backend_choice: prepared.choice(),
+        grid_shape: prepared.grid_shape(),
         grid_stated: plan.grid_shape.is_some(),
         tier_names: plan.tier_names.clone(),
-        warnings: lineup.cautions(),
+        warnings: prepared.cautions(),
         plan: Some(PlanOrigin { path: path.display().to_string(), git_commit, git_dirty }),
         speedup_over: Some(plan.speedup_over).filter(|&over| over != SpeedupOver::Variant),
-        ..Manifest::new(&plan.name, plan.hash(), lineup.stacks(), plan.replicates)
+        ..Manifest::new(&plan.name, plan.hash(), prepared.stacks(), plan.replicates)
     };
     if !plan.variants.is_empty() || !plan.env_sweep.is_empty() {
-        manifest.variants = variants(lineup);
+        manifest.variants = variants(prepared);
     }
     if plan.share_device {
         manifest.mark_shared_device();
@@ -32,18 +32,18 @@ pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, lineup: &Lineup) 
     manifest
 }
 
-fn variants(lineup: &Lineup) -> Vec<VariantRecord> {
-    let first = &lineup.entrants[0].variant.name;
-    let records = lineup.entrants.iter().map(|entrant| {
-        let variant = &entrant.variant;
+fn variants(prepared: &PreparedRun) -> Vec<VariantRecord> {
+    let first = &prepared.variants[0].variant.name;
+    let records = prepared.variants.iter().map(|entry| {
+        let variant = &entry.variant;
         let masked = |(name, value): (&String, &String)| {
             (name.clone(), variables::masked(name, value).to_owned())
         };
         VariantRecord {
             name: variant.name.clone(),
-            backend: entrant.backend(),
+            backend: entry.backend(),
             baseline: variant.baseline.as_ref().unwrap_or(first).clone(),
-            command: variant.outside.as_ref().map(|outside| outside.command.clone()),
+            command: variant.external.as_ref().map(|external| external.command.clone()),
             env: variant.env.iter().map(masked).collect(),
         }
     });
@@ -75,7 +75,7 @@ pub fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
                 let case = &matrix.cases[place];
                 let sampled = session.profiled.is_none();
                 rows[place].1 = Schedule {
-                    ranks: Some(text::join(group.spot.groups(), " | ")),
+                    ranks: Some(text::join(group.placement.groups(), " | ")),
                     session: Some(session.number),
                     warmup: Some(case.effort.warmup),
                     samples: Some(if sampled {

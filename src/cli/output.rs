@@ -78,7 +78,7 @@ pub fn warn(text: &str) {
 
 pub fn error(error: &Error) {
     match error {
-        Error::Mistakes(laid_out) => say(laid_out),
+        Error::Diagnostics(laid_out) => say(laid_out),
         _ => say(&format!("error: {error}")),
     }
 }

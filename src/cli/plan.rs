@@ -61,7 +61,10 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         plan.backend,
         join(&matrix.grid_shape, " x "),
         count(matrix.runnable().count(), "case"),
-        count(matrix.groups.iter().map(|group| group.spot.groups().len()).sum::<usize>(), "group"),
+        count(
+            matrix.groups.iter().map(|group| group.placement.groups().len()).sum::<usize>(),
+            "group"
+        ),
         count(sessions, "session"),
         matrix.skipped().count(),
         count(plan.replicates, "replicate"),
@@ -83,7 +86,7 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         });
         parts.push(format!(
             "ranks {}\n{}",
-            group.spot,
+            group.placement,
             output::table(["series", "messages", ">cases", ">sessions"], rows)
         ));
     }
@@ -160,14 +163,16 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         case_id: case.id,
         key: &case.key,
         total_bytes: case.key.total_bytes(),
-        ranks: case.seat.as_ref().ok().map(|spot| RankList(spot.groups())),
-        reason: case.seat.as_ref().err().map(|skip| skip.reason.as_str()),
+        ranks: case.placement.as_ref().ok().map(|placement| RankList(placement.groups())),
+        reason: case.placement.as_ref().err().map(|skip| skip.reason.as_str()),
     });
     let (cases, skipped) = cases.partition(|case| case.reason.is_none());
     let (mut groups, mut sessions) = (Vec::new(), Vec::new());
     for group in &matrix.groups {
         let place = groups.len();
-        groups.extend(group.spot.groups().chunks(1).map(|one| GroupJson { ranks: RankList(one) }));
+        groups.extend(
+            group.placement.groups().chunks(1).map(|one| GroupJson { ranks: RankList(one) }),
+        );
         for session in &group.sessions {
             let case_ids = || session.cases.iter().map(|&case| matrix.cases[case].id).collect();
             sessions.extend(session.numbers().map(|number| SessionJson {

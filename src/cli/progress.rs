@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output;
-use crate::execute::{Lineup, Observer};
 use crate::matrix::Case;
 use crate::model::{DEFAULT_VARIANT, ReplicateRow, Status, text};
 use crate::plan::Plan;
+use crate::runner::{Observer, PreparedRun};
 use crate::store::Writer;
 
 /// The longest that a log goes without a line while cases keep finishing.
@@ -38,7 +38,7 @@ fn time_left(done: u64, all: u64, elapsed: Duration) -> String {
 }
 
 impl Progress {
-    pub fn new(plan: &Plan, lineup: &Lineup, writer: &Writer) -> Self {
+    pub fn new(plan: &Plan, prepared: &PreparedRun, writer: &Writer) -> Self {
         let wanted = |case: &Case| {
             (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).count()
                 as u64
@@ -49,9 +49,9 @@ impl Progress {
             if run.manifest.resumed.is_empty() { "running" } else { "resuming" },
             run.manifest.run_id,
             run.manifest.backend,
-            text::count(lineup.runnable().filter(|case| wanted(case) > 0).count(), "case"),
+            text::count(prepared.runnable().filter(|case| wanted(case) > 0).count(), "case"),
             text::count(plan.replicates, "replicate"),
-            lineup.skipped().count(),
+            prepared.skipped().count(),
         ));
         run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
 
@@ -60,7 +60,7 @@ impl Progress {
         } else {
             ProgressBar::hidden()
         };
-        bar.set_length(lineup.runnable().map(|case| weight(case) * wanted(case)).sum());
+        bar.set_length(prepared.runnable().map(|case| weight(case) * wanted(case)).sum());
         let style = ProgressStyle::with_template("{bar:20} {percent:>3}% {left:<12} {wide_msg}")
             .expect("a fixed template");
         bar.set_style(style.with_key(

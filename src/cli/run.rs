@@ -6,12 +6,13 @@ use super::judge::Judge;
 use super::plan_file::PlanFile;
 use super::progress::Progress;
 use super::{Global, new_run, output, show};
+use crate::cluster::{self, Site};
 use crate::error::{Error, Exit, Result};
-use crate::execute::{self, Lineup, Site};
 use crate::matrix::{Case, Cause, Skip};
 use crate::model::{BackendKind, RunStatus, Status, text};
 use crate::plan::Plan;
 use crate::report;
+use crate::runner::{self, PreparedRun};
 use crate::store::{self, Redactor, Run, Runs, Writer};
 use crate::system::signals;
 
@@ -42,7 +43,7 @@ impl RunPlan {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
         signals::catch_interrupts().map_err(super::signal_error)?;
-        execute::take_part(&plan, output::say, |site| self.coordinate(&plan, &text, site, global))
+        cluster::take_part(&plan, output::say, |site| self.coordinate(&plan, &text, site, global))
     }
 
     fn coordinate(
@@ -53,20 +54,20 @@ impl RunPlan {
         global: &Global,
     ) -> Result<Exit> {
         let judge = Judge::new(plan, self.baseline.as_deref(), self.resume, global)?;
-        let lineup = Lineup::fit(plan, site)?;
-        lineup.choice().iter().for_each(|choice| output::say(choice));
-        self.refuse_skips(&lineup)?;
-        judge.foresee(&lineup)?;
-        let mut setups = lineup.fitted().map(|fitted| &fitted.setup);
+        let prepared = PreparedRun::fit(plan, site)?;
+        prepared.choice().iter().for_each(|choice| output::say(choice));
+        self.refuse_skips(&prepared)?;
+        judge.foresee(&prepared)?;
+        let mut setups = prepared.target().map(|target| &target.setup);
         if setups.any(|setup| setup.library.is_some() && setup.backend == BackendKind::Host) {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
-        lineup.cautions().iter().for_each(|caution| output::warn(caution));
-        let mut writer = self.writer(plan, text, &lineup, global)?;
+        prepared.cautions().iter().for_each(|caution| output::warn(caution));
+        let mut writer = self.writer(plan, text, &prepared, global)?;
         let directory = writer.run().directory.clone();
 
-        let mut progress = Progress::new(plan, &lineup, &writer);
-        let measured = execute::run(plan, &lineup, &mut writer, &mut progress);
+        let mut progress = Progress::new(plan, &prepared, &writer);
+        let measured = runner::run(plan, &prepared, &mut writer, &mut progress);
         drop(progress);
         let reported = writer.finish().and_then(|run| {
             let summary = run.summary()?;
@@ -91,7 +92,7 @@ impl RunPlan {
         }
     }
 
-    fn refuse_skips(&self, lineup: &Lineup) -> Result<()> {
+    fn refuse_skips(&self, prepared: &PreparedRun) -> Result<()> {
         let listed = |skips: &[(&Case, &Skip)]| {
             let alike = skips.chunk_by(|(_, a), (_, b)| a == b).take(10);
             text::join(
@@ -99,8 +100,8 @@ impl RunPlan {
                 "",
             )
         };
-        let mut skips: Vec<_> = lineup.skipped().collect();
-        if lineup.runnable().next().is_none() {
+        let mut skips: Vec<_> = prepared.skipped().collect();
+        if prepared.runnable().next().is_none() {
             return Err(Error::Machine(format!(
                 "no case can run here, for reasons such as:{}",
                 listed(&skips)
@@ -122,8 +123,14 @@ impl RunPlan {
         Ok(())
     }
 
-    fn writer(&self, plan: &Plan, text: &str, lineup: &Lineup, global: &Global) -> Result<Writer> {
-        let manifest = new_run::manifest(plan, &self.file.path, self.label.as_deref(), lineup);
+    fn writer(
+        &self,
+        plan: &Plan,
+        text: &str,
+        prepared: &PreparedRun,
+        global: &Global,
+    ) -> Result<Writer> {
+        let manifest = new_run::manifest(plan, &self.file.path, self.label.as_deref(), prepared);
         let redactor =
             if self.redact { Redactor::new(plan, &manifest)? } else { Redactor::default() };
         let manifest = redactor.manifest(manifest)?;
@@ -141,7 +148,7 @@ impl RunPlan {
         let resolved = new_run::resolved_without_secrets(plan, text);
         let [given, resolved] = [text, &resolved].map(|text| redactor.plan(text));
         let plans = [(store::PLAN, &*given), (store::RESOLVED, &resolved)];
-        let mut cases = Vec::from_iter(lineup.matrices().flat_map(new_run::scheduled));
+        let mut cases = Vec::from_iter(prepared.matrices().flat_map(new_run::scheduled));
         for reason in cases.iter_mut().filter_map(|(case, _)| case.skip_reason.as_mut()) {
             *reason = redactor.text(reason);
         }

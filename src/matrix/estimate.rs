@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Case, Matrix, Ranks, Spot};
+use super::{Case, GroupPlacement, Matrix, Ranks};
 use crate::plan::Plan;
 
 /// Typical lengths: of the fixed files, of a case's lines in all tables, and of one row of each
@@ -26,15 +26,17 @@ pub struct Estimate {
     pub disk_bytes: u64,
 }
 
-fn ranks(case: &Case, groups: fn(&Spot) -> &[Ranks]) -> u64 {
-    case.seat.as_ref().map_or(0, |spot| groups(spot).len() as u64 * u64::from(case.key.num_devices))
+fn ranks(case: &Case, groups: fn(&GroupPlacement) -> &[Ranks]) -> u64 {
+    case.placement
+        .as_ref()
+        .map_or(0, |placement| groups(placement).len() as u64 * u64::from(case.key.num_devices))
 }
 
 impl Matrix {
     /// Of one replicate: one for each variant and group, or for each case of an outside command.
     fn launches(&self, plan: &Plan) -> usize {
         let variants = plan.all_variants().into_iter();
-        let commands: HashSet<_> = variants.filter_map(|v| v.outside.and(Some(v.name))).collect();
+        let commands: HashSet<_> = variants.filter_map(|v| v.external.and(Some(v.name))).collect();
         let mut launches = HashSet::new();
         for (place, groups) in self.round(1).iter().enumerate() {
             for case in groups[0].cases() {
@@ -52,13 +54,14 @@ impl Matrix {
             for case in session.cases.iter().map(|&case| &self.cases[case]) {
                 let samples = u64::from(session.most_samples(case));
                 round_bytes += REPLICATE_BYTES
-                    + RANK_BYTES * ranks(case, Spot::groups)
+                    + RANK_BYTES * ranks(case, GroupPlacement::groups)
                     + SAMPLE_BYTES * samples;
             }
         }
         let needs = || {
-            self.runnable()
-                .map(|case| (case.key.workload().arena_bytes(), ranks(case, Spot::company)))
+            self.runnable().map(|case| {
+                (case.key.workload().arena_bytes(), ranks(case, GroupPlacement::company))
+            })
         };
         Estimate {
             launches: self.launches(plan) as u64 * u64::from(replicates),

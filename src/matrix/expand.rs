@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::grid::Grid;
 use super::placement::{Floor, Placed};
-use super::{Case, Machine, Skip, Spot};
+use super::{Case, GroupPlacement, Machine, Skip};
 use crate::error::{Error, Result};
 use crate::model::{
     BenchMode, CaseKey, Collective, Effort, Op, Placement, Projection, Submit, units,
@@ -38,7 +38,7 @@ impl Demand {
 
 /// A series' group with the memory of each of its ranks, and its sizes.
 struct Series {
-    group: Result<(Spot, u64), Skip>,
+    group: Result<(GroupPlacement, u64), Skip>,
     sizes: BTreeMap<u64, Demand>,
 }
 
@@ -59,10 +59,10 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
             let each = (sweep.sizes(&point).len() * variants.len()) as u64;
             let placed = floor.place(&point, room / each).ok_or_else(too_many)?;
             room = room.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
-            for Placed { tier, name, spot } in placed {
+            for Placed { tier, name, placement } in placed {
                 let key = CaseKey { group: name, ..series_key(blank, tier, &point) };
                 let series =
-                    all.entry(key).or_insert(Series { group: spot, sizes: BTreeMap::new() });
+                    all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
                 for &bytes in sweep.sizes(&point) {
                     let collective = blank.sized(bytes, sweep.size_basis);
                     let demand = Demand::new(&collective, sweep);
@@ -78,11 +78,12 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
         for (key, series) in &all {
             for (&message_bytes, &demand) in &series.sizes {
                 let key = CaseKey { variant: variant.name.clone(), message_bytes, ..key.clone() };
-                let seat = meaningful(&key, demand).and(possible(&key, variant)).and_then(|()| {
-                    let (spot, room) = series.group.clone()?;
-                    machine.admit(&key, room).map(|()| spot)
-                });
-                cases.push(Case { id: key.id(), key, effort: demand.effort, seat });
+                let placement =
+                    meaningful(&key, demand).and(possible(&key, variant)).and_then(|()| {
+                        let (placement, room) = series.group.clone()?;
+                        machine.admit(&key, room).map(|()| placement)
+                    });
+                cases.push(Case { id: key.id(), key, effort: demand.effort, placement });
             }
         }
     }
@@ -98,7 +99,7 @@ fn too_many() -> Error {
 }
 
 fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
-    if variant.outside.is_some() && key.placement != Placement::First {
+    if variant.external.is_some() && key.placement != Placement::First {
         return Err(Skip::by_plan("an outside command places its own ranks".into()));
     }
     Ok(())

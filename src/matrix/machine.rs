@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Cause, Ranks, Skip};
 use crate::error::{Error, Result};
-use crate::model::{CaseKey, Offer, Seating, text, units};
+use crate::model::{Capabilities, CaseKey, DeviceKind, text, units};
 
 /// Ranks per device under `share_device`; beyond this, time slices make every call time out.
 const MOST_SHARING: u32 = 64;
@@ -27,12 +27,12 @@ pub struct Node {
     pub host: String,
     /// The same for nodes that are one computer, as in a rehearsal on loopback.
     pub computer: String,
-    pub offer: Offer,
+    pub capabilities: Capabilities,
 }
 
 /// Where one rank of a launch runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Berth {
+pub struct RankLocation {
     pub rank: u32,
     pub node: u32,
     pub device: u32,
@@ -40,11 +40,11 @@ pub struct Berth {
 
 impl Node {
     fn most_ranks(&self, share_device: bool) -> u32 {
-        let devices = self.offer.devices.len() as u32;
-        match self.offer.seating {
-            Seating::Processes { max_ranks, .. } => max_ranks,
-            Seating::Accelerators { .. } if share_device => devices * MOST_SHARING,
-            Seating::Accelerators { .. } => devices,
+        let devices = self.capabilities.devices.len() as u32;
+        match self.capabilities.device_kind {
+            DeviceKind::Processes { max_ranks, .. } => max_ranks,
+            DeviceKind::Accelerators { .. } if share_device => devices * MOST_SHARING,
+            DeviceKind::Accelerators { .. } => devices,
         }
     }
 }
@@ -58,7 +58,7 @@ impl Machine {
     /// At least one node, in rank order. Each takes the `stated` number of ranks, or else one for
     /// each of its devices.
     pub fn offered(nodes: Vec<Node>, stated: Option<u32>, share_device: bool) -> Result<Self> {
-        let devices = |node: &Node| node.offer.devices.len() as u32;
+        let devices = |node: &Node| node.capabilities.devices.len() as u32;
         if let ([only], None) = (&nodes[..], stated) {
             let world = Some(only.most_ranks(share_device));
             return Ok(Self { world, devices_per_node: None, nodes, share_device });
@@ -94,7 +94,7 @@ impl Machine {
     /// The ranks of each node, if that is known. A lone node counts one for each device, though
     /// more may take turns on them.
     pub fn ranks_per_node(&self) -> Option<u32> {
-        let offered = self.nodes.first().map(|node| node.offer.devices.len() as u32);
+        let offered = self.nodes.first().map(|node| node.capabilities.devices.len() as u32);
         self.devices_per_node.or(offered).or(self.world)
     }
 
@@ -112,38 +112,40 @@ impl Machine {
         let (mut seated, ranks) = (vec![0; self.nodes.len()], Vec::from_iter(ranks));
         let on_node =
             |rank| self.devices_per_node.map_or(rank, |per_node| rank % per_node) as usize;
-        let cpus = |rank| self.nodes[self.node_of(rank) as usize].offer.devices.len();
+        let cpus = |rank| self.nodes[self.node_of(rank) as usize].capabilities.devices.len();
         let each_has_its_own = ranks.iter().all(|&rank| on_node(rank) < cpus(rank));
         ranks.into_iter().map(move |rank| {
             let node = self.node_of(rank);
-            let offer = &self.nodes[node as usize].offer;
+            let capabilities = &self.nodes[node as usize].capabilities;
             // A grid of CPUs is nominal, so ranks beyond them fill them in turn.
-            let turn = match offer.seating {
-                Seating::Processes { .. } if !each_has_its_own => seated[node as usize],
+            let turn = match capabilities.device_kind {
+                DeviceKind::Processes { .. } if !each_has_its_own => seated[node as usize],
                 _ => on_node(rank),
             };
             seated[node as usize] += 1;
-            (rank, node, turn % offer.devices.len())
+            (rank, node, turn % capabilities.devices.len())
         })
     }
 
     /// Where the ranks of one launch run, which are those of all its groups.
-    pub fn berths(&self, ranks: impl Iterator<Item = u32>) -> Vec<Berth> {
-        let device = |node, place| self.nodes[node as usize].offer.devices[place];
+    pub fn locations(&self, ranks: impl Iterator<Item = u32>) -> Vec<RankLocation> {
+        let device = |node, place| self.nodes[node as usize].capabilities.devices[place];
         self.places(ranks)
-            .map(|(rank, node, place)| Berth { rank, node, device: device(node, place) })
+            .map(|(rank, node, place)| RankLocation { rank, node, device: device(node, place) })
             .collect()
     }
 
     /// The most of these ranks that any one device holds.
-    pub fn crowding(&self, berths: &[Berth]) -> u32 {
+    pub fn crowding(&self, locations: &[RankLocation]) -> u32 {
         let mut sharing = BTreeMap::new();
-        for berth in berths {
-            let Node { host, computer, offer } = &self.nodes[berth.node as usize];
+        for location in locations {
+            let Node { host, computer, capabilities } = &self.nodes[location.node as usize];
             // Two agents on one computer may each see another accelerator as their device 0.
-            let may_share = self.share_device || matches!(offer.seating, Seating::Processes { .. });
-            *sharing.entry((if may_share { computer } else { host }, berth.device)).or_insert(0) +=
-                1;
+            let may_share = self.share_device
+                || matches!(capabilities.device_kind, DeviceKind::Processes { .. });
+            *sharing
+                .entry((if may_share { computer } else { host }, location.device))
+                .or_insert(0) += 1;
         }
         sharing.into_values().max().unwrap_or(1)
     }
@@ -157,9 +159,9 @@ impl Machine {
         }
         let mut sharing = BTreeMap::new();
         for (_, node, place) in self.places(groups.iter().flat_map(|ranks| ranks.iter())) {
-            let (memory, bytes) = match &self.nodes[node as usize].offer.seating {
-                Seating::Processes { memory_bytes, .. } => (0, *memory_bytes),
-                Seating::Accelerators { memory_bytes } => (place, memory_bytes[place]),
+            let (memory, bytes) = match &self.nodes[node as usize].capabilities.device_kind {
+                DeviceKind::Processes { memory_bytes, .. } => (0, *memory_bytes),
+                DeviceKind::Accelerators { memory_bytes } => (place, memory_bytes[place]),
             };
             sharing.entry((node, memory)).or_insert((bytes, 0)).1 += 1;
         }
@@ -167,8 +169,8 @@ impl Machine {
     }
 
     fn can_form(&self, ranks: Ranks) -> std::result::Result<(), Skip> {
-        let seating = self.nodes.first().map(|node| &node.offer.seating);
-        let local = matches!(seating, Some(Seating::Processes { crosses_nodes: false, .. }));
+        let device_kind = self.nodes.first().map(|node| &node.capabilities.device_kind);
+        let local = matches!(device_kind, Some(DeviceKind::Processes { crosses_nodes: false, .. }));
         if let Some(world) = self.world.filter(|&world| ranks.last() >= world) {
             let has = match local && self.devices_per_node.is_none() {
                 true => format!("the host back end runs at most {world}"),
@@ -188,8 +190,11 @@ impl Machine {
 
     /// Whether the back end has the case's features, and `room` holds its buffers.
     pub(super) fn admit(&self, key: &CaseKey, room: u64) -> std::result::Result<(), Skip> {
-        if let Some(gap) =
-            self.nodes.iter().flat_map(|node| &node.offer.gaps).find(|gap| gap.covers(key))
+        if let Some(gap) = self
+            .nodes
+            .iter()
+            .flat_map(|node| &node.capabilities.unsupported)
+            .find(|gap| gap.covers(key))
         {
             let cause = if gap.broken { Cause::Broken } else { Cause::Machine };
             return Err(Skip { cause, reason: gap.reason.clone() });

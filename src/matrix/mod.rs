@@ -9,8 +9,8 @@ mod ranks;
 mod schedule;
 
 pub use estimate::Estimate;
-pub use machine::{Berth, Machine, Node};
-pub use ranks::{Ranks, Spot, describe};
+pub use machine::{Machine, Node, RankLocation};
+pub use ranks::{GroupPlacement, Ranks, describe};
 pub use schedule::{Group, Profiled, Session};
 
 use crate::error::Result;
@@ -31,7 +31,7 @@ pub struct Case {
     pub id: CaseId,
     pub key: CaseKey,
     pub effort: Effort,
-    pub seat: Result<Spot, Skip>,
+    pub placement: Result<GroupPlacement, Skip>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +56,8 @@ impl Matrix {
         let grid = grid::Grid::new(plan, machine)?;
         let cases = expand::cases(plan, &grid, machine)?;
         let groups = schedule::groups(&cases, plan.sessions);
-        let widest = groups.iter().flat_map(|group| group.spot.groups()).map(|ranks| ranks.last());
+        let widest =
+            groups.iter().flat_map(|group| group.placement.groups()).map(|ranks| ranks.last());
         let widest = widest.max().unwrap_or(0) + 1;
         let mut matrix = Self { grid_shape: grid.shape(widest), cases, groups };
         matrix.number_sessions(1);
@@ -64,11 +65,11 @@ impl Matrix {
     }
 
     pub fn runnable(&self) -> impl Iterator<Item = &Case> {
-        self.cases.iter().filter(|case| case.seat.is_ok())
+        self.cases.iter().filter(|case| case.placement.is_ok())
     }
 
     pub fn skipped(&self) -> impl Iterator<Item = (&Case, &Skip)> {
-        self.cases.iter().filter_map(|case| Some((case, case.seat.as_ref().err()?)))
+        self.cases.iter().filter_map(|case| Some((case, case.placement.as_ref().err()?)))
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
@@ -85,7 +86,7 @@ impl Machine {
 
 impl Case {
     pub fn row(&self) -> CaseRow {
-        let skip = self.seat.as_ref().err().filter(|skip| skip.cause != Cause::Broken);
+        let skip = self.placement.as_ref().err().filter(|skip| skip.cause != Cause::Broken);
         let skip_reason = skip.map(|skip| skip.reason.clone());
         CaseRow { id: self.id, key: self.key.clone(), skip_reason }
     }

@@ -1,7 +1,7 @@
 //! Lays a sweep's groups out on the machine.
 
 use super::grid::Grid;
-use super::{Machine, Ranks, Skip, Spot};
+use super::{GroupPlacement, Machine, Ranks, Skip};
 use crate::model::{Member, Placement, text};
 use crate::plan::Point;
 
@@ -11,7 +11,7 @@ pub struct Placed {
     /// The `group` column.
     pub name: Option<String>,
     /// With the memory that each rank can have there.
-    pub spot: Result<(Spot, u64), Skip>,
+    pub placement: Result<(GroupPlacement, u64), Skip>,
 }
 
 /// What a placement is laid out on.
@@ -24,7 +24,7 @@ pub struct Floor<'a> {
 }
 
 /// Groups that run at once, each with its name if it is a case of its own.
-type Company = Vec<(Ranks, Option<String>)>;
+type ConcurrentGroups = Vec<(Ranks, Option<String>)>;
 
 impl<'a> Floor<'a> {
     pub fn new(grid: &'a Grid, machine: &'a Machine) -> Self {
@@ -54,11 +54,11 @@ impl<'a> Floor<'a> {
             },
         };
         Some(match companies.and_then(|companies| self.at_tier(companies, wanted)) {
-            Ok(companies) => companies.into_iter().flat_map(|all| self.seat(all)).collect(),
+            Ok(companies) => companies.into_iter().flat_map(|all| self.placement(all)).collect(),
             Err(skip) => {
                 let crosses = point.placement == Placement::Rails && count > 1;
                 let tier = wanted.unwrap_or(if crosses { 0 } else { tier });
-                vec![Placed { tier, name: None, spot: Err(skip) }]
+                vec![Placed { tier, name: None, placement: Err(skip) }]
             }
         })
     }
@@ -69,7 +69,7 @@ impl<'a> Floor<'a> {
     }
 
     /// Groups shaped like `first` across the machine, less those that span another tier.
-    fn tiles(&self, first: Ranks) -> Company {
+    fn tiles(&self, first: Ranks) -> ConcurrentGroups {
         let (count, tier) = (first.count(), self.grid.tier_of(first));
         let devices = self
             .per_node
@@ -94,7 +94,7 @@ impl<'a> Floor<'a> {
         tiles.into_iter().filter(fits).map(|tile| (tile, None)).collect()
     }
 
-    fn rails(&self, count: u32) -> Result<Company, Skip> {
+    fn rails(&self, count: u32) -> Result<ConcurrentGroups, Skip> {
         let nodes = self.nodes_or(count);
         if count > nodes {
             return Err(Skip::by_machine(format!(
@@ -105,7 +105,7 @@ impl<'a> Floor<'a> {
         Ok((0..per_node).map(|device| (Ranks::spaced(device, count, 1, per_node), None)).collect())
     }
 
-    fn each_node(&self, count: u32) -> Result<Company, Skip> {
+    fn each_node(&self, count: u32) -> Result<ConcurrentGroups, Skip> {
         let nodes = self.nodes_or(1);
         let per_node = if nodes > 1 { self.holding(count)? } else { count };
         let name = |node| Some(Member::group_name(&[Member::Node(node)]));
@@ -145,7 +145,11 @@ impl<'a> Floor<'a> {
     }
 
     /// A tier is derived from the ranks, so one that the sweep states can only be held against them.
-    fn at_tier(&self, companies: Vec<Company>, wanted: Option<u32>) -> Result<Vec<Company>, Skip> {
+    fn at_tier(
+        &self,
+        companies: Vec<ConcurrentGroups>,
+        wanted: Option<u32>,
+    ) -> Result<Vec<ConcurrentGroups>, Skip> {
         for &(ranks, _) in companies.iter().flatten() {
             let tier = self.grid.tier_of(self.grid.holding(ranks)?);
             if let Some(wanted) = wanted.filter(|&wanted| wanted != tier) {
@@ -157,17 +161,17 @@ impl<'a> Floor<'a> {
         Ok(companies)
     }
 
-    fn seat(&self, company: Company) -> Vec<Placed> {
+    fn placement(&self, company: ConcurrentGroups) -> Vec<Placed> {
         let (groups, names): (Vec<_>, Vec<_>) = company.into_iter().unzip();
         let room = self.machine.room(&groups);
         let spots = match names[0] {
-            None => vec![Spot::all_of(groups)],
-            Some(_) => Spot::each_of(groups).collect(),
+            None => vec![GroupPlacement::all_of(groups)],
+            Some(_) => GroupPlacement::each_of(groups).collect(),
         };
-        let placed = spots.into_iter().zip(names).map(|(spot, name)| Placed {
-            tier: self.grid.tier_of(spot.groups()[0]),
+        let placed = spots.into_iter().zip(names).map(|(placement, name)| Placed {
+            tier: self.grid.tier_of(placement.groups()[0]),
             name,
-            spot: room.clone().map(|room| (spot, room)),
+            placement: room.clone().map(|room| (placement, room)),
         });
         placed.collect()
     }
@@ -186,7 +190,7 @@ struct Pairing {
 impl Pairing {
     /// A round robin: the members stand in a circle that turns about the last place, which is
     /// empty if their number is odd. `None` if that is more than `most` pairs.
-    fn rounds(&self, limit: Option<u32>, most: u64) -> Option<Vec<Company>> {
+    fn rounds(&self, limit: Option<u32>, most: u64) -> Option<Vec<ConcurrentGroups>> {
         let circle = self.members.next_multiple_of(2) - 1;
         let rounds = circle.min(limit.unwrap_or(circle));
         let round = |round: u32| {
@@ -222,7 +226,8 @@ mod tests {
     /// For each case: its group's name, its tier, and its ranks or why it is skipped.
     fn cases(keys: &str, nodes: u32, per_node: u32) -> Vec<String> {
         let cases = matrix(keys, nodes, per_node).unwrap().cases.into_iter().map(|case| {
-            let ranks = case.seat.map_or_else(|skip| skip.reason, |spot| spot.to_string());
+            let ranks =
+                case.placement.map_or_else(|skip| skip.reason, |placement| placement.to_string());
             let (name, tier) = (case.key.group.unwrap_or_default(), case.key.topology_tier);
             format!("{name}@{} {ranks}", tier.unwrap())
         });
@@ -280,7 +285,8 @@ mod tests {
             let launches = matrix.round(1);
             assert_eq!(launches.len() as u32, nodes.next_multiple_of(2) - 1);
             for groups in launches {
-                let ranks = BTreeSet::from_iter(groups.iter().flat_map(|group| group.spot.iter()));
+                let ranks =
+                    BTreeSet::from_iter(groups.iter().flat_map(|group| group.placement.iter()));
                 assert_eq!(ranks.len() as u32, nodes / 2 * 2);
             }
         }

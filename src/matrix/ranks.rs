@@ -64,14 +64,14 @@ impl fmt::Display for Ranks {
 
 /// Where a case runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Spot {
+pub struct GroupPlacement {
     /// The disjoint groups that run at once.
     company: Arc<[Ranks]>,
     /// The one of them that the case is of. `None` is all, of which the slowest counts.
     own: Option<usize>,
 }
 
-impl Spot {
+impl GroupPlacement {
     pub(super) fn all_of(company: Vec<Ranks>) -> Self {
         Self { company: company.into(), own: None }
     }
@@ -103,7 +103,7 @@ impl Spot {
     }
 }
 
-impl fmt::Display for Spot {
+impl fmt::Display for GroupPlacement {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&describe(self.groups().iter()))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Case, Matrix, Spot};
+use super::{Case, GroupPlacement, Matrix};
 use crate::model::BenchMode;
 use crate::plan::Sessions;
 
@@ -11,7 +11,7 @@ use crate::plan::Sessions;
 /// stands for several, which share their cases.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Group {
-    pub spot: Spot,
+    pub placement: GroupPlacement,
     pub sessions: Vec<Session>,
 }
 
@@ -52,10 +52,10 @@ impl Session {
 }
 
 pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
-    let mut sessions_of = BTreeMap::<&Spot, Vec<Session>>::new();
+    let mut sessions_of = BTreeMap::<&GroupPlacement, Vec<Session>>::new();
     for (index, case) in cases.iter().enumerate() {
-        let Ok(spot) = &case.seat else { continue };
-        let sessions = sessions_of.entry(spot).or_default();
+        let Ok(placement) = &case.placement else { continue };
+        let sessions = sessions_of.entry(placement).or_default();
         // Sizes rise within a series, so a small case can only follow small ones.
         let is_small = case.key.message_bytes < settings.large_threshold;
         let profiled = (case.key.bench_mode == BenchMode::Kernel).then_some(if is_small {
@@ -70,7 +70,10 @@ pub(super) fn groups(cases: &[Case], settings: Sessions) -> Vec<Group> {
             _ => sessions.push(Session { number: 0, cases: vec![index], profiled }),
         }
     }
-    sessions_of.into_iter().map(|(spot, sessions)| Group { spot: spot.clone(), sessions }).collect()
+    sessions_of
+        .into_iter()
+        .map(|(placement, sessions)| Group { placement: placement.clone(), sessions })
+        .collect()
 }
 
 impl Matrix {
@@ -99,6 +102,6 @@ impl Matrix {
         for group in &mut groups {
             group.sessions.sort_by_key(|session| session.profiled.is_some());
         }
-        groups.chunk_by(|a, b| a.spot.runs_beside(&b.spot)).map(<[_]>::to_vec).collect()
+        groups.chunk_by(|a, b| a.placement.runs_beside(&b.placement)).map(<[_]>::to_vec).collect()
     }
 }

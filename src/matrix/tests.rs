@@ -3,7 +3,7 @@ use proptest::sample::subsequence;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Dtype, Gap, Offer, Op, Samples, Seating, text};
+use crate::model::{Capabilities, DeviceKind, Dtype, Op, Samples, Unsupported, text};
 
 fn matrix(plan: &str) -> Matrix {
     Matrix::new(&Plan::of(plan), &Machine::default()).unwrap()
@@ -13,11 +13,11 @@ fn reasons(matrix: &Matrix) -> Vec<&str> {
     matrix.skipped().map(|(_, skip)| skip.reason.as_str()).collect()
 }
 
-fn nodes_of(offers: &[&Offer], stated: Option<u32>, share_device: bool) -> Result<Machine> {
-    let node = |(&offer, node): (&&Offer, u32)| Node {
+fn nodes_of(offers: &[&Capabilities], stated: Option<u32>, share_device: bool) -> Result<Machine> {
+    let node = |(&capabilities, node): (&&Capabilities, u32)| Node {
         host: format!("n{node}"),
         computer: "c".into(),
-        offer: offer.clone(),
+        capabilities: capabilities.clone(),
     };
     Machine::offered(offers.iter().zip(0..).map(node).collect(), stated, share_device)
 }
@@ -50,7 +50,7 @@ fn a_wanted_tier_moves_the_ranks_or_skips_the_case() {
         let plan = format!(
             "{ONE_CASE}grid_shape = [48, 8, 2]\nnum_devices = {count}\ntopology_tier = {tier}"
         );
-        match (&matrix(&plan).cases[0].seat, expected) {
+        match (&matrix(&plan).cases[0].placement, expected) {
             (Ok(ranks), Ok(expected)) => assert_eq!(ranks.to_string(), expected),
             (Err(skip), Err(expected)) => assert!(skip.reason.contains(expected), "{skip:?}"),
             other => panic!("{count} ranks at tier {tier}: {other:?}"),
@@ -67,7 +67,7 @@ fn duplicates_are_measured_once_with_the_larger_effort() {
          [[sweep]]\nbytes_grid = 1024\nmax_total_bytes = 100\ncalls = 999",
     );
     let [case] = &matrix.cases[..] else { panic!("{:?}", matrix.cases) };
-    assert!(case.seat.is_ok());
+    assert!(case.placement.is_ok());
     assert_eq!(
         case.effort,
         Effort { samples: Samples { least: 50, most: 100 }, ..Effort::DEFAULT }
@@ -84,8 +84,11 @@ fn small_cases_share_a_session_and_even_rounds_run_backwards() {
         group.sessions.iter().map(|session| session.cases.iter().map(size).collect()).collect()
     };
     let (first, second) = (matrix.round(1).concat(), matrix.round(2).concat());
-    assert_eq!(first.iter().map(|group| group.spot.iter().count()).collect::<Vec<_>>(), [2, 4]);
-    assert_eq!(second[0].spot.iter().count(), 4);
+    assert_eq!(
+        first.iter().map(|group| group.placement.iter().count()).collect::<Vec<_>>(),
+        [2, 4]
+    );
+    assert_eq!(second[0].placement.iter().count(), 4);
     let (forwards, backwards) =
         ([vec![8, 16], vec![1 << 19], vec![1 << 20]], [vec![1 << 20], vec![1 << 19], vec![16, 8]]);
     assert_eq!(sizes(&first[0]), [forwards.clone(), forwards].concat());
@@ -114,19 +117,19 @@ fn what_no_machine_could_run_is_skipped_by_the_plan() {
 
 #[test]
 fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
-    let gap = Gap {
+    let gap = Unsupported {
         op: Some(Op::Reduce),
         dtype: Some(Dtype::F64),
         reason: "no f64".into(),
-        ..Gap::default()
+        ..Unsupported::default()
     };
-    let seating = Seating::Accelerators { memory_bytes: vec![9 << 20, 5 << 20] };
-    let offer = Offer { devices: vec![5, 3], seating, gaps: vec![gap] };
+    let device_kind = DeviceKind::Accelerators { memory_bytes: vec![9 << 20, 5 << 20] };
+    let capabilities = Capabilities { devices: vec![5, 3], device_kind, unsupported: vec![gap] };
     let plan = Plan::of(
         "ops = 'reduce'\nnum_devices = 2\nbytes_grid = '2M'\n[[sweep]]\nbytes_grid = ['2M', '4M']\n\
          [[sweep]]\nnum_devices = 3\n[[sweep]]\ndtype = 'f64'",
     );
-    let alone = Matrix::new(&plan, &nodes_of(&[&offer], None, false).unwrap()).unwrap();
+    let alone = Matrix::new(&plan, &nodes_of(&[&capabilities], None, false).unwrap()).unwrap();
     let no_memory = "needs 8.00 MiB of memory on each rank, and 5 MiB is free for each";
     assert_eq!(
         reasons(&alone),
@@ -134,25 +137,25 @@ fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
     );
     assert!(alone.skipped().all(|(_, skip)| skip.cause == Cause::Machine));
 
-    let machine = nodes_of(&[&offer], None, true).unwrap();
+    let machine = nodes_of(&[&capabilities], None, true).unwrap();
     let sharing = Matrix::new(&plan, &machine).unwrap();
     assert_eq!(reasons(&sharing), [no_memory, "no f64"]);
-    let berths = machine.berths(sharing.groups[1].spot.iter());
-    assert_eq!(Vec::from_iter(berths.iter().map(|berth| berth.device)), [5, 3, 5]);
+    let locations = machine.locations(sharing.groups[1].placement.iter());
+    assert_eq!(Vec::from_iter(locations.iter().map(|location| location.device)), [5, 3, 5]);
     assert!(alone.cases.iter().zip(&sharing.cases).all(|(few, many)| few.id == many.id));
 }
 
 #[test]
 fn ranks_are_numbered_node_after_node_and_the_nodes_must_be_alike() {
     let cards = |devices: &[u32]| {
-        let seating = Seating::Accelerators { memory_bytes: vec![1 << 30; devices.len()] };
-        Offer { devices: devices.into(), seating, gaps: Vec::new() }
+        let device_kind = DeviceKind::Accelerators { memory_bytes: vec![1 << 30; devices.len()] };
+        Capabilities { devices: devices.into(), device_kind, unsupported: Vec::new() }
     };
     let (two, three) = (cards(&[4, 5]), cards(&[1, 2, 3]));
     let machine = nodes_of(&[&two, &three], Some(2), false).unwrap();
-    let berths = machine.berths([1, 2, 3].into_iter());
+    let locations = machine.locations([1, 2, 3].into_iter());
     assert_eq!(
-        Vec::from_iter(berths.iter().map(|berth| (berth.node, berth.device))),
+        Vec::from_iter(locations.iter().map(|location| (location.node, location.device))),
         [(0, 5), (1, 1), (1, 2)]
     );
     assert_eq!((machine.node_count(), machine.ranks_per_node()), (Some(2), Some(2)));
@@ -162,16 +165,18 @@ fn ranks_are_numbered_node_after_node_and_the_nodes_must_be_alike() {
 
     for (share_device, crowding) in [(false, 1), (true, 2)] {
         let twins = nodes_of(&[&two, &two], None, share_device).unwrap();
-        assert_eq!(twins.crowding(&twins.berths(0..4)), crowding);
+        assert_eq!(twins.crowding(&twins.locations(0..4)), crowding);
     }
 }
 
 #[test]
 fn a_host_group_stays_inside_one_node() {
     for (crosses_nodes, skips) in [(false, 1), (true, 0)] {
-        let seating = Seating::Processes { max_ranks: 9, memory_bytes: 1 << 30, crosses_nodes };
-        let offer = Offer { devices: vec![0, 1], seating, gaps: Vec::new() };
-        let machine = nodes_of(&[&offer, &offer], Some(4), false).unwrap();
+        let device_kind =
+            DeviceKind::Processes { max_ranks: 9, memory_bytes: 1 << 30, crosses_nodes };
+        let capabilities =
+            Capabilities { devices: vec![0, 1], device_kind, unsupported: Vec::new() };
+        let machine = nodes_of(&[&capabilities, &capabilities], Some(4), false).unwrap();
         let matrix =
             Matrix::new(&Plan::of(&format!("{ONE_CASE}num_devices = [4, 5]")), &machine).unwrap();
         assert_eq!(reasons(&matrix).len(), skips);
@@ -263,7 +268,7 @@ proptest! {
         ));
         prop_assert!(matrix.runnable().count() > 0);
         for case in matrix.runnable() {
-            let ranks: Vec<_> = case.seat.clone().unwrap().iter().collect();
+            let ranks: Vec<_> = case.placement.clone().unwrap().iter().collect();
             prop_assert_eq!(ranks.len() as u32, case.key.num_devices);
             prop_assert!(ranks.is_sorted_by(|a, b| a < b) && ranks[ranks.len() - 1] < shape.iter().product());
             let differs = |&axis: &usize| ranks.iter().any(|&rank| coordinates(rank)[axis] != coordinates(ranks[0])[axis]);

@@ -6,7 +6,7 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use super::words::{Buffers, Placement, Submit};
+use super::enums::{Buffers, Placement, Submit};
 use super::{BenchMode, Dtype, Formulation, Op, Projection, Redop, Task, Workload, text, units};
 
 /// One collective call, as a back end needs to know it.

@@ -1,10 +1,11 @@
 //! The plain data that every other module speaks in. Imports nothing of ours.
 
+mod capabilities;
 mod case;
 mod effort;
+mod enums;
 pub mod hcom;
 mod member;
-mod offer;
 mod outcome;
 mod pattern;
 mod selector;
@@ -13,24 +14,23 @@ pub mod text;
 mod trace;
 pub mod units;
 mod variant;
-mod words;
 mod workload;
 
+pub use capabilities::{Capabilities, DeviceKind, Unsupported};
 pub use case::{CaseId, CaseKey, Collective};
 pub use effort::{Effort, Samples};
+pub use enums::{
+    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
+    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, VENDOR_PREFIXES,
+    Verdict, Word,
+};
 pub use member::Member;
-pub use offer::{Gap, Offer, Seating};
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub(crate) use pattern::pattern;
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack};
 pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
-pub use words::{
-    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
-    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, VENDOR_PREFIXES,
-    Verdict, Word,
-};
 pub use workload::{Projection, Task, Workload};
 
 use sha2::{Digest, Sha256};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::words::{Buffers, Placement, Submit};
+use super::enums::{Buffers, Placement, Submit};
 use super::{BenchMode, CaseKey, Dtype, Op, Redop, Word, text, units};
 
 /// One of [`CaseKey::COLUMNS`].

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::reader::{self, Reader};
 use super::sweep::Context;
 use super::tree::{self, Node};
@@ -25,26 +25,26 @@ pub struct Expectation {
 impl Expectation {
     /// Those of a plan, or of a file that holds nothing else.
     pub fn all_of(source: Source) -> Result<Vec<Self>> {
-        let mut mistakes = Mistakes::default();
-        let root = tree::parse(source.text, &mut mistakes);
+        let mut diagnostics = Diagnostics::default();
+        let root = tree::parse(source.text, &mut diagnostics);
         match reader::entries(&root).is_ok_and(|entries| entries.iter().all(|e| e.is(KEY))) {
-            true => Self::all_in(&root, mistakes, source),
+            true => Self::all_in(&root, diagnostics, source),
             false => Ok(Plan::parse(source, &Overrides::default())?.expectations),
         }
     }
 
     /// Those of a run's `resolved.toml`, whose other keys are not looked at.
     pub fn all_stored(source: Source) -> Result<Vec<Self>> {
-        let mut mistakes = Mistakes::default();
-        let root = tree::parse_own(source.text, &mut mistakes);
-        Self::all_in(&root, mistakes, source)
+        let mut diagnostics = Diagnostics::default();
+        let root = tree::parse_own(source.text, &mut diagnostics);
+        Self::all_in(&root, diagnostics, source)
     }
 
-    fn all_in(root: &Node, mut mistakes: Mistakes, source: Source) -> Result<Vec<Self>> {
-        let tables = Reader::new(root, &mut mistakes).node(KEY);
+    fn all_in(root: &Node, mut diagnostics: Diagnostics, source: Source) -> Result<Vec<Self>> {
+        let tables = Reader::new(root, &mut diagnostics).node(KEY);
         let context = Context { tier_names: &[], tiers: None, room: 0 };
-        let all = read(tables, &context, &[], &mut mistakes);
-        mistakes.into_result(source).map(|()| all)
+        let all = read(tables, &context, &[], &mut diagnostics);
+        diagnostics.into_result(source).map(|()| all)
     }
 
     /// As a plan writes it.
@@ -71,19 +71,19 @@ pub(super) fn read(
     tables: Option<&Node>,
     context: &Context,
     top_keys: &[&'static str],
-    mistakes: &mut Mistakes,
+    diagnostics: &mut Diagnostics,
 ) -> Vec<Expectation> {
     let tables = tables.map_or(&[][..], reader::items);
     if let Some(beyond) = tables.get(limits::EXPECTATIONS) {
         let message = format!("[[expect]]: over the limit of {} tables", limits::EXPECTATIONS);
-        mistakes.add(beyond.origin.mistake(message));
+        diagnostics.add(beyond.origin.diagnostic(message));
         return Vec::new();
     }
     // Here these two are misspelt selectors far more often than keys that slipped below a header.
     let outer = top_keys.iter().copied().filter(|key| !["ops", "bytes_grid"].contains(key));
     let outer = Vec::from_iter(outer);
     let all = tables.iter().map(|table| {
-        let mut keys = Reader::new(table, mistakes);
+        let mut keys = Reader::new(table, diagnostics);
         let expectation = expectation(&mut keys, context);
         keys.finish(&outer);
         expectation
@@ -107,20 +107,20 @@ fn expectation(keys: &mut Reader, context: &Context) -> Expectation {
     let [from, to] = Condition::BOUNDS.map(|key| keys.value(key, values::size));
     if from.zip(to).is_some_and(|(from, to)| from > to) {
         let message = "the range runs backwards: `from_bytes` is above `to_bytes`";
-        keys.mistakes.add(keys.origin_of("from_bytes").mistake(message));
+        keys.diagnostics.add(keys.origin_of("from_bytes").diagnostic(message));
     }
     conditions.extend(from.map(Condition::FromBytes).into_iter().chain(to.map(Condition::ToBytes)));
 
     let [floor, ceiling] = [MIN_BUSBW, MAX_TIME].map(|key| keys.value(key, limit));
     if [MIN_BUSBW, MAX_TIME].into_iter().all(|key| keys.node(key).is_none()) {
         let message = format!("[[expect]] needs a limit: `{MIN_BUSBW}` or `{MAX_TIME}`");
-        keys.mistakes.add_missing(keys.origin.mistake(message));
+        keys.diagnostics.add_missing(keys.origin.diagnostic(message));
     }
     let selector = conditions.into_iter().collect();
     Expectation { selector, min_busbw_gb_per_s: floor, max_us: ceiling }
 }
 
-fn limit(node: &Node) -> std::result::Result<f64, Mistake> {
+fn limit(node: &Node) -> std::result::Result<f64, Diagnostic> {
     values::parsed(node, |text| {
         let number = text.parse().ok().filter(|&number: &f64| number >= 0.0 && number.is_finite());
         number.ok_or_else(|| {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::reader::{self, Reader};
 use super::settings::filled_text;
 use super::tree::Node;
@@ -32,14 +32,18 @@ impl Launcher {
         devices_per_node: None,
     };
 
-    pub(super) fn read(table: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -> Self {
-        let mut keys = Reader::new(table, mistakes);
+    pub(super) fn read(
+        table: &Node,
+        top_keys: &[&'static str],
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let mut keys = Reader::new(table, diagnostics);
         let count = |node: &Node| values::whole(node, 1..=limits::RANKS);
         let kind = keys.value("kind", values::word);
         let args = keys.node("args").map_or(&[][..], reader::items);
         let launcher = Self {
             kind: kind.unwrap_or(LauncherKind::Local),
-            args: args.iter().filter_map(|arg| keys.mistakes.keep(values::text(arg))).collect(),
+            args: args.iter().filter_map(|arg| keys.diagnostics.keep(values::text(arg))).collect(),
             program: keys.value("program", filled_text),
             hosts: keys.list("hosts", |node, _| host(node)).unwrap_or_default(),
             nodes: keys.value("nodes", count),
@@ -56,7 +60,7 @@ impl Launcher {
             _ => None,
         };
         if let Some((key, message)) = complaint {
-            keys.mistakes.add(keys.origin_of(key).mistake(format!("{key}: {message}")));
+            keys.diagnostics.add(keys.origin_of(key).diagnostic(format!("{key}: {message}")));
         }
         keys.finish(top_keys);
         launcher
@@ -67,7 +71,7 @@ const NEEDS_KIND: &str =
     "other nodes need a launcher; add `kind = \"srun\"` or `kind = \"mpirun\"`";
 
 /// It goes into a launcher's command line, where a dash, comma or colon would mean something else.
-fn host(node: &Node) -> Result<String, Mistake> {
+fn host(node: &Node) -> Result<String, Diagnostic> {
     values::parsed(node, |name| {
         text::check_name(name).map_err(|_| {
             format!(

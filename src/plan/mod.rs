@@ -1,12 +1,11 @@
 //! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
 
-mod bulk;
+mod diagnostics;
 mod expect;
+mod external;
 mod hash;
 mod launcher;
 pub mod limits;
-mod mistakes;
-mod outside;
 mod overhead;
 mod overrides;
 mod reader;
@@ -15,6 +14,7 @@ mod schema;
 mod settings;
 mod shapes;
 mod sweep;
+mod toml_limits;
 mod tree;
 mod values;
 mod variant;
@@ -23,8 +23,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use expect::Expectation;
+pub use external::ExternalCommand;
 pub use launcher::Launcher;
-pub use outside::Outside;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
 pub use schema::schema;
@@ -133,12 +133,12 @@ impl Plan {
 
     /// Reads a plan, or lists every mistake in it and in the overrides.
     pub fn parse(source: Source, overrides: &Overrides) -> Result<Self> {
-        let mut mistakes = mistakes::Mistakes::default();
-        let mut root = tree::parse(source.text, &mut mistakes);
-        overrides.edit(&mut root, &mut mistakes);
+        let mut diagnostics = diagnostics::Diagnostics::default();
+        let mut root = tree::parse(source.text, &mut diagnostics);
+        overrides.edit(&mut root, &mut diagnostics);
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
-        let mut plan = settings::read(&root, &stem, &mut mistakes);
-        mistakes.into_result(source)?;
+        let mut plan = settings::read(&root, &stem, &mut diagnostics);
+        diagnostics.into_result(source)?;
         overrides.thin(&mut plan);
         Ok(plan)
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::reader::{self, Reader};
 use super::tree::{self, Node};
 use super::{Source, limits, values};
@@ -27,31 +27,31 @@ pub struct Overhead {
 impl Overheads {
     /// Reads an overhead file, or lists every mistake in it.
     pub fn parse(source: Source) -> Result<Self> {
-        let mut mistakes = Mistakes::default();
-        let root = tree::parse(source.text, &mut mistakes);
-        let mut top = Reader::new(&root, &mut mistakes);
+        let mut diagnostics = Diagnostics::default();
+        let root = tree::parse(source.text, &mut diagnostics);
+        let mut top = Reader::new(&root, &mut diagnostics);
         let description = top.value("description", values::text);
         let entries = top.node("dispatch_overhead").map_or(&[][..], reader::items);
         top.finish(&[]);
         if entries.is_empty() {
             let message =
                 "the file needs a [[dispatch_overhead]] with `op`, `num_devices` and `us`";
-            mistakes.add_missing(root.origin.mistake(message));
+            diagnostics.add_missing(root.origin.diagnostic(message));
         }
         let mut seen = std::collections::BTreeSet::new();
         let mut dispatch_overhead = Vec::new();
         for node in entries {
-            let Some(overhead @ Overhead { op, num_devices, .. }) = entry(node, &mut mistakes)
+            let Some(overhead @ Overhead { op, num_devices, .. }) = entry(node, &mut diagnostics)
             else {
                 continue;
             };
             if !seen.insert((op, num_devices)) {
                 let message = format!("{op} on {num_devices} devices has an overhead already");
-                mistakes.add(node.origin.mistake(message));
+                diagnostics.add(node.origin.diagnostic(message));
             }
             dispatch_overhead.push(overhead);
         }
-        mistakes.into_result(source)?;
+        diagnostics.into_result(source)?;
         dispatch_overhead.sort_by_key(|overhead| (overhead.op, overhead.num_devices));
         Ok(Self { description, dispatch_overhead })
     }
@@ -64,20 +64,20 @@ impl Overheads {
     }
 }
 
-fn entry(node: &Node, mistakes: &mut Mistakes) -> Option<Overhead> {
-    let mut table = Reader::new(node, mistakes);
+fn entry(node: &Node, diagnostics: &mut Diagnostics) -> Option<Overhead> {
+    let mut table = Reader::new(node, diagnostics);
     let op = table.value("op", values::word);
     let num_devices = table.value("num_devices", |node| values::whole(node, 1..=limits::RANKS));
     let us = table.value("us", microseconds);
     let keys = table.finish(&[]);
     let entries = reader::entries(node).ok()?;
     for key in keys.into_iter().filter(|key| !entries.iter().any(|entry| entry.is(key))) {
-        mistakes.add_missing(node.origin.mistake(format!("this overhead has no `{key}`")));
+        diagnostics.add_missing(node.origin.diagnostic(format!("this overhead has no `{key}`")));
     }
     Some(Overhead { op: op?, num_devices: num_devices?, us: us? })
 }
 
-fn microseconds(node: &Node) -> std::result::Result<f64, Mistake> {
+fn microseconds(node: &Node) -> std::result::Result<f64, Diagnostic> {
     values::parsed(node, |text| {
         let us = text.to_lowercase().trim_end_matches("us").trim_end().parse().ok();
         us.filter(|us| (0.0..=MOST_US).contains(us)).ok_or_else(|| {

@@ -1,7 +1,7 @@
 //! What the command line changes in a plan.
 
 use super::Plan;
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::tree::{self, Entry, Node, Origin, Value};
 
 const QUICK_SIZES: usize = 5;
@@ -19,18 +19,18 @@ pub struct Overrides {
 
 impl Overrides {
     /// Applies `--set` and `--backend`, so that their values are checked like any others.
-    pub(super) fn edit(&self, root: &mut Node, mistakes: &mut Mistakes) {
+    pub(super) fn edit(&self, root: &mut Node, diagnostics: &mut Diagnostics) {
         for setting in &self.set {
             let origin = Origin::Flag(format!("--set {setting}"));
             let done = match setting.split_once('=') {
                 Some((key, value)) => set(root, key, value_of(value.trim(), &origin)),
-                None => Err(origin.mistake("expected KEY=VALUE, such as `--set replicates=3`")),
+                None => Err(origin.diagnostic("expected KEY=VALUE, such as `--set replicates=3`")),
             };
-            mistakes.keep(done);
+            diagnostics.keep(done);
         }
         if let Some(backend) = &self.backend {
             let origin = Origin::Flag(format!("--backend {backend}"));
-            mistakes.keep(set(
+            diagnostics.keep(set(
                 root,
                 "backend",
                 Node { origin, value: Value::Scalar(backend.clone()) },
@@ -80,10 +80,10 @@ fn value_of(text: &str, origin: &Origin) -> Node {
 }
 
 /// A top-level key also replaces the sweeps' own values, or `--set` would pass over them silently.
-fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Mistake> {
+fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Diagnostic> {
     let path: Vec<_> = key.split('.').map(str::trim).collect();
     if path.len() > LONGEST_KEY {
-        return Err(value.origin.mistake("no key has that many parts"));
+        return Err(value.origin.diagnostic("no key has that many parts"));
     }
     let mut reached_every_sweep = false;
     if let Some(sweeps) = child(root, "sweep") {
@@ -117,7 +117,7 @@ enum Keys {
     Exact,
 }
 
-fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(), Mistake> {
+fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(), Diagnostic> {
     let Some((&key, rest)) = path.split_first() else {
         *node = value;
         return Ok(());
@@ -140,10 +140,11 @@ fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(),
             let count = items.len();
             let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
             item.ok_or_else(|| {
-                origin.mistake(format!("`{key}` is no place in a list of {count}, counted from 0"))
+                origin
+                    .diagnostic(format!("`{key}` is no place in a list of {count}, counted from 0"))
             })?
         }
-        _ => return Err(origin.mistake(format!("what comes before `.{key}` is not a table"))),
+        _ => return Err(origin.diagnostic(format!("what comes before `.{key}` is not a table"))),
     };
     assign(
         next,

@@ -3,7 +3,7 @@
 #[cfg(test)]
 use std::{cell::RefCell, collections::BTreeSet};
 
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::tree::{Entry, Node, Origin, Value};
 use crate::model::text;
 
@@ -15,16 +15,16 @@ thread_local! {
 
 pub struct Reader<'a, 'm> {
     pub origin: &'a Origin,
-    pub mistakes: &'m mut Mistakes,
+    pub diagnostics: &'m mut Diagnostics,
     entries: &'a [Entry],
     known: Vec<&'static str>,
 }
 
 impl<'a, 'm> Reader<'a, 'm> {
     /// A node that is no table is a mistake, and reads as an empty one.
-    pub fn new(node: &'a Node, mistakes: &'m mut Mistakes) -> Self {
-        let entries = mistakes.keep(entries(node)).unwrap_or_default();
-        Self { origin: &node.origin, mistakes, entries, known: Vec::new() }
+    pub fn new(node: &'a Node, diagnostics: &'m mut Diagnostics) -> Self {
+        let entries = diagnostics.keep(entries(node)).unwrap_or_default();
+        Self { origin: &node.origin, diagnostics, entries, known: Vec::new() }
     }
 
     pub fn node(&mut self, key: &'static str) -> Option<&'a Node> {
@@ -32,7 +32,7 @@ impl<'a, 'm> Reader<'a, 'm> {
         let mut found = self.entries.iter().filter(|entry| entry.is(key));
         let first = found.next();
         for again in found {
-            self.mistakes.add(again.origin.mistake(format!("`{key}` is given twice")));
+            self.diagnostics.add(again.origin.diagnostic(format!("`{key}` is given twice")));
         }
         first.map(|entry| &entry.node)
     }
@@ -41,30 +41,30 @@ impl<'a, 'm> Reader<'a, 'm> {
     pub fn value<T>(
         &mut self,
         key: &'static str,
-        read: impl Fn(&Node) -> Result<T, Mistake>,
+        read: impl Fn(&Node) -> Result<T, Diagnostic>,
     ) -> Option<T> {
-        let node = self.node(key).filter(|_| !self.mistakes.is_full())?;
-        self.mistakes.keep(read(node).map_err(|mistake| about(key, mistake)))
+        let node = self.node(key).filter(|_| !self.diagnostics.is_full())?;
+        self.diagnostics.keep(read(node).map_err(|diagnostic| about(key, diagnostic)))
     }
 
     /// One value or a list of them, as written. The items that are mistakes are left out.
     pub fn list<T>(
         &mut self,
         key: &'static str,
-        mut read: impl FnMut(&Node, &mut Mistakes) -> Result<T, Mistake>,
+        mut read: impl FnMut(&Node, &mut Diagnostics) -> Result<T, Diagnostic>,
     ) -> Option<Vec<T>> {
         let node = self.node(key)?;
         let items = items(node);
         if items.is_empty() {
-            self.mistakes
-                .add(node.origin.mistake(format!("`{key}` is an empty list; give it a value")));
+            self.diagnostics
+                .add(node.origin.diagnostic(format!("`{key}` is an empty list; give it a value")));
         }
         let values = items.iter().filter_map(|item| {
-            if self.mistakes.is_full() {
+            if self.diagnostics.is_full() {
                 return None;
             }
-            let value = read(item, self.mistakes);
-            self.mistakes.keep(value.map_err(|mistake| about(key, mistake)))
+            let value = read(item, self.diagnostics);
+            self.diagnostics.keep(value.map_err(|diagnostic| about(key, diagnostic)))
         });
         Some(values.collect())
     }
@@ -86,7 +86,7 @@ impl<'a, 'm> Reader<'a, 'm> {
     pub fn finish(self, outer: &[&'static str]) -> Vec<&'static str> {
         for entry in self.entries.iter().filter(|entry| !self.known.iter().any(|key| entry.is(key)))
         {
-            if self.mistakes.is_full() {
+            if self.diagnostics.is_full() {
                 break;
             }
             let key = &entry.key;
@@ -96,7 +96,7 @@ impl<'a, 'm> Reader<'a, 'm> {
                 let nearest = text::nearest(key, self.known.iter().chain(outer).copied());
                 format!("unknown key `{key}`; did you mean `{}`?", nearest.unwrap_or_default())
             };
-            self.mistakes.add(entry.origin.mistake(message));
+            self.diagnostics.add(entry.origin.diagnostic(message));
         }
         #[cfg(test)]
         KEYS_ASKED_FOR
@@ -105,10 +105,10 @@ impl<'a, 'm> Reader<'a, 'm> {
     }
 }
 
-pub fn entries(node: &Node) -> Result<&[Entry], Mistake> {
+pub fn entries(node: &Node) -> Result<&[Entry], Diagnostic> {
     match &node.value {
         Value::Table(entries) => Ok(entries),
-        _ => Err(node.origin.mistake("expected a table of keys and values")),
+        _ => Err(node.origin.diagnostic("expected a table of keys and values")),
     }
 }
 
@@ -120,6 +120,6 @@ pub fn items(node: &Node) -> &[Node] {
     }
 }
 
-fn about(key: &str, mistake: Mistake) -> Mistake {
-    Mistake { message: format!("{key}: {}", mistake.message), ..mistake }
+fn about(key: &str, diagnostic: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("{key}: {}", diagnostic.message), ..diagnostic }
 }

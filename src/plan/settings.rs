@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::reader::{self, Reader};
 use super::sweep::Context;
 use super::tree::{Entry, Node};
@@ -13,8 +13,8 @@ use crate::model::text;
 const DEFAULT_GRID_AXES: usize = 2;
 
 /// The plan that `root` describes. It is only whole if no mistake was added.
-pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
-    let mut top = Reader::new(root, mistakes);
+pub fn read(root: &Node, file_stem: &str, diagnostics: &mut Diagnostics) -> Plan {
+    let mut top = Reader::new(root, diagnostics);
     let default = Plan::DEFAULT;
     top.value("schema", schema);
     let mut plan = Plan {
@@ -43,7 +43,7 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     };
     if plan.trace_library.is_some() && !plan.trace {
         let message = "trace_library: it is only loaded for a trace; add `trace = true`";
-        top.mistakes.add(top.origin_of("trace_library").mistake(message));
+        top.diagnostics.add(top.origin_of("trace_library").diagnostic(message));
     }
     let tiers = tiers(&plan, &mut top);
     plan.tier_names.truncate(limits::GRID_AXES);
@@ -56,22 +56,22 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     let [variant_tables, env_sweep_table] = ["variant", "env_sweep"].map(|key| top.node(key));
     let launcher_table = top.node("launcher");
     let top_keys = top.finish(&[]);
-    plan.expectations = expect::read(expect_tables, &context, &top_keys, mistakes);
+    plan.expectations = expect::read(expect_tables, &context, &top_keys, diagnostics);
 
     if let Some(table) = env_table {
-        plan.env = env(table, &top_keys, mistakes);
+        plan.env = env(table, &top_keys, diagnostics);
     }
     if let Some(table) = sessions_table {
-        plan.sessions = sessions(table, &top_keys, mistakes);
+        plan.sessions = sessions(table, &top_keys, diagnostics);
     }
     if let Some(table) = launcher_table {
-        plan.launcher = Launcher::read(table, &top_keys, mistakes);
+        plan.launcher = Launcher::read(table, &top_keys, diagnostics);
     }
     if let Some(tables) = variant_tables {
-        plan.variants = variant::read(tables, &top_keys, mistakes);
+        plan.variants = variant::read(tables, &top_keys, diagnostics);
     }
     if let Some(table) = env_sweep_table {
-        plan.env_sweep = variant::env_sweep(table, plan.variants.len(), &top_keys, mistakes);
+        plan.env_sweep = variant::env_sweep(table, plan.variants.len(), &top_keys, diagnostics);
     }
     let no_ranks =
         "`num_devices` is missing: say how many ranks take part, such as `num_devices = 2`";
@@ -80,9 +80,9 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     for table in tables {
         // Beyond the limit the sweeps are still checked, but from defaults that are cheap to copy.
         let mut sweep = if cases > limits::CASES { Sweep::defaults() } else { defaults.clone() };
-        let mut keys = Reader::new(table, mistakes);
+        let mut keys = Reader::new(table, diagnostics);
         if !sweep.update(&mut keys, &mut context) && !has_ranks && !sweep.collectives().is_empty() {
-            keys.mistakes.add_missing(table.origin.mistake(no_ranks));
+            keys.diagnostics.add_missing(table.origin.diagnostic(no_ranks));
         }
         keys.finish(&top_keys);
         cases = cases.saturating_add(
@@ -92,14 +92,14 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     }
     if tables.is_empty() {
         if !has_ranks && !defaults.collectives().is_empty() {
-            mistakes.add_missing(root.origin.mistake(no_ranks));
+            diagnostics.add_missing(root.origin.diagnostic(no_ranks));
         }
         cases = defaults.size();
         plan.sweeps.push(defaults);
     }
     let cases = cases.saturating_mul(plan.variant_count());
     if cases > limits::CASES {
-        mistakes.add(root.origin.mistake(format!(
+        diagnostics.add(root.origin.diagnostic(format!(
             "the axes multiply to {cases} or more cases, over the limit of {}; \
              shorten `bytes_grid`, `num_devices`, the variants or another axis",
             limits::CASES
@@ -108,17 +108,17 @@ pub fn read(root: &Node, file_stem: &str, mistakes: &mut Mistakes) -> Plan {
     plan
 }
 
-fn schema(node: &Node) -> Result<(), Mistake> {
+fn schema(node: &Node) -> Result<(), Diagnostic> {
     match values::whole(node, 1..=u32::MAX) {
         Ok(1) => Ok(()),
         Ok(newer) => Err(node
             .origin
-            .mistake(format!("this collplan reads schema 1; {newer} needs a newer one"))),
-        Err(_) => Err(node.origin.mistake("the only schema is 1")),
+            .diagnostic(format!("this collplan reads schema 1; {newer} needs a newer one"))),
+        Err(_) => Err(node.origin.diagnostic("the only schema is 1")),
     }
 }
 
-pub(super) fn filled_text(node: &Node) -> Result<String, Mistake> {
+pub(super) fn filled_text(node: &Node) -> Result<String, Diagnostic> {
     values::parsed(
         node,
         |text| if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) },
@@ -129,7 +129,7 @@ fn devices(top: &mut Reader) -> Option<Vec<u32>> {
     let mut seen = BTreeSet::new();
     top.list("devices", |node, _| match values::whole(node, 0..=limits::RANKS)? {
         device if seen.insert(device) => Ok(device),
-        device => Err(node.origin.mistake(format!(
+        device => Err(node.origin.diagnostic(format!(
             "device {device} is listed twice; `share_device = true` lets ranks share one"
         ))),
     })
@@ -149,7 +149,7 @@ fn grid_shape(top: &mut Reader) -> Option<Vec<u32>> {
             limits::GRID_AXES,
             limits::RANKS
         );
-        top.mistakes.add(top.origin_of("grid_shape").mistake(message));
+        top.diagnostics.add(top.origin_of("grid_shape").diagnostic(message));
         return Some(Vec::new());
     }
     Some(if shape.len() == given { shape } else { Vec::new() })
@@ -162,7 +162,7 @@ fn tiers(plan: &Plan, top: &mut Reader) -> Option<u32> {
     if axes > 0 && !names.is_empty() && (names.len() != axes || plan.tier_names.len() != axes) {
         let message =
             format!("tier_names: the grid has {axes} axes, and each needs a name of its own");
-        top.mistakes.add(top.origin_of("tier_names").mistake(message));
+        top.diagnostics.add(top.origin_of("tier_names").diagnostic(message));
     }
     (axes > 0).then_some(axes as u32)
 }
@@ -170,14 +170,14 @@ fn tiers(plan: &Plan, top: &mut Reader) -> Option<u32> {
 pub(super) fn env(
     table: &Node,
     top_keys: &[&str],
-    mistakes: &mut Mistakes,
+    diagnostics: &mut Diagnostics,
 ) -> BTreeMap<String, String> {
-    let entries = mistakes.keep(reader::entries(table)).unwrap_or_default();
+    let entries = diagnostics.keep(reader::entries(table)).unwrap_or_default();
     let variable = |entry| Ok((variable_name(entry, top_keys)?, values::text(&entry.node)?));
-    entries.iter().filter_map(|entry| mistakes.keep(variable(entry))).collect()
+    entries.iter().filter_map(|entry| diagnostics.keep(variable(entry))).collect()
 }
 
-pub(super) fn variable_name(entry: &Entry, top_keys: &[&str]) -> Result<String, Mistake> {
+pub(super) fn variable_name(entry: &Entry, top_keys: &[&str]) -> Result<String, Diagnostic> {
     let name = &entry.key;
     let message = if top_keys.contains(&name.as_str()) {
         format!("`{name}` belongs at the top of the plan, above the first [table]")
@@ -189,12 +189,12 @@ pub(super) fn variable_name(entry: &Entry, top_keys: &[&str]) -> Result<String, 
     } else {
         return Ok(name.clone());
     };
-    Err(entry.origin.mistake(message))
+    Err(entry.origin.diagnostic(message))
 }
 
-fn sessions(table: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -> Sessions {
+fn sessions(table: &Node, top_keys: &[&'static str], diagnostics: &mut Diagnostics) -> Sessions {
     let default = Plan::DEFAULT.sessions;
-    let mut keys = Reader::new(table, mistakes);
+    let mut keys = Reader::new(table, diagnostics);
     let large_threshold =
         keys.value("large_threshold", values::size).unwrap_or(default.large_threshold);
     let mut count =

@@ -108,8 +108,8 @@ impl Sweep {
         );
 
         let mut ranges = |key, read: fn(&Node) -> _| {
-            let read = |node: &Node, mistakes: &mut _| {
-                values::value_or_range(node, mistakes, &mut context.room, read)
+            let read = |node: &Node, diagnostics: &mut _| {
+                values::value_or_range(node, diagnostics, &mut context.room, read)
             };
             table.list(key, read).map(|lists| lists.concat())
         };
@@ -234,19 +234,19 @@ pub(super) fn set_axis<T: Ord>(axis: &mut Vec<T>, given: Option<Vec<T>>) {
     }
 }
 
-fn samples(node: &Node) -> Result<Samples, super::mistakes::Mistake> {
+fn samples(node: &Node) -> Result<Samples, super::diagnostics::Diagnostic> {
     if values::text(node)?.trim().eq_ignore_ascii_case("auto") {
         return Ok(Samples::AUTO);
     }
     let count = values::whole(node, 1..=limits::SAMPLES);
     count
         .map(Samples::exactly)
-        .map_err(|mistake| node.origin.mistake(mistake.message + ", nor \"auto\""))
+        .map_err(|diagnostic| node.origin.diagnostic(diagnostic.message + ", nor \"auto\""))
 }
 
 impl Context<'_> {
     /// A tier by its number or by one of `tier_names`.
-    pub fn tier(&self, node: &Node) -> Result<u32, super::mistakes::Mistake> {
+    pub fn tier(&self, node: &Node) -> Result<u32, super::diagnostics::Diagnostic> {
         values::parsed(node, |text| {
             let named = self.tier_names.iter().position(|name| name.eq_ignore_ascii_case(text));
             match (text.parse::<u32>().ok().or(named.map(|tier| tier as u32)), self.tiers) {

@@ -9,7 +9,7 @@ fn parse(text: &str, set: &[&str], quick: bool) -> Result<Plan> {
     )
 }
 
-fn mistakes(text: &str) -> String {
+fn diagnostics(text: &str) -> String {
     parse(text, &[], false).unwrap_err().to_string()
 }
 
@@ -114,7 +114,7 @@ fn ranges_include_their_end() {
 
 #[test]
 fn every_mistake_is_listed_with_its_line_and_the_nearest_word() {
-    let shown = mistakes(
+    let shown = diagnostics(
         "replicats = 3\nops = ['all_reduse', 'gathr']\nnum_devices = 0\nname = oops\n\
          [[sweep]]\ndtype = 'bf61'\ntimeout = '1s'\nbytes_grid = { from = 8, to = 4, factor = 2 }",
     );
@@ -159,10 +159,10 @@ fn each_kind_of_bad_value_names_its_cause() {
         ("[env]\nreplicates = 3", "above the first [table]"),
         ("env = 3", "expected a table"),
     ] {
-        let shown = mistakes(&format!("num_devices = 2\n{line}"));
+        let shown = diagnostics(&format!("num_devices = 2\n{line}"));
         assert!(shown.contains(cause) && shown.contains("has 1 mistake;"), "{line}:\n{shown}");
     }
-    assert!(mistakes("").contains("`num_devices` is missing"));
+    assert!(diagnostics("").contains("`num_devices` is missing"));
 }
 
 #[test]
@@ -236,6 +236,6 @@ fn a_number_is_never_taken_for_another() {
     assert_eq!(plan.sweeps[0].bytes_grid, [4096]);
     assert_eq!(Vec::from_iter(plan.env.values()), ["0x8001", "2.10"]);
     for line in ["bytes_grid = 64.000", "warmup = 1.000", "bytes_grid = '1024 2048'"] {
-        assert!(mistakes(&format!("num_devices = 2\n{line}")).contains("1 mistake"), "{line}");
+        assert!(diagnostics(&format!("num_devices = 2\n{line}")).contains("1 mistake"), "{line}");
     }
 }

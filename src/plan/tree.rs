@@ -5,8 +5,8 @@ use std::ops::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::bulk;
-use super::mistakes::{Mistake, Mistakes};
+use super::diagnostics::{Diagnostic, Diagnostics};
+use super::toml_limits;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -44,8 +44,8 @@ pub struct Entry {
 }
 
 impl Origin {
-    pub fn mistake(&self, message: impl Into<String>) -> Mistake {
-        Mistake { origin: self.clone(), message: message.into() }
+    pub fn diagnostic(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { origin: self.clone(), message: message.into() }
     }
 }
 
@@ -58,21 +58,21 @@ impl Entry {
 }
 
 /// As much of the document as can be read; syntax errors go to `mistakes`.
-pub fn parse(text: &str, mistakes: &mut Mistakes) -> Node {
-    if let Some((span, message)) = bulk::excess(text) {
-        mistakes.add_syntax(Origin::File(span).mistake(message));
+pub fn parse(text: &str, diagnostics: &mut Diagnostics) -> Node {
+    if let Some((span, message)) = toml_limits::excess(text) {
+        diagnostics.add_syntax(Origin::File(span).diagnostic(message));
         return Node { origin: Origin::Plan, value: Value::Table(Vec::new()) };
     }
-    parse_own(text, mistakes)
+    parse_own(text, diagnostics)
 }
 
 /// The same for a file that collplan wrote, which spells out more than a plan may hold.
-pub fn parse_own(text: &str, mistakes: &mut Mistakes) -> Node {
+pub fn parse_own(text: &str, diagnostics: &mut Diagnostics) -> Node {
     let (table, errors) = DeTable::parse_recoverable(text);
     for error in errors {
         let pasted = error.span().and_then(|span| pasted_mark(text, span.start));
         let message = format!("{}{}", error.message(), pasted.unwrap_or_default());
-        mistakes.add_syntax(error.span().map_or(Origin::Plan, Origin::File).mistake(message));
+        diagnostics.add_syntax(error.span().map_or(Origin::Plan, Origin::File).diagnostic(message));
     }
     Node { origin: Origin::Plan, value: table_of(table.into_inner(), &Origin::File) }
 }
@@ -92,7 +92,7 @@ fn pasted_mark(text: &str, at: usize) -> Option<String> {
 
 /// A lone TOML value, all of which is said to come from `origin`.
 pub fn parse_value(text: &str, origin: &Origin) -> Option<Node> {
-    if bulk::excess(text).is_some() {
+    if toml_limits::excess(text).is_some() {
         return None;
     }
     DeValue::parse(text).ok().map(|value| node_of(value, &|_| origin.clone()))

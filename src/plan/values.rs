@@ -3,28 +3,28 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::diagnostics::{Diagnostic, Diagnostics};
 use super::limits;
-use super::mistakes::{Mistake, Mistakes};
 use super::reader::Reader;
 use super::tree::{Node, Value};
 use crate::model::{Word, units};
 
-type Read<T> = Result<T, Mistake>;
+type Read<T> = Result<T, Diagnostic>;
 
 pub fn text(node: &Node) -> Read<String> {
     match &node.value {
         Value::Scalar(text) if text.contains('\0') => {
-            Err(node.origin.mistake("a NUL character cannot be used"))
+            Err(node.origin.diagnostic("a NUL character cannot be used"))
         }
         Value::Scalar(text) | Value::Number { written: text, .. } => Ok(text.clone()),
-        Value::List(_) => Err(node.origin.mistake("expected one value, found a list")),
-        Value::Table(_) => Err(node.origin.mistake("expected one value, found a table")),
+        Value::List(_) => Err(node.origin.diagnostic("expected one value, found a list")),
+        Value::Table(_) => Err(node.origin.diagnostic("expected one value, found a table")),
     }
 }
 
 /// Reads a scalar with `parse`, whose error is the message.
 pub fn parsed<T>(node: &Node, parse: impl Fn(&str) -> Result<T, String>) -> Read<T> {
-    parse(text(node)?.trim()).map_err(|message| node.origin.mistake(message))
+    parse(text(node)?.trim()).map_err(|message| node.origin.diagnostic(message))
 }
 
 pub fn word<W: Word>(node: &Node) -> Read<W> {
@@ -89,24 +89,24 @@ pub fn duration(node: &Node) -> Read<Duration> {
 /// out of `room`, so that no plan can fill the memory with ranges.
 pub fn value_or_range(
     node: &Node,
-    mistakes: &mut Mistakes,
+    diagnostics: &mut Diagnostics,
     room: &mut u64,
     read: impl Fn(&Node) -> Read<u64>,
 ) -> Read<Vec<u64>> {
     if !matches!(node.value, Value::Table(_)) {
         return Ok(vec![read(node)?]);
     }
-    let mut range = Reader::new(node, mistakes);
+    let mut range = Reader::new(node, diagnostics);
     let [from, to, step, factor] = ["from", "to", "step", "factor"].map(|key| range.node(key));
     range.finish(&[]);
     let (Some(from), Some(to)) = (from, to) else {
-        return Err(node.origin.mistake("a range needs `from` and `to`"));
+        return Err(node.origin.diagnostic("a range needs `from` and `to`"));
     };
-    let ends = [from, to].map(|end| mistakes.keep(read(end)));
+    let ends = [from, to].map(|end| diagnostics.keep(read(end)));
     let stride = match (step, factor) {
-        (Some(step), None) => Stride::Step(read(step).map_err(|mistake| Mistake {
-            message: format!("`step` must be above 0: {}", mistake.message),
-            ..mistake
+        (Some(step), None) => Stride::Step(read(step).map_err(|diagnostic| Diagnostic {
+            message: format!("`step` must be above 0: {}", diagnostic.message),
+            ..diagnostic
         })?),
         (None, Some(factor)) => Stride::Factor(parsed(factor, |text| {
             let factor =
@@ -116,18 +116,18 @@ pub fn value_or_range(
         _ => {
             return Err(node
                 .origin
-                .mistake("a range needs either `factor` or `step`, such as `factor = 2`"));
+                .diagnostic("a range needs either `factor` or `step`, such as `factor = 2`"));
         }
     };
     let [Some(from), Some(to)] = ends else { return Ok(Vec::new()) };
     if from > to {
-        return Err(node.origin.mistake("the range runs backwards: `from` is above `to`"));
+        return Err(node.origin.diagnostic("the range runs backwards: `from` is above `to`"));
     }
     let steps = stride.steps(from, to);
     if steps >= *room {
         let message =
             format!("this range takes the plan over the limit of {} cases", limits::CASES);
-        return Err(node.origin.mistake(message));
+        return Err(node.origin.diagnostic(message));
     }
     *room -= steps + 1;
     // One step more than counted, in case a logarithm fell just short of a whole number.

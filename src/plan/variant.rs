@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::mistakes::{Mistake, Mistakes};
-use super::outside::Outside;
+use super::diagnostics::{Diagnostic, Diagnostics};
+use super::external::ExternalCommand;
 use super::reader::{self, Reader};
 use super::settings::{env, filled_text, variable_name};
 use super::tree::Node;
@@ -28,7 +28,7 @@ pub struct Variant {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process_model: Option<ProcessModel>,
     #[serde(flatten)]
-    pub outside: Option<Outside>,
+    pub external: Option<ExternalCommand>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
 }
@@ -88,16 +88,20 @@ fn combinations(sweep: &EnvSweep) -> u64 {
     sweep.values().map(|values| values.len() as u64).reduce(u64::saturating_mul).unwrap_or(0)
 }
 
-pub fn read(tables: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -> Vec<Variant> {
+pub fn read(
+    tables: &Node,
+    top_keys: &[&'static str],
+    diagnostics: &mut Diagnostics,
+) -> Vec<Variant> {
     let mut tables = reader::items(tables);
     if let Some(excess) = tables.get(limits::VARIANTS) {
         let message = format!("variant: over the limit of {} variants", limits::VARIANTS);
-        mistakes.add(excess.origin.mistake(message));
+        diagnostics.add(excess.origin.diagnostic(message));
         tables = &tables[..limits::VARIANTS];
     }
     let (mut variants, mut baselines) = (Vec::<Variant>::new(), Vec::new());
     for table in tables {
-        let mut keys = Reader::new(table, mistakes);
+        let mut keys = Reader::new(table, diagnostics);
         let variant = one(&mut keys, top_keys, &variants);
         baselines.push(keys.origin_of("baseline"));
         keys.finish(top_keys);
@@ -110,7 +114,7 @@ pub fn read(tables: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -
             Some(place) => variant.baseline = (place > 0).then(|| names[place].clone()),
             None => {
                 let nearest = text::nearest(&wanted, names.iter().map(String::as_str));
-                mistakes.add(origin.mistake(format!(
+                diagnostics.add(origin.diagnostic(format!(
                     "baseline: no variant is named `{wanted}`; did you mean `{}`?",
                     nearest.unwrap_or_default()
                 )));
@@ -123,19 +127,21 @@ pub fn read(tables: &Node, top_keys: &[&'static str], mistakes: &mut Mistakes) -
 
 fn one(keys: &mut Reader, top_keys: &[&'static str], earlier: &[Variant]) -> Variant {
     if !keys.has("name") {
-        keys.mistakes.add_missing(keys.origin.mistake("a variant needs a `name`"));
+        keys.diagnostics.add_missing(keys.origin.diagnostic("a variant needs a `name`"));
     }
     let name = keys.value("name", |node| {
         let name = values::parsed(node, text::check_name)?;
         if earlier.iter().any(|variant| variant.name.eq_ignore_ascii_case(&name)) {
-            return Err(node.origin.mistake(format!("an earlier variant is named `{name}` too")));
+            return Err(node
+                .origin
+                .diagnostic(format!("an earlier variant is named `{name}` too")));
         }
         Ok(name)
     });
     for key in ["backend", "library", "launcher", "process_model"] {
         if keys.has("command") && keys.has(key) {
             let message = format!("`{key}` has no effect on a `command`; leave one of them out");
-            keys.mistakes.add(keys.origin_of(key).mistake(message));
+            keys.diagnostics.add(keys.origin_of(key).diagnostic(message));
         }
     }
     Variant {
@@ -143,10 +149,15 @@ fn one(keys: &mut Reader, top_keys: &[&'static str], earlier: &[Variant]) -> Var
         baseline: keys.value("baseline", filled_text),
         backend: keys.value("backend", values::word),
         library: keys.value("library", filled_text),
-        launcher: keys.node("launcher").map(|table| Launcher::read(table, top_keys, keys.mistakes)),
+        launcher: keys
+            .node("launcher")
+            .map(|table| Launcher::read(table, top_keys, keys.diagnostics)),
         process_model: keys.value("process_model", values::word),
-        outside: Outside::read(keys),
-        env: keys.node("env").map(|table| env(table, top_keys, keys.mistakes)).unwrap_or_default(),
+        external: ExternalCommand::read(keys),
+        env: keys
+            .node("env")
+            .map(|table| env(table, top_keys, keys.diagnostics))
+            .unwrap_or_default(),
     }
 }
 
@@ -155,24 +166,24 @@ pub fn env_sweep(
     table: &Node,
     written: usize,
     top_keys: &[&str],
-    mistakes: &mut Mistakes,
+    diagnostics: &mut Diagnostics,
 ) -> EnvSweep {
     let mut sweep = EnvSweep::new();
-    for entry in mistakes.keep(reader::entries(table)).unwrap_or_default() {
-        let Some(name) = mistakes.keep(variable_name(entry, top_keys)) else { continue };
+    for entry in diagnostics.keep(reader::entries(table)).unwrap_or_default() {
+        let Some(name) = diagnostics.keep(variable_name(entry, top_keys)) else { continue };
         let items = reader::items(&entry.node);
         if items.is_empty() {
             let message = format!("`{name}` is an empty list; give it a value");
-            mistakes.add(entry.node.origin.mistake(message));
+            diagnostics.add(entry.node.origin.diagnostic(message));
         }
         let mut values: Vec<_> =
-            items.iter().filter_map(|item| mistakes.keep(swept_value(item))).collect();
+            items.iter().filter_map(|item| diagnostics.keep(swept_value(item))).collect();
         values.sort_by_cached_key(|value| (value.parse::<i64>().ok(), value.clone()));
         values.dedup();
         sweep.insert(name, values);
     }
     if combinations(&sweep) > (limits::VARIANTS - written.max(1)) as u64 {
-        mistakes.add(table.origin.mistake(format!(
+        diagnostics.add(table.origin.diagnostic(format!(
             "env_sweep: its combinations take the plan over the limit of {} variants",
             limits::VARIANTS
         )));
@@ -182,10 +193,10 @@ pub fn env_sweep(
 }
 
 /// It becomes part of a variant's name, which stands in every table.
-fn swept_value(node: &Node) -> Result<String, Mistake> {
+fn swept_value(node: &Node) -> Result<String, Diagnostic> {
     let value = values::text(node)?;
     if value.contains(char::is_control) || value.len() > limits::SWEPT_VALUE_BYTES {
-        return Err(node.origin.mistake(format!(
+        return Err(node.origin.diagnostic(format!(
             "env_sweep: a value is one line of at most {} bytes; give this one a [[variant]]",
             limits::SWEPT_VALUE_BYTES
         )));

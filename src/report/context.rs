@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::cases::{self, Room};
-use super::contest::{self, Answer};
+use super::comparison::{self, Answer};
 use super::document::{Document, Plots};
 use super::rankings::Rankings;
 use super::table::{MOST_CASE_ROWS, Table};
@@ -140,10 +140,10 @@ impl<'a> Context<'a> {
             modes: measured.iter().map(|series| series.key.bench_mode).collect(),
             ops: measured.iter().map(|series| series.key.op).collect(),
             submits: measured.iter().any(|series| cases::is_submission(series.cases[0])),
-            answers: contest::answers(view),
-            variants: contest::variants(manifest).at_most(MOST_ROWS),
+            answers: comparison::answers(view),
+            variants: comparison::variants(manifest).at_most(MOST_ROWS),
             suspects: fleet.and_then(nodes::answer),
-            best: contest::best(best, view).at_most(MOST_ROWS),
+            best: comparison::best(best, view).at_most(MOST_ROWS),
             nodes: fleet.map(nodes::table).unwrap_or_default().at_most(MOST_ROWS),
             heat_map: heat_map.unwrap_or_default(),
             shared: view.shared(),

@@ -2,7 +2,7 @@
 
 mod about;
 pub mod cases;
-mod contest;
+mod comparison;
 mod context;
 pub mod diff;
 mod document;

@@ -1,11 +1,11 @@
 //! The nodes of a `pairs` or `each_node` run: the suspects, the ranking and the heat map.
 
-use super::contest::Answer;
+use super::comparison::Answer;
 use super::document::{Document, Plots};
 use super::pictures;
 use super::plot::{self, Cell, MOST_MEMBERS};
 use super::table::{Table, cell};
-use crate::analysis::fleet::{Fleet, GroupStanding, NodeRow};
+use crate::analysis::node_ranking::{GroupStanding, NodeRanking, NodeRow};
 use crate::model::units::percent_change;
 use crate::model::{Member, text};
 use crate::store::Manifest;
@@ -13,7 +13,7 @@ use crate::store::Manifest;
 const MOST_SUSPECTS_NAMED: usize = 5;
 
 /// `None` where no two groups could be compared, and so nobody is cleared.
-pub fn answer(fleet: &Fleet) -> Option<Answer> {
+pub fn answer(fleet: &NodeRanking) -> Option<Answer> {
     let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect));
     let all = text::count(fleet.nodes.len(), noun(fleet.nodes.first()?));
     let compared = fleet.groups.iter().filter(|group| group.vs_fleet_percent.is_some()).count();
@@ -35,7 +35,7 @@ pub fn answer(fleet: &Fleet) -> Option<Answer> {
     Some(Answer { claim, grounds: text::join(named.chain(link), " ") })
 }
 
-pub fn table(fleet: &Fleet) -> Table {
+pub fn table(fleet: &NodeRanking) -> Table {
     let rows = fleet.nodes.iter().map(|node| {
         [
             node.host.clone(),
@@ -52,7 +52,7 @@ pub fn table(fleet: &Fleet) -> Table {
 }
 
 /// The pairs that no suspect explains, the worst first. One of them may be a bad link.
-fn other_pairs(fleet: &Fleet) -> Vec<&GroupStanding> {
+fn other_pairs(fleet: &NodeRanking) -> Vec<&GroupStanding> {
     let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect).flat_map(member));
     let mut pairs = Vec::from_iter(fleet.groups.iter().filter(|group| {
         group.members.len() == 2 && !group.members.iter().any(|it| suspects.contains(it))
@@ -63,7 +63,7 @@ fn other_pairs(fleet: &Fleet) -> Vec<&GroupStanding> {
 }
 
 /// Of a large fleet it shows the suspects and the nodes of the worst other pairs.
-pub fn heat_map(fleet: &Fleet, manifest: &Manifest, document: &mut Document) -> Plots {
+pub fn heat_map(fleet: &NodeRanking, manifest: &Manifest, document: &mut Document) -> Plots {
     let pairs = other_pairs(fleet);
     let mut shown =
         Vec::from_iter(fleet.nodes.iter().filter_map(|node| Some((member(node)?, node))));

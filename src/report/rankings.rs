@@ -3,7 +3,7 @@
 use super::view::View;
 use super::without;
 use crate::analysis::best::{self, Stretch, StretchFigures};
-use crate::analysis::fleet::{Fleet, NodeRow};
+use crate::analysis::node_ranking::{NodeRanking, NodeRow};
 use crate::error::Result;
 use crate::model::CaseKey;
 use crate::store::Run;
@@ -16,7 +16,7 @@ pub struct Rankings {
     /// `None` without variants.
     pub best: Option<Vec<Stretch>>,
     /// `None` without `pairs` or `each_node`.
-    pub fleet: Option<Fleet>,
+    pub fleet: Option<NodeRanking>,
 }
 
 impl Rankings {
@@ -26,13 +26,13 @@ impl Rankings {
         Self { best, fleet: Self::fleet(view) }
     }
 
-    pub fn fleet(view: &View) -> Option<Fleet> {
+    pub fn fleet(view: &View) -> Option<NodeRanking> {
         // Each variant lists the nodes that it ran on, and an outside command only the first.
         let lists = view.run.manifest.nodes.chunk_by(|a, b| a.variant == b.variant);
         let nodes = lists.max_by_key(|list| list.len()).unwrap_or_default();
         let hosts: Vec<_> = nodes.iter().map(|node| node.host.as_str()).collect();
         let has_groups = view.cases.iter().any(|case| case.key.group.is_some());
-        has_groups.then(|| Fleet::new(view.measured(), &hosts))
+        has_groups.then(|| NodeRanking::new(view.measured(), &hosts))
     }
 
     pub fn write(&self, run: &Run) -> Result<()> {

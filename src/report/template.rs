@@ -35,7 +35,7 @@ pub struct Template {
 }
 
 pub fn render(name: &str, context: &impl Serialize) -> Result<String> {
-    engine(name).render(name, &values(context)?).map_err(|error| mistake(name, error))
+    engine(name).render(name, &values(context)?).map_err(|error| diagnostic(name, error))
 }
 
 impl Template {
@@ -48,7 +48,7 @@ impl Template {
         let name = if self.name.contains('/') { &self.name } else { &format!("./{}", self.name) };
         let (mut tera, values) = (engine(name), values(context)?);
         let rendered = tera.add_raw_template(name, &self.text);
-        rendered.and_then(|()| tera.render(name, &values)).map_err(|error| mistake(name, error))
+        rendered.and_then(|()| tera.render(name, &values)).map_err(|error| diagnostic(name, error))
     }
 }
 
@@ -71,10 +71,10 @@ fn engine(name: &str) -> Tera {
 }
 
 fn values(context: &impl Serialize) -> Result<Context> {
-    Context::from_serialize(context).map_err(|error| mistake("a template", error))
+    Context::from_serialize(context).map_err(|error| diagnostic("a template", error))
 }
 
-fn mistake(name: &str, error: tera::Error) -> Error {
+fn diagnostic(name: &str, error: tera::Error) -> Error {
     let error = error.to_string();
     Error::Input(format!("cannot render {name}: {}", error.trim_start_matches("error: ")))
 }

@@ -6,7 +6,7 @@ use super::naming::{self, Naming};
 use super::panel::{Panel, grouped};
 use super::rankings::Rankings;
 use super::table::{Table, cell};
-use super::{cases, contest, nodes};
+use super::{cases, comparison, nodes};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
@@ -80,7 +80,7 @@ impl<'a> View<'a> {
     /// What the run's comparisons found, and which nodes are suspect, a line each.
     pub fn answers(&self) -> Vec<String> {
         let suspects = Rankings::fleet(self).as_ref().and_then(nodes::answer);
-        let answers = contest::answers(self).into_iter().chain(suspects);
+        let answers = comparison::answers(self).into_iter().chain(suspects);
         answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds)).collect()
     }
 

@@ -31,27 +31,27 @@ impl Finished {
 }
 
 /// An overdue program is killed with all that it started, and is an error.
-pub fn run(command: &mut Command, patience: Duration) -> io::Result<Finished> {
-    watch(command.process_group(0), patience, |child| signal_group(child, Signal::KILL))
+pub fn run(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
+    watch(command.process_group(0), timeout, |child| signal_group(child, Signal::KILL))
 }
 
 /// For a worker. The program stays in the worker's process group, so that it and all that it
 /// started end when the worker does, however that comes about.
-pub fn run_in_this_group(command: &mut Command, patience: Duration) -> io::Result<Finished> {
-    watch(command, patience, |child| drop(child.kill()))
+pub fn run_in_this_group(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
+    watch(command, timeout, |child| drop(child.kill()))
 }
 
-fn watch(command: &mut Command, patience: Duration, end: fn(&mut Child)) -> io::Result<Finished> {
+fn watch(command: &mut Command, timeout: Duration, end: fn(&mut Child)) -> io::Result<Finished> {
     // A file cannot fill up and block the program, as a pipe would.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = command.spawn()?;
-    let in_time = ends_by(&child, Instant::now() + patience);
+    let in_time = ends_by(&child, Instant::now() + timeout);
     end(&mut child);
     let finished = Finished { status: child.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
     if !in_time {
-        let patience = humantime::format_duration(patience);
-        let message = format!("no answer within {patience}{}", finished.last_words());
+        let timeout = humantime::format_duration(timeout);
+        let message = format!("no answer within {timeout}{}", finished.last_words());
         return Err(io::Error::new(io::ErrorKind::TimedOut, message));
     }
     Ok(finished)

@@ -14,8 +14,8 @@ use rustix::net::{
 };
 use rustix::process::Signal;
 
-use super::wire::{self, Inbox, Order, Reply, Request};
-use crate::backend::{Call, Fault, Peers};
+use crate::backend::{Fault, Peers, Result};
+use crate::protocol::wire::{self, Action, Inbox, Reply, Request};
 
 /// Below the kernel's limit for one message.
 const MOST_HANDED: usize = 128;
@@ -24,7 +24,7 @@ pub struct Channel {
     stream: UnixStream,
     inbox: Inbox,
     last_word: Instant,
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// Sends `others` in batches, each beside one byte, and last a byte alone.
@@ -80,17 +80,17 @@ impl Channel {
             stream,
             inbox: Inbox::default(),
             last_word: Instant::now(),
-            patience: Duration::ZERO,
+            timeout: Duration::ZERO,
         };
         let others = take_over(&stream)?.into_iter().map(new).collect();
         Ok((new(stream), others))
     }
 
-    pub fn receive(&mut self) -> Order {
+    pub fn receive(&mut self) -> Request {
         loop {
-            match self.inbox.take::<Order>() {
+            match self.inbox.take::<Request>() {
                 Ok(Some(order)) => {
-                    (self.last_word, self.patience) = (Instant::now(), order.patience);
+                    (self.last_word, self.timeout) = (Instant::now(), order.timeout);
                     return order;
                 }
                 Ok(None) if self.inbox.fill_from(&self.stream).is_ok() => {}
@@ -108,7 +108,7 @@ impl Channel {
 
     /// Tells the coordinator, now and then, that a long order is getting on.
     pub fn progress(&mut self) {
-        if self.last_word.elapsed() > self.patience / 4 {
+        if self.last_word.elapsed() > self.timeout / 4 {
             self.send(&Reply::Alive);
         }
     }
@@ -132,10 +132,10 @@ impl Drop for Channel {
 }
 
 impl Peers for Channel {
-    fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>> {
+    fn broadcast(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>> {
         self.send(&Reply::Ticket(bytes));
-        match self.receive().request {
-            Request::Join(ticket) => Ok(ticket),
+        match self.receive().action {
+            Action::Join(ticket) => Ok(ticket),
             other => Err(super::out_of_turn(&other)),
         }
     }

@@ -2,24 +2,23 @@
 //! coordinator in the same way on every back end.
 
 mod channel;
-pub mod outside;
+pub mod external;
 mod rank;
 mod verify;
-pub mod wire;
 
+use crate::protocol::wire::{Action, Probe, Reply, Request};
 use channel::Channel;
 pub use channel::hand_over;
-use wire::{Order, Probe, Reply, Request};
 
-use crate::backend::{self, Backend, Call, Fault, Setup};
-use crate::error::{Error, Result};
+use crate::backend::{self, Backend, Fault, Result, Setup};
+use crate::error::{self, Error};
 use crate::model::Stack;
 use crate::system::{self, variables};
 
 /// That of a main thread, which the vendors' libraries are tested on.
 const STACK_BYTES: usize = 8 << 20;
 
-pub fn serve() -> Result<()> {
+pub fn serve() -> error::Result<()> {
     // Started through /proc/self/exe, it would be listed as "exe".
     let _ = rustix::thread::set_name(c"collplan");
     system::signals::die_of_faults();
@@ -36,13 +35,13 @@ pub fn serve() -> Result<()> {
 }
 
 fn serve_rank(mut channel: Channel) {
-    let Order { request, patience } = channel.receive();
-    let last_reply = match request {
-        Request::Command(arguments) => Ok(Reply::Ran(outside::run(&arguments, patience))),
-        Request::Probe(setup, named) => probe(&setup, &named),
-        Request::Open(setup, seat, profile_folder) => backend_of(&setup)
-            .and_then(|backend| backend.open(&setup, seat, &mut channel))
-            .and_then(|device| rank::serve(device, seat, &profile_folder, &mut channel)),
+    let Request { action, timeout } = channel.receive();
+    let last_reply = match action {
+        Action::Command(arguments) => Ok(Reply::CommandResult(external::run(&arguments, timeout))),
+        Action::Probe(setup, named) => probe(&setup, &named),
+        Action::Open(setup, rank_info, profile_folder) => backend_of(&setup)
+            .and_then(|backend| backend.open(&setup, rank_info, &mut channel))
+            .and_then(|device| rank::serve(device, rank_info, &profile_folder, &mut channel)),
         other => Err(out_of_turn(&other)),
     };
     match last_reply {
@@ -51,7 +50,7 @@ fn serve_rank(mut channel: Channel) {
     }
 }
 
-fn probe(setup: &Setup, named: &[String]) -> Call<Reply> {
+fn probe(setup: &Setup, named: &[String]) -> Result<Reply> {
     let mut stack = Stack {
         host: system::host_name(),
         backend: setup.backend.to_string(),
@@ -59,15 +58,15 @@ fn probe(setup: &Setup, named: &[String]) -> Call<Reply> {
         ..Stack::default()
     };
     variables::record_all(&mut stack, variables::all(), named);
-    let offer = backend_of(setup)?.probe(setup, &mut stack);
-    Ok(Reply::Probed(Box::new(Probe { stack, offer })))
+    let capabilities = backend_of(setup)?.probe(setup, &mut stack);
+    Ok(Reply::Probed(Box::new(Probe { stack, capabilities })))
 }
 
-fn backend_of(setup: &Setup) -> Call<&'static dyn Backend> {
+fn backend_of(setup: &Setup) -> Result<&'static dyn Backend> {
     backend::named(setup.backend)
         .ok_or_else(|| Fault::Call(format!("`{}` is no back end", setup.backend)))
 }
 
-fn out_of_turn(request: &Request) -> Fault {
-    Fault::Call(format!("an order came out of turn: {request:?}"))
+fn out_of_turn(action: &Action) -> Fault {
+    Fault::Call(format!("an order came out of turn: {action:?}"))
 }

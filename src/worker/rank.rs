@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 use super::channel::Channel;
 use super::out_of_turn;
 use super::verify::Arena;
-use super::wire::{Capture, Order, Reply, Request, Timing};
-use crate::backend::{Call, Device, Fault, Mark, Seat, Slot};
+use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
 use crate::model::{BenchMode, Buffers, Task, Workload};
+use crate::protocol::wire::{Action, Capture, Reply, Request, Timing};
 use crate::workload::{Pass, Patterns, Region};
 
 struct Rank<'a> {
     device: &'a mut dyn Device,
     channel: &'a mut Channel,
-    seat: Seat,
+    rank_info: RankInfo,
     buffers: Buffers,
     /// Each is verified and timed through the one slot that it was given.
     prepared: HashMap<Workload, Slot>,
@@ -29,17 +29,17 @@ struct Rank<'a> {
 /// Obeys orders until `Close`, and returns the reply to that.
 pub fn serve(
     device: Box<dyn Device>,
-    seat: Seat,
+    rank_info: RankInfo,
     profile_folder: &Path,
     channel: &mut Channel,
-) -> Call<Reply> {
+) -> Result<Reply> {
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
     channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated: device.is_gated() });
     let mut rank = Rank {
         device: device.as_mut(),
         channel,
-        seat,
+        rank_info,
         buffers: Buffers::Plain,
         prepared: HashMap::new(),
         filled: None,
@@ -48,8 +48,8 @@ pub fn serve(
     };
     loop {
         let order = rank.channel.receive();
-        rank.device.set_patience(order.patience);
-        if matches!(order.request, Request::Close) {
+        rank.device.set_timeout(order.timeout);
+        if matches!(order.action, Action::Close) {
             break;
         }
         let reply = rank.obey(order)?;
@@ -59,39 +59,39 @@ pub fn serve(
 }
 
 impl Rank<'_> {
-    fn obey(&mut self, Order { request, patience }: Order) -> Call<Reply> {
+    fn obey(&mut self, Request { action, timeout }: Request) -> Result<Reply> {
         let done = |()| Reply::Done;
-        match request {
-            Request::Alloc(bytes) => self.device.alloc(bytes).map(done),
-            Request::Begin(buffers) => self.begin(buffers).map(done),
-            Request::Fill(workload, salt) => self.fill(workload, salt).map(done),
-            Request::Call => self.call(1),
-            Request::Capture => self.capture(),
-            Request::Check => self.check(),
-            Request::Zero(bytes) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
-            Request::Warm { calls } => self.call(self.current()?.0.passes(calls)),
-            Request::Sample { mode, calls, samples } => self.sample(mode, calls, samples),
-            Request::Burst(parts) => self.burst(&parts).map(done),
-            Request::WorkItems => self.device.work_items().map(Reply::WorkItems),
-            Request::StartProfile | Request::StopProfile | Request::Collect | Request::Kernels
-                if self.seat.rank > 0 =>
+        match action {
+            Action::Alloc(bytes) => self.device.alloc(bytes).map(done),
+            Action::Begin(buffers) => self.begin(buffers).map(done),
+            Action::Fill(workload, salt) => self.fill(workload, salt).map(done),
+            Action::Call => self.call(1),
+            Action::Capture => self.capture(),
+            Action::Check => self.check(),
+            Action::Zero(bytes) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
+            Action::Warm { calls } => self.call(self.current()?.0.passes(calls)),
+            Action::Sample { mode, calls, samples } => self.sample(mode, calls, samples),
+            Action::Burst(parts) => self.burst(&parts).map(done),
+            Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
+            Action::StartProfile | Action::StopProfile | Action::Collect | Action::Kernels
+                if self.rank_info.rank > 0 =>
             {
                 Ok(Reply::Done)
             }
-            Request::StartProfile => {
+            Action::StartProfile => {
                 let profiler = self.device.profiler(self.profile_folder)?;
                 profiler.start()?;
                 Ok(Reply::Profiling { exports_slowly: profiler.exports_slowly() })
             }
-            Request::StopProfile => self.device.profiler(self.profile_folder)?.stop().map(done),
-            wanted @ (Request::Collect | Request::Kernels) => {
+            Action::StopProfile => self.device.profiler(self.profile_folder)?.stop().map(done),
+            wanted @ (Action::Collect | Action::Kernels) => {
                 let profiler = self.device.profiler(self.profile_folder)?;
-                while profiler.export_part(patience)? {
+                while profiler.export_part(timeout)? {
                     self.channel.send(&Reply::Alive);
                 }
                 match wanted {
-                    Request::Kernels => profiler.kernels().map(Reply::Kernels),
-                    _ => profiler.collect(patience).map(Reply::Collected),
+                    Action::Kernels => profiler.kernels().map(Reply::Kernels),
+                    _ => profiler.collect(timeout).map(Reply::Collected),
                 }
             }
             other => Err(out_of_turn(&other)),
@@ -102,19 +102,19 @@ impl Rank<'_> {
         Arena { device: self.device, channel: self.channel }
     }
 
-    fn slot(&self, workload: &Workload) -> Call<Slot> {
+    fn slot(&self, workload: &Workload) -> Result<Slot> {
         let slot = self.prepared.get(workload).copied();
         slot.ok_or_else(|| Fault::Call(format!("{workload:?} is not prepared")))
     }
 
     /// The workload of the last fill, with its slot and salt.
-    fn current(&self) -> Call<(Workload, Slot, u64)> {
+    fn current(&self) -> Result<(Workload, Slot, u64)> {
         let (workload, salt) =
             self.filled.ok_or_else(|| Fault::Call("nothing is filled".into()))?;
         Ok((workload, self.slot(&workload)?, salt))
     }
 
-    fn begin(&mut self, buffers: Buffers) -> Call<()> {
+    fn begin(&mut self, buffers: Buffers) -> Result<()> {
         self.prepared.clear();
         self.device.forget()?;
         if std::mem::replace(&mut self.buffers, buffers) != buffers {
@@ -123,8 +123,8 @@ impl Rank<'_> {
         Ok(())
     }
 
-    fn fill(&mut self, workload: Workload, salt: u64) -> Call<()> {
-        let rank = self.seat.rank;
+    fn fill(&mut self, workload: Workload, salt: u64) -> Result<()> {
+        let rank = self.rank_info.rank;
         if !self.prepared.contains_key(&workload) {
             self.prepared.insert(workload, self.device.prepare(&workload.pass(rank))?);
         }
@@ -139,8 +139,8 @@ impl Rank<'_> {
         }
     }
 
-    fn check(&mut self) -> Call<Reply> {
-        let (rank, (workload, slot, salt)) = (self.seat.rank, self.current()?);
+    fn check(&mut self) -> Result<Reply> {
+        let (rank, (workload, slot, salt)) = (self.rank_info.rank, self.current()?);
         let mut arena = Arena { device: self.device, channel: self.channel };
         let wrong = match workload.task {
             Task::Projection(projection) => {
@@ -155,7 +155,7 @@ impl Rank<'_> {
         Ok(wrong.map_or(Reply::Done, Reply::Wrong))
     }
 
-    fn capture(&mut self) -> Call<Reply> {
+    fn capture(&mut self) -> Result<Reply> {
         let (_, slot, _) = self.current()?;
         self.meet()?;
         let start = Instant::now();
@@ -164,14 +164,14 @@ impl Rank<'_> {
     }
 
     /// Returns when every rank has come, with the device idle.
-    fn meet(&mut self) -> Call<()> {
+    fn meet(&mut self) -> Result<()> {
         self.device.align()?;
         self.device.wait()
     }
 
     /// Passes that the host's clock times until they are done. These are never gated: a library
     /// may connect or load kernels in them, which a held stream would block.
-    fn call(&mut self, passes: u64) -> Call<Reply> {
+    fn call(&mut self, passes: u64) -> Result<Reply> {
         let (_, slot, _) = self.current()?;
         self.meet()?;
         let start = Instant::now();
@@ -180,7 +180,7 @@ impl Rank<'_> {
         Ok(Reply::Took { us: microseconds(start.elapsed()) })
     }
 
-    fn sample(&mut self, mode: BenchMode, calls: u32, samples: u32) -> Call<Reply> {
+    fn sample(&mut self, mode: BenchMode, calls: u32, samples: u32) -> Result<Reply> {
         let (workload, slot, _) = self.current()?;
         let passes = workload.passes(calls);
         let mut timings = Vec::with_capacity(samples as usize);
@@ -206,11 +206,11 @@ impl Rank<'_> {
         Ok(Reply::Sampled(timings))
     }
 
-    fn burst(&mut self, parts: &[(Workload, u32)]) -> Call<()> {
+    fn burst(&mut self, parts: &[(Workload, u32)]) -> Result<()> {
         let resolve = |(workload, calls): &(Workload, u32)| {
             Ok((self.slot(workload)?, workload.passes(*calls)))
         };
-        for (slot, passes) in parts.iter().map(resolve).collect::<Call<Vec<_>>>()? {
+        for (slot, passes) in parts.iter().map(resolve).collect::<Result<Vec<_>>>()? {
             (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
         }
         self.device.wait()

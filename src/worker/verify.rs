@@ -1,7 +1,7 @@
 //! Fills a workload's buffers, and checks what a pass has made of them.
 
 use super::channel::Channel;
-use crate::backend::{CHUNK_BYTES, Call, Device, Slot};
+use crate::backend::{CHUNK_BYTES, Device, Result, Slot};
 use crate::model::Projection;
 use crate::plan::limits;
 use crate::workload::{Matmul, Mismatch, Operand, POISON, Patterns, Region, Sign, Work};
@@ -13,11 +13,11 @@ pub struct Arena<'a> {
 }
 
 /// The first wrong element, if there is one.
-type Verdict = Call<Option<String>>;
+type Verdict = Result<Option<String>>;
 
 impl Arena<'_> {
     /// `fill` is told each chunk's offset in the arena.
-    fn write(&mut self, region: Region, fill: impl Fn(u64, &mut [u8])) -> Call<()> {
+    fn write(&mut self, region: Region, fill: impl Fn(u64, &mut [u8])) -> Result<()> {
         for chunk in region.chunks(CHUNK_BYTES) {
             self.device.write(chunk, &mut |bytes| fill(chunk.offset, bytes))?;
             self.channel.progress();
@@ -30,7 +30,7 @@ impl Arena<'_> {
         &mut self,
         region: Region,
         inspect: impl Fn(u64, &[u8]) -> Option<T>,
-    ) -> Call<Option<T>> {
+    ) -> Result<Option<T>> {
         let mut found = None;
         for chunk in region.chunks(CHUNK_BYTES) {
             self.device.read(chunk, &mut |bytes| found = inspect(chunk.offset, bytes))?;
@@ -42,11 +42,16 @@ impl Arena<'_> {
         Ok(found)
     }
 
-    pub fn set(&mut self, region: Region, byte: u8) -> Call<()> {
+    pub fn set(&mut self, region: Region, byte: u8) -> Result<()> {
         self.write(region, |_, bytes| bytes.fill(byte))
     }
 
-    pub fn fill_collectives(&mut self, works: &[Work], patterns: &Patterns, salt: u64) -> Call<()> {
+    pub fn fill_collectives(
+        &mut self,
+        works: &[Work],
+        patterns: &Patterns,
+        salt: u64,
+    ) -> Result<()> {
         for (work, salt) in works.iter().zip(salts(salt)) {
             for piece in work.before() {
                 self.write(piece.region, |at, bytes| patterns.fill(&piece, salt, at, bytes))?;
@@ -72,7 +77,7 @@ impl Arena<'_> {
         Ok(None)
     }
 
-    pub fn fill_projection(&mut self, projection: &Projection) -> Call<()> {
+    pub fn fill_projection(&mut self, projection: &Projection) -> Result<()> {
         let products = projection.products();
         self.fill_operand(projection, Operand::Input, products[0].input)?;
         for (product, layer) in products.iter().zip(0..) {
@@ -102,7 +107,7 @@ impl Arena<'_> {
         Ok(verdict)
     }
 
-    fn run(&mut self, slot: Slot) -> Call<()> {
+    fn run(&mut self, slot: Slot) -> Result<()> {
         self.device.enqueue(slot)?;
         self.device.wait()
     }
@@ -112,7 +117,7 @@ impl Arena<'_> {
         projection: &Projection,
         operand: Operand,
         region: Region,
-    ) -> Call<()> {
+    ) -> Result<()> {
         self.write(region, |at, bytes| projection.fill(operand, at - region.offset, bytes))
     }
 

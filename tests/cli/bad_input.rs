@@ -1,6 +1,6 @@
 //! Plans that are wrong, too large, untidy or hostile.
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::*;
 
 #[test]

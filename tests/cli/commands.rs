@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::*;
 
 /// The tests must see the same on a machine that has accelerators.

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal};
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::*;
 
 fn host() -> String {

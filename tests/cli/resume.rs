@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::SMALL;
-use crate::soak::Dice;
+use super::SMALL;
+use super::soak::Dice;
 use crate::support::*;
 
 /// A run of [`SMALL`] as a kill in the middle of a save leaves it: five replicates committed,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sha2::{Digest, Sha256};
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::*;
 
 fn median(mut values: Vec<f64>) -> f64 {

@@ -28,7 +28,7 @@ fn rejected(sandbox: &Sandbox, plans: &[(String, String)]) -> Vec<String> {
 fn every_shipped_plan_validates_as_written_and_as_resolved() {
     let sandbox = Sandbox::new();
     sandbox.collplan(&["init", "starter.toml", "--backend", "host"]).exits(0);
-    let run = sandbox.run(crate::SMALL, &[]).exits(0).run_dir();
+    let run = sandbox.run(super::SMALL, &[]).exits(0).run_dir();
     let shipped = fs::read_dir(shipped("plans")).unwrap().map(|entry| entry.unwrap().path());
     let paths = shipped.filter(|path| path.is_file());
     let paths = paths.chain([sandbox.path("starter.toml"), run.0.join("resolved.toml")]);

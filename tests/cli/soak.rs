@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use crate::resume::assert_whole;
+use super::resume::assert_whole;
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
 

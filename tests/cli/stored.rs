@@ -1,6 +1,6 @@
 //! Runs that were stored long ago, or have suffered since.
 
-use crate::SMALL;
+use super::SMALL;
 use crate::support::*;
 
 /// The fixture is as a release wrote it, less its reports. It must never be edited.

@@ -2,12 +2,12 @@
 
 use rustix::process::Signal;
 
-use crate::nodes::Nodes;
+use super::nodes::Nodes;
+use super::{EVERY_OP, assert_all_verified, hosts};
 use crate::standin::cann::{Cann, Layout};
 use crate::standin::{self, nvidia};
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
-use crate::{EVERY_OP, assert_all_verified, hosts};
 
 /// Two nodes of two GPUs.
 fn gpus(plan: &str) -> Nodes {

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::net::TcpListener;
 
-use crate::SMALL;
-use crate::nodes::Nodes;
+use super::SMALL;
+use super::nodes::Nodes;
 use crate::support::*;
 
 #[test]

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::nodes::Nodes;
+use super::nodes::Nodes;
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
 

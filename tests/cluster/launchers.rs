@@ -2,13 +2,13 @@
 
 use rustix::process::Signal;
 
-use crate::mpi::BOTH;
-use crate::network::{COLLPLAN, Network, address, installed};
-use crate::nodes::TOKEN;
+use super::mpi::BOTH;
+use super::network::{COLLPLAN, Network, address, installed};
+use super::nodes::TOKEN;
+use super::{EVERY_OP, assert_all_verified, hosts};
 use crate::standin::nvidia;
 use crate::support::processes::{send, wait_for};
 use crate::support::*;
-use crate::{EVERY_OP, assert_all_verified, hosts};
 
 /// The stand-in takes all nodes for one computer, so their ranks must ask to share its GPUs.
 pub const ON_GPUS: &str =

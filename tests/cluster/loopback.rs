@@ -1,7 +1,7 @@
 //! Whole runs in the `NNODES` form.
 
-use crate::SMALL;
-use crate::nodes::{Nodes, TOKEN};
+use super::SMALL;
+use super::nodes::{Nodes, TOKEN};
 use crate::support::*;
 
 #[test]

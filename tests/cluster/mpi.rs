@@ -1,9 +1,9 @@
 //! The mpi back end, on real libraries.
 
-use crate::network::{Network, address, installed};
-use crate::nodes::Nodes;
+use super::network::{Network, address, installed};
+use super::nodes::Nodes;
+use super::{EVERY_OP, SMALL, assert_all_verified, hosts};
 use crate::support::*;
-use crate::{EVERY_OP, SMALL, assert_all_verified, hosts};
 
 /// Debian's, each with its launcher.
 pub const BOTH: [(&str, &str); 2] =

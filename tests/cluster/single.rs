@@ -2,13 +2,13 @@
 
 use rustix::process::Signal;
 
-use crate::faults::SLOW_MIDDLE;
-use crate::nodes::Nodes;
+use super::faults::SLOW_MIDDLE;
+use super::nodes::Nodes;
+use super::{EVERY_OP, SMALL, assert_all_verified};
 use crate::standin::cann::{Cann, Layout};
 use crate::standin::nvidia;
 use crate::support::processes::send;
 use crate::support::*;
-use crate::{EVERY_OP, SMALL, assert_all_verified};
 
 const SINGLE: &str = "process_model = 'single'\n";
 

@@ -1,11 +1,11 @@
 //! A real Slurm of two nodes, inside a network namespace.
 
-use crate::launchers::{ON_GPUS, with_gpus};
-use crate::mpi::BOTH;
-use crate::network::{COLLPLAN, Network};
-use crate::nodes::TOKEN;
+use super::launchers::{ON_GPUS, with_gpus};
+use super::mpi::BOTH;
+use super::network::{COLLPLAN, Network};
+use super::nodes::TOKEN;
+use super::{EVERY_OP, assert_all_verified, hosts};
 use crate::support::processes::wait_for;
-use crate::{EVERY_OP, assert_all_verified, hosts};
 
 const CONFIGURATION: &str = "ClusterName=local
 SlurmctldHost=localhost(127.0.0.1)

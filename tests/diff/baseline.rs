@@ -1,7 +1,7 @@
 //! `run --baseline`. The upgrade tests have it find a regression.
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 #[test]
 fn a_baseline_that_cannot_serve_starts_nothing() {

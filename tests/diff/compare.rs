@@ -1,7 +1,7 @@
 //! `diff` and its flags, on runs whose times are known.
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 fn before_and_after() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -1,7 +1,7 @@
 //! `[[expect]]` and `check`.
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 const MET: &str =
     "[[expect]]\nop = ['AllReduce', 'allgather']\nto_bytes = '1 kb'\nmax_us = '1e9'\n";

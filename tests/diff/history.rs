@@ -1,7 +1,7 @@
 //! `history`.
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 #[test]
 fn each_run_has_a_line_with_its_change_since_the_last_sound_one() {

@@ -1,7 +1,7 @@
 //! The ways to name a run.
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 /// The directories that a diff compares.
 fn compared(sandbox: &Sandbox, old: &str, new: &str) -> [std::path::PathBuf; 2] {

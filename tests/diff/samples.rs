@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::*;
 use crate::support::*;
-use crate::*;
 
 fn diff(pair: &str, files: [&str; 2], flags: &[&str]) -> Value {
     let (sandbox, samples) = (Sandbox::new(), std::env::var_os("COLLPLAN_SAMPLES").unwrap());

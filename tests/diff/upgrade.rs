@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::*;
 use crate::standin::cann::{Cann, Layout};
 use crate::support::*;
-use crate::*;
 
 pub const PLAN: &str = "name = 'a3'\nbackend = 'hccl'\nops = ['all_reduce', 'all_gather']\nnum_devices = 2\n\
                     bytes_grid = { from = '1K', to = '256K', factor = 2 }\nreplicates = 3\n\

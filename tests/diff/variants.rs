@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::upgrade::{PLAN, ascend};
-use crate::*;
+use super::upgrade::{PLAN, ascend};
+use super::*;
 
 const SLOW: &str = "slow,op=all_gather,from=16384,factor=2";
 

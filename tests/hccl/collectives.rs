@@ -1,6 +1,6 @@
 //! Every op, mode and dtype, what each chip lacks, and the choice of devices.
 
-use crate::*;
+use super::*;
 
 #[test]
 fn the_smoke_plan_goes_through_every_op_and_mode_in_both_layouts() {
@@ -19,7 +19,7 @@ fn an_odd_group_moves_odd_sizes_of_every_dtype() {
     let node = Node::new();
     let plan = format!(
         "ops = {:?}\nnum_devices = 3\nbytes_grid = 1001\ndtype = ['bf16', 'f16', 'f32', 'i8', 'i32']",
-        standin::OPS
+        crate::standin::OPS
     );
     assert_known_times(&node.run(&plan).exits(0).run_dir().summary(), 7 * 5);
 }

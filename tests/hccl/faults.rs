@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
+use super::*;
 use crate::support::processes::{send, wait_for};
-use crate::*;
 
 const SHORT_DEADLINES: &str = "timeout = '3s'\ninit_timeout = '10s'";
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::*;
+use super::*;
 
 /// Three small cases in one session, and a large one in two.
 const PLAN: &str = "bench_mode = 'kernel'\nbytes_grid = ['1K', '2K', '4K', '16K']\n\

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::*;
+use super::*;
 
 const ONE_CASE: &str = "bytes_grid = '1K'";
 

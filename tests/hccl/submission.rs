@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::*;
+use super::*;
 
 const SMALL_SHAPES: [&str; 6] =
     ["layers=3", "in_features=64", "out_features=32", "replicates=1", "samples=2", "backend=hccl"];
@@ -19,7 +19,7 @@ fn every_op_is_verified_and_timed_in_groups_and_graphs() {
     let plan = format!(
         "ops = {:?}\nbytes_grid = '1K'\nsubmit = ['sequential', 'grouped', 'graph']\nwidth = 3\n\
          replays = 2\nbench_mode = ['event', 'batch']",
-        standin::OPS
+        crate::standin::OPS
     );
     let summary = node.run(&plan).exits(0).run_dir().summary();
     let measured = with_status(&summary, "ok");

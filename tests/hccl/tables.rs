@@ -1,6 +1,6 @@
 //! The shipped Atlas plans, and the hcom tables of a run.
 
-use crate::*;
+use super::*;
 
 const SINGLE_NODE: &str = "plans/atlas-a3-single-node.toml";
 
@@ -40,7 +40,7 @@ fn the_single_node_plan_runs_on_16_devices_to_its_tables() {
     assert_known_times(&run.summary(), 368);
 
     for (op, name) in
-        standin::OPS.iter().zip(["allReduce", "allGather", "reduceScatter", "alltoallv"])
+        crate::standin::OPS.iter().zip(["allReduce", "allGather", "reduceScatter", "alltoallv"])
     {
         let rows = run.rows(&format!("hcom/hcom_{name}_.csv"));
         assert_eq!(rows.len(), 92);
@@ -49,7 +49,7 @@ fn the_single_node_plan_runs_on_16_devices_to_its_tables() {
                 ["message_bytes", "num_devices", "topology_tier", "Duration(us)"]
                     .map(|column| number(&row, column));
             assert_eq!((&*row["dtype"], tier), ("DT_BF16", if ranks == 2.0 { 2.0 } else { 1.0 }));
-            let known = standin::duration_us(op, ranks as u64, 0, bytes as u64);
+            let known = crate::standin::duration_us(op, ranks as u64, 0, bytes as u64);
             assert!((us - known).abs() < 0.006, "{op}: {row:?}");
         }
     }

@@ -1,7 +1,7 @@
 //! `trace = true`, which on Ascend lists the profiler's kernels.
 
+use super::{Node, assert_known_times};
 use crate::support::*;
-use crate::{Node, assert_known_times};
 
 #[test]
 fn every_kernel_is_listed_and_each_collective_is_counted_once() {

@@ -1,7 +1,7 @@
 //! `export`. Imported tables stand in for HCCL runs; `tests/hccl` has a run's own tables.
 
+use super::{NCCL, TABLE};
 use crate::support::{RunDir, Sandbox, assert_has, shipped};
-use crate::{NCCL, TABLE};
 
 const HEADER: &str = "message_bytes,num_devices,dtype,topology_tier,Duration(us),bandwidth_gbps";
 
@@ -65,7 +65,7 @@ fn only_force_puts_other_times_than_those_of_hccl_kernels_in_a_table() {
                 replicates = 1\nbench_mode = 'kernel'";
     sandbox.run(plan, &["--label", "cpu"]).exits(0);
     sandbox.import(NCCL, "--label gpu").exits(0);
-    sandbox.import(crate::HCCL_TEST, &format!("{} --label npu", crate::HCCL_FLAGS)).exits(0);
+    sandbox.import(super::HCCL_TEST, &format!("{} --label npu", super::HCCL_FLAGS)).exits(0);
     for (run, cause) in [("cpu", "CPU times"), ("gpu", "measured on nccl"), ("npu", "`batch`")] {
         let export = sandbox.line(&format!("export {run} --format hcom --out out"));
         export.exits(2).says(&[cause, "--force"]);

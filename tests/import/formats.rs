@@ -1,7 +1,7 @@
 //! The figures of each format.
 
+use super::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 use crate::support::{Sandbox, assert_close, assert_has, number};
-use crate::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 
 const SERIES: &str = "op,dtype,redop,num_devices,topology_tier,bench_mode,backend";
 const TIMES: &str = "in_place,message_bytes,total_bytes,median_us,verified";

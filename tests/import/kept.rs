@@ -1,7 +1,7 @@
 //! Logs as people keep them give the figures of clean ones.
 
+use super::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 use crate::support::{Sandbox, assert_has};
-use crate::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 
 fn each_line(log: &str, before: &str, after: &str) -> String {
     log.lines().map(|line| format!("{before}{line}{after}\n")).collect()

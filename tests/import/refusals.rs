@@ -1,7 +1,7 @@
 //! What `import` refuses, with exit 2 and no run.
 
+use super::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OSU, TABLE};
 use crate::support::Sandbox;
-use crate::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OSU, TABLE};
 
 #[track_caller]
 fn refused(content: impl AsRef<[u8]>, flags: &str, words: &[&str]) {

@@ -1,6 +1,6 @@
 //! hcom tables and overhead files on their way in.
 
-use crate::TABLE;
+use super::TABLE;
 use crate::support::{Sandbox, assert_has, shipped};
 
 const OP: &str = "--op all_gather";
@@ -108,5 +108,5 @@ fn an_overhead_that_cannot_be_right_is_refused() {
         sandbox.import(TABLE, "--op all_gather --overhead o.toml").exits(2).says(&[cause]);
     }
     sandbox.write("o.toml", format!("{entry}us = 1"));
-    sandbox.import(crate::NCCL, "--overhead o.toml").exits(2).says(&["is for hcom tables"]);
+    sandbox.import(super::NCCL, "--overhead o.toml").exits(2).says(&["is for hcom tables"]);
 }

@@ -1,8 +1,8 @@
 //! What is measured when nothing goes wrong.
 
+use super::{ALL_OPS, assert_measured, gpus, run};
 use crate::standin::{self, nvidia};
 use crate::support::*;
-use crate::{ALL_OPS, assert_measured, gpus, run};
 
 #[test]
 fn every_op_verifies_and_is_timed_in_every_mode() {

@@ -1,8 +1,8 @@
 //! Groups, graphs, registered buffers, projections and swept settings.
 
+use super::{ALL_OPS, assert_measured, gpus, run};
 use crate::standin::{self, nvidia};
 use crate::support::*;
-use crate::{ALL_OPS, assert_measured, gpus, run};
 
 const PROJECTION: &str = "ops = 'projection'\nlayers = 3\nin_features = 48\nout_features = 20\n\
     input_stride_factor = 2\nformulation = ['batched', 'linear']\nreplays = 2\n";

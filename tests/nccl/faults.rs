@@ -2,9 +2,9 @@
 
 use rustix::process::Signal;
 
+use super::{BRIEF, assert_measured, gpus, logs, run};
 use crate::support::processes::{send, wait_for};
 use crate::support::*;
-use crate::{BRIEF, assert_measured, gpus, logs, run};
 
 const THREE_SIZES: &str = "ops = 'all_gather'\nnum_devices = 2\nbytes_grid = ['1K', '2K', '4K']\n\
     sessions.large_threshold = 1\n";

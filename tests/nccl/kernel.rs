@@ -1,8 +1,8 @@
 //! Kernel mode through CUPTI. No record is ever guessed onto a size.
 
+use super::{assert_measured, gpus, run};
 use crate::standin::nvidia;
 use crate::support::*;
-use crate::{assert_measured, gpus, run};
 
 /// Two small cases in one session, and a large one.
 const KERNELS: &str = "ops = 'all_gather'\nnum_devices = 2\nbench_mode = 'kernel'\n\

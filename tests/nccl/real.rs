@@ -2,7 +2,7 @@
 
 use std::env;
 
-use crate::gpus;
+use super::gpus;
 use crate::support::assert_has;
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::gpus;
+use super::gpus;
 use crate::support::*;
 
 const SMALLER: &str = "--set bytes_grid=1024 --set replicates=1 --set warmup=2 --set samples=1 \

@@ -1,8 +1,8 @@
 //! What is found, recorded and chosen, and what is said when something is missing.
 
+use super::{BRIEF, assert_measured, gpus, run};
 use crate::standin::nvidia;
 use crate::support::*;
-use crate::{BRIEF, assert_measured, gpus, run};
 
 const ONE_CASE: &str = "ops = 'all_reduce'\nnum_devices = 2\nbytes_grid = 1024\n";
 

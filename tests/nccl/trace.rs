@@ -1,8 +1,8 @@
 //! `trace = true`. The stand-in logs LL on one channel below 64 KiB, and SIMPLE on two above.
 
+use super::{assert_measured, gpus, run};
 use crate::standin::nvidia;
 use crate::support::*;
-use crate::{assert_measured, gpus, run};
 
 const TRACED: &str = "trace = true\nnum_devices = 2\ndtype = 'f32'\n";
 const TWO_SIZES: &str =

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::{imported, slowed, steady};
 use crate::support::*;
-use crate::{imported, slowed, steady};
 
 const HOSTILE: &str =
     "</title></svg><script>console.error(1)</script><img src=x><b>[a](b) ![c](d) &lt; `|";

@@ -1,7 +1,7 @@
 //! What `report.md` says, and in which order.
 
+use super::{SMALL, imported, plots, steady};
 use crate::support::*;
-use crate::{SMALL, imported, plots, steady};
 
 fn headings(report: &str) -> Vec<&str> {
     report.lines().filter_map(|line| line.strip_prefix("## ")).collect()

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::{SMALL, imported, plots, slowed, steady};
 use crate::support::*;
-use crate::{SMALL, imported, plots, slowed, steady};
 
 /// The middle of each spot whose hover has the text, from left to right.
 fn spots(svg: &str, text: &str) -> Vec<[i32; 2]> {

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use super::{SMALL, imported, steady};
 use crate::support::*;
-use crate::{SMALL, imported, steady};
 
 fn manual() -> String {
     fs::read_to_string(shipped("docs/reports.md")).unwrap()

@@ -1,8 +1,6 @@
 //! Builds stand-ins for the vendors' libraries. `core/standin.h` says what they do, and lists the
 //! faults that a test can inject.
 
-#![allow(dead_code, reason = "each test binary uses a part")]
-
 pub mod cann;
 pub mod nvidia;
 

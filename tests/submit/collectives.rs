@@ -1,6 +1,6 @@
 //! `submit`, `width`, `replays` and `buffers`.
 
-use crate::BRIEF;
+use super::BRIEF;
 use crate::support::*;
 
 #[test]

@@ -1,6 +1,6 @@
 //! `ops = "projection"`.
 
-use crate::BRIEF;
+use super::BRIEF;
 use crate::support::*;
 
 #[test]

@@ -1,8 +1,5 @@
 //! Drives the real binary in a folder of its own, and reads what it writes.
 
-// Each test binary uses its own part of this.
-#![allow(dead_code)]
-
 pub mod processes;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,6 @@
 //! The families of Ascend chips, and what Huawei's documents say that HCCL lacks on each.
 
-use crate::model::{BenchMode, Dtype, Gap, Op, Submit, Word};
+use crate::model::{BenchMode, Dtype, Op, Submit, Unsupported, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chip {
@@ -31,82 +31,90 @@ impl Chip {
     }
 }
 
-pub fn gaps(soc_name: &str) -> Vec<Gap> {
+pub fn unsupported(soc_name: &str) -> Vec<Unsupported> {
     let chip = Chip::of(soc_name);
-    let lacks = |what: String| Gap {
+    let lacks = |what: String| Unsupported {
         reason: format!("HCCL has no {what} on {soc_name}"),
-        ..Gap::default()
+        ..Unsupported::default()
     };
-    let mut gaps = gaps_of_every_chip();
+    let mut unsupported = gaps_of_every_chip();
     if chip != Chip::Other {
-        gaps.extend(Op::ALL.iter().filter(|op| op.reduces()).map(|&op| Gap {
+        unsupported.extend(Op::ALL.iter().filter(|op| op.reduces()).map(|&op| Unsupported {
             op: Some(op),
             dtype: Some(Dtype::F64),
             ..lacks(format!("f64 {op}"))
         }));
     }
     if matches!(chip, Chip::First910 | Chip::Duo) {
-        gaps.push(Gap { dtype: Some(Dtype::Bf16), ..lacks("bf16".into()) });
-        gaps.push(Gap {
+        unsupported.push(Unsupported { dtype: Some(Dtype::Bf16), ..lacks("bf16".into()) });
+        unsupported.push(Unsupported {
             op: Some(Op::Projection),
             dtype: Some(Dtype::F32),
             reason: format!("{soc_name} would round f32 matrices to f16"),
-            ..Gap::default()
+            ..Unsupported::default()
         });
     }
     if !chip.groups_collectives() {
-        gaps.push(Gap { submit: Some(Submit::Grouped), ..lacks("grouped collectives".into()) });
+        unsupported.push(Unsupported {
+            submit: Some(Submit::Grouped),
+            ..lacks("grouped collectives".into())
+        });
     }
     if chip == Chip::A3 && std::env::var("HCCL_OP_EXPANSION_MODE").is_ok_and(|mode| mode == "AIV") {
-        let lack = lacks("broadcast in a graph in AIV mode".into());
-        gaps.push(Gap { op: Some(Op::Broadcast), submit: Some(Submit::Graph), ..lack });
+        let unavailable = lacks("broadcast in a graph in AIV mode".into());
+        unsupported.push(Unsupported {
+            op: Some(Op::Broadcast),
+            submit: Some(Submit::Graph),
+            ..unavailable
+        });
     }
     if chip == Chip::First910 {
-        gaps.push(Gap { submit: Some(Submit::Graph), ..lacks("graphs".into()) });
-        gaps.extend(
-            [3, 5, 6, 7].map(|ranks| Gap {
-                num_devices: Some(ranks),
-                ..lacks(format!("groups of {ranks}"))
-            }),
-        );
+        unsupported.push(Unsupported { submit: Some(Submit::Graph), ..lacks("graphs".into()) });
+        unsupported.extend([3, 5, 6, 7].map(|ranks| Unsupported {
+            num_devices: Some(ranks),
+            ..lacks(format!("groups of {ranks}"))
+        }));
     }
     if chip == Chip::Duo {
         let ops = [Op::Broadcast, Op::Reduce, Op::SendRecv];
-        gaps.extend(ops.map(|op| Gap { op: Some(op), ..lacks(op.to_string()) }));
+        unsupported.extend(ops.map(|op| Unsupported { op: Some(op), ..lacks(op.to_string()) }));
     }
-    gaps
+    unsupported
 }
 
-fn gaps_of_every_chip() -> Vec<Gap> {
-    let in_place = [Op::AllGather, Op::ReduceScatter].map(|op| Gap {
+fn gaps_of_every_chip() -> Vec<Unsupported> {
+    let in_place = [Op::AllGather, Op::ReduceScatter].map(|op| Unsupported {
         op: Some(op),
         in_place: Some(true),
         reason: format!("HCCL does not document {op} in place"),
-        ..Gap::default()
+        ..Unsupported::default()
     });
-    let alone =
-        |reason: &str| Gap { num_devices: Some(1), reason: reason.into(), ..Gap::default() };
+    let alone = |reason: &str| Unsupported {
+        num_devices: Some(1),
+        reason: reason.into(),
+        ..Unsupported::default()
+    };
     let one_rank = [
-        Gap { op: Some(Op::SendRecv), ..alone("HCCL does not document a send to oneself") },
-        Gap {
+        Unsupported { op: Some(Op::SendRecv), ..alone("HCCL does not document a send to oneself") },
+        Unsupported {
             bench_mode: Some(BenchMode::Kernel),
             ..alone("one HCCL rank only copies, which need not leave a record in the profile")
         },
     ];
-    let unfused = [Submit::Grouped, Submit::Graph].map(|submit| Gap {
+    let unfused = [Submit::Grouped, Submit::Graph].map(|submit| Unsupported {
         submit: Some(submit),
         bench_mode: Some(BenchMode::Kernel),
         reason: "HCCL makes no single kernel of a group or a graph; use event or batch mode".into(),
-        ..Gap::default()
+        ..Unsupported::default()
     });
-    let ring = Gap {
+    let ring = Unsupported {
         op: Some(Op::SendRecv),
         submit: Some(Submit::Grouped),
         reason: "HCCL does not take HcclBatchSendRecv in a group".into(),
-        ..Gap::default()
+        ..Unsupported::default()
     };
     let calls = in_place.into_iter().chain(one_rank).chain(unfused).chain([ring]);
-    calls.chain(Gap::special_buffers("hccl")).collect()
+    calls.chain(Unsupported::special_buffers("hccl")).collect()
 }
 
 #[test]

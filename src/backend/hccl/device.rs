@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::acl::{Acl, Context, Event, Graph, Memory, Runtime, Span, Staging, Stream};
 use super::aclnn::{Operators, Product};
 use super::chip::Chip;
-use super::comm::{Communicator, HcclLibrary, Submission};
+use super::comm::{HcclCommunicator, HcclLibrary, HcclSubmission};
 use super::profiler::CannProfiler;
 use crate::backend::vendor::{self, ready};
-use crate::backend::{self, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot};
+use crate::backend::{self, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot};
 use crate::model::Op;
 use crate::workload::{Pass, Region};
 
@@ -21,7 +21,7 @@ pub struct Npu {
     prepared: Vec<Prepared>,
     operators: Option<Operators>,
     profiler: Option<CannProfiler>,
-    communicator: Communicator,
+    communicator: HcclCommunicator,
     events: [Event; 2],
     stream: Stream,
     staging: Staging,
@@ -31,33 +31,33 @@ pub struct Npu {
     context: Rc<Context>,
     ranks: u32,
     has_groups: bool,
-    patience: Duration,
+    timeout: Duration,
 }
 
 #[derive(Default)]
 struct Prepared {
     graph: Option<Graph>,
-    collectives: Vec<Submission>,
+    collectives: Vec<HcclSubmission>,
     in_group: bool,
     products: Vec<Product>,
 }
 
 impl Npu {
-    pub fn open(setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
-        if seat.crowding > 1 {
+    pub fn open(setup: &Setup, rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
+        if rank_info.crowding > 1 {
             let why =
                 "HCCL takes one rank of a group on each device, so `share_device` cannot work";
             return Err(Fault::Call(why.into()));
         }
         let (acl, hccl) = (Acl::load()?, HcclLibrary::load(setup.library.as_deref())?);
-        let context = Context::new(Runtime::start(acl)?, seat.device)?;
+        let context = Context::new(Runtime::start(acl)?, rank_info.device)?;
         let has_groups = hccl.has_groups() && Chip::of(&context.soc_name()?).groups_collectives();
         let mut npu = Self {
             operators: None,
             has_groups,
             profiler: None,
             // Some chips cannot make a communicator once device memory has been allocated.
-            communicator: Communicator::join(hccl, &context, seat, peers)?,
+            communicator: HcclCommunicator::join(hccl, &context, rank_info, peers)?,
             events: [Event::new(&context)?, Event::new(&context)?],
             stream: Stream::new(&context)?,
             staging: Staging::new(&context)?,
@@ -65,8 +65,8 @@ impl Npu {
             prepared: Vec::new(),
             arena: None,
             context,
-            ranks: seat.ranks,
-            patience: Duration::MAX,
+            ranks: rank_info.ranks,
+            timeout: Duration::MAX,
         };
         npu.staging.upload(&npu.zero, &mut |bytes| bytes.fill(0))?;
         // HCCL connects and takes its buffers in the first call. Here that falls under the
@@ -82,7 +82,7 @@ impl Npu {
     }
 
     /// A region of the arena, once the stream has finished with it.
-    fn settled(&mut self, region: Region) -> Call<Span> {
+    fn settled(&mut self, region: Region) -> Result<Span> {
         self.wait()?;
         ready(&self.arena, "arena")?.span(region)
     }
@@ -91,10 +91,10 @@ impl Npu {
 impl Prepared {
     fn call_by_call(
         &self,
-        communicator: &Communicator,
+        communicator: &HcclCommunicator,
         operators: &mut Option<Operators>,
         stream: &Stream,
-    ) -> Call<()> {
+    ) -> Result<()> {
         self.collectives.iter().try_for_each(|call| communicator.enqueue(call, stream))?;
         let Some(operators) = operators else { return Ok(()) };
         self.products.iter().try_for_each(|product| operators.enqueue(product, stream))
@@ -102,35 +102,35 @@ impl Prepared {
 }
 
 impl Device for Npu {
-    fn set_patience(&mut self, patience: Duration) {
-        self.patience = patience;
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.timeout = timeout;
     }
 
-    fn free_bytes(&mut self) -> Call<u64> {
+    fn free_bytes(&mut self) -> Result<u64> {
         self.context.memory_bytes().map(|(free, _)| vendor::less_reserve(free))
     }
 
-    fn alloc(&mut self, bytes: u64) -> Call<()> {
+    fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.arena = Some(Memory::new(&self.context, bytes)?);
         Ok(())
     }
 
-    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
         let span = self.settled(region)?;
         self.staging.upload(&span, fill)
     }
 
-    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()> {
         let span = self.settled(region)?;
         self.staging.download(&span).map(inspect)
     }
 
-    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+    fn prepare(&mut self, pass: &Pass) -> Result<Slot> {
         let (arena, mut prepared) = (ready(&self.arena, "arena")?, Prepared::default());
         match pass {
             Pass::Sequential(works) | Pass::Grouped(works) => {
-                let submissions = works.iter().map(|work| Submission::new(work, arena));
-                prepared.collectives = submissions.collect::<Call<_>>()?;
+                let submissions = works.iter().map(|work| HcclSubmission::new(work, arena));
+                prepared.collectives = submissions.collect::<Result<_>>()?;
                 // What cannot be grouped is a gap, and comes here only on its way into a graph.
                 prepared.in_group = matches!(pass, Pass::Grouped(_))
                     && self.has_groups
@@ -141,20 +141,20 @@ impl Device for Npu {
                     self.operators = Some(Operators::load(&self.context)?);
                 }
                 let products = matmuls.iter().map(|matmul| Product::new(matmul, arena));
-                prepared.products = products.collect::<Call<_>>()?;
+                prepared.products = products.collect::<Result<_>>()?;
             }
         }
         Ok(backend::keep(&mut self.prepared, prepared))
     }
 
-    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+    fn capture(&mut self, slot: Slot) -> Result<Option<u32>> {
         let Self { prepared, operators, communicator, stream, context, .. } = self;
         let queue = || prepared[slot].call_by_call(communicator, operators, stream);
         let graph = Graph::capture(context, stream, queue)?;
         Ok(prepared[slot].graph.insert(graph).task_count())
     }
 
-    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+    fn enqueue(&mut self, slot: Slot) -> Result<()> {
         let Self { prepared, operators, profiler, communicator, stream, .. } = self;
         let pass = &prepared[slot];
         if let Some(profiler) = profiler {
@@ -168,31 +168,31 @@ impl Device for Npu {
         }
     }
 
-    fn forget(&mut self) -> Call<()> {
+    fn forget(&mut self) -> Result<()> {
         self.prepared.clear();
         Ok(())
     }
 
-    fn align(&mut self) -> Call<()> {
+    fn align(&mut self) -> Result<()> {
         if self.ranks > 1 { self.communicator.barrier(&self.zero, &self.stream) } else { Ok(()) }
     }
 
-    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+    fn mark(&mut self, mark: Mark) -> Result<Instant> {
         vendor::stamped(mark, || self.events[mark as usize].record(&self.stream))
     }
 
-    fn wait(&mut self) -> Call<()> {
-        match self.stream.wait(self.patience) {
+    fn wait(&mut self) -> Result<()> {
+        match self.stream.wait(self.timeout) {
             Err(Fault::Stalled) => self.communicator.check_links().and(Err(Fault::Stalled)),
             result => result,
         }
     }
 
-    fn elapsed_us(&mut self) -> Call<f64> {
+    fn elapsed_us(&mut self) -> Result<f64> {
         self.events[Mark::Stop as usize].us_since(&self.events[Mark::Start as usize])
     }
 
-    fn profiler(&mut self, folder: &Path) -> Call<&mut dyn Profiler> {
+    fn profiler(&mut self, folder: &Path) -> Result<&mut dyn Profiler> {
         let profiler = match self.profiler.take() {
             Some(profiler) => profiler,
             None => CannProfiler::new(&self.context, folder)?,
@@ -200,7 +200,7 @@ impl Device for Npu {
         Ok(self.profiler.insert(profiler))
     }
 
-    fn release(self: Box<Self>) -> Call<()> {
+    fn release(self: Box<Self>) -> Result<()> {
         self.context.teardown().clone().after_dropping(self)
     }
 }

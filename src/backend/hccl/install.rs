@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::backend::vendor::{self, Library, Scope};
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::{Stack, text};
 use crate::system;
 
@@ -15,18 +15,18 @@ const PREFIX: &str = "/usr/local/Ascend";
 
 /// Opens the first of CANN's libraries with one of these names. The usual install folders are not
 /// searched: without the variables of their `set_env.sh`, CANN loads and then fails obscurely.
-pub fn open(what: &str, names: &[&str]) -> Call<Library> {
+pub fn open(what: &str, names: &[&str]) -> Result<Library> {
     open_also_in("lib64", what, names)
 }
 
 /// Like [`open`], for a library that lies in another `folder` of the installation.
-pub fn open_also_in(folder: &str, what: &str, names: &[&str]) -> Call<Library> {
+pub fn open_also_in(folder: &str, what: &str, names: &[&str]) -> Result<Library> {
     let folders = [Some(String::new()), home().map(|home| format!("{}/{folder}/", home.display()))];
     let within = |folder| names.iter().map(move |name| format!("{folder}{name}"));
     open_exactly(what, &Vec::from_iter(folders.iter().flatten().flat_map(within)))
 }
 
-pub fn open_exactly(what: &str, candidates: &[String]) -> Call<Library> {
+pub fn open_exactly(what: &str, candidates: &[String]) -> Result<Library> {
     // CANN is only ever tested linked into a program, where all its symbols are global.
     let library = Library::open_in(Scope::Global, what, candidates)?;
     match vendor::mapped_files().into_iter().find(|(_, file)| is_stub(Path::new(file))) {

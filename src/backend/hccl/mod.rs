@@ -11,13 +11,13 @@ mod profiler;
 
 pub use chip::Chip;
 
-use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
-use crate::model::{CaseKey, Offer, Op, Stack, Submit, Traceable};
+use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
+use crate::model::{Capabilities, CaseKey, Op, Stack, Submit, Traceable};
 
 pub struct Hccl;
 
 impl Backend for Hccl {
-    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
         probe::probe(setup, stack)
     }
 
@@ -28,7 +28,12 @@ impl Backend for Hccl {
         (is_product || key.num_devices > 1).then_some(Traceable { has_items: false, kernels })
     }
 
-    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
-        Ok(Box::new(device::Npu::open(setup, seat, peers)?))
+    fn open(
+        &self,
+        setup: &Setup,
+        rank_info: RankInfo,
+        peers: &mut dyn Peers,
+    ) -> Result<Box<dyn Device>> {
+        Ok(Box::new(device::Npu::open(setup, rank_info, peers)?))
     }
 }

@@ -7,18 +7,24 @@ use super::acl::{Acl, Context, Graph, Runtime};
 use super::aclnn::Operators;
 use super::comm::HcclLibrary;
 use super::{chip, install, profiler};
-use crate::backend::{Fault, Lack, Setup, choose_devices, vendor};
-use crate::model::{BenchMode, DeviceInfo, Gap, Offer, Op, Seating, Stack, Submit};
+use crate::backend::{Fault, Setup, Unavailable, choose_devices, vendor};
+use crate::model::{
+    BenchMode, Capabilities, DeviceInfo, DeviceKind, Op, Stack, Submit, Unsupported,
+};
 
 const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
 
-pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
     let visible = env::var(VISIBLE_DEVICES).ok();
-    let lack = if vendor::has_device_files("davinci") { Lack::Unusable } else { Lack::Absent };
+    let unavailable = if vendor::has_device_files("davinci") {
+        Unavailable::Unusable
+    } else {
+        Unavailable::Absent
+    };
     let with_advice = |fault: Fault| format!("{fault}\n{}", install::advice());
 
-    let acl =
-        Acl::load().map_err(|fault| lack(format!("CANN was not found: {}", with_advice(fault))))?;
+    let acl = Acl::load()
+        .map_err(|fault| unavailable(format!("CANN was not found: {}", with_advice(fault))))?;
     let runtime_path = acl.path.clone();
     stack.libraries.insert("acl".into(), runtime_path.clone());
     install::record_cann(stack, &runtime_path);
@@ -33,12 +39,12 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     let hint = visible.as_ref().map(|list| format!(" ({VISIBLE_DEVICES}=\"{list}\")"));
     let no_npu = format!("CANN finds no NPU{}", hint.unwrap_or_default());
     let (count, runtime) = match started {
-        Err(fault) => return Err(lack(format!("{no_npu}: {fault}"))),
-        Ok((0, _)) => return Err(lack(no_npu)),
+        Err(fault) => return Err(unavailable(format!("{no_npu}: {fault}"))),
+        Ok((0, _)) => return Err(unavailable(no_npu)),
         Ok(found) => found,
     };
     let hccl = hccl.map_err(|fault| {
-        Lack::Unusable(match setup.library {
+        Unavailable::Unusable(match setup.library {
             Some(_) => fault.to_string(),
             None => format!(
                 "{}\nfrom CANN 8.5 on, HCCL comes with the ops package for the chip",
@@ -52,7 +58,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
     // Setting a device takes seconds, and those of a node are alike, so the first speaks for all.
     let context = Context::new(runtime, indices[0])?;
     let (model, (_, memory_bytes)) = (context.soc_name()?, context.memory_bytes()?);
-    let mut gaps = chip::gaps(&model);
+    let mut unsupported = chip::unsupported(&model);
     let first = DeviceInfo { model, memory_bytes: Some(memory_bytes), ..DeviceInfo::default() };
     let devices = indices.iter().zip(physical_ids);
     stack.set_devices(
@@ -61,40 +67,40 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
             .collect(),
     );
 
-    let no_kernels = Gap { bench_mode: Some(BenchMode::Kernel), ..Gap::default() };
+    let no_kernels = Unsupported { bench_mode: Some(BenchMode::Kernel), ..Unsupported::default() };
     if visible.is_some() {
         let reason = format!(
             "CANN does not support profiling while {VISIBLE_DEVICES} is set; unset it, and choose \
              the NPUs with `devices`"
         );
-        gaps.push(Gap { reason, ..no_kernels });
+        unsupported.push(Unsupported { reason, ..no_kernels });
     } else if let Err(fault) = profiler::probe(stack, &runtime_path) {
-        gaps.push(Gap { reason: fault.to_string(), broken: true, ..no_kernels });
+        unsupported.push(Unsupported { reason: fault.to_string(), broken: true, ..no_kernels });
     }
-    gaps.extend(release_gaps(&context, &hccl, stack));
-    let seating = Seating::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
-    Ok(Offer { devices: indices, seating, gaps })
+    unsupported.extend(release_gaps(&context, &hccl, stack));
+    let device_kind = DeviceKind::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
+    Ok(Capabilities { devices: indices, device_kind, unsupported })
 }
 
 /// What this installation of CANN is too old or too small for.
-fn release_gaps(context: &Rc<Context>, hccl: &HcclLibrary, stack: &mut Stack) -> Vec<Gap> {
+fn release_gaps(context: &Rc<Context>, hccl: &HcclLibrary, stack: &mut Stack) -> Vec<Unsupported> {
     let submits = [
         (Submit::Grouped, hccl.has_groups(), "group calls need CANN 9.0"),
         (Submit::Graph, Graph::is_offered(context.acl()), "graphs need CANN 8.1"),
     ];
     let lacking = submits.into_iter().filter(|&(_, has, _)| !has);
-    let mut gaps = Vec::from_iter(lacking.map(|(submit, _, needs)| Gap {
+    let mut unsupported = Vec::from_iter(lacking.map(|(submit, _, needs)| Unsupported {
         submit: Some(submit),
         reason: format!("{needs} or later, and this is {}", stack.versions["cann"]),
-        ..Gap::default()
+        ..Unsupported::default()
     }));
     match Operators::load(context) {
         Ok(operators) => drop(stack.libraries.insert("aclnn".into(), operators.path)),
-        Err(fault) => gaps.push(Gap {
+        Err(fault) => unsupported.push(Unsupported {
             op: Some(Op::Projection),
             reason: format!("matrix products need CANN's ops package for the chip: {fault}"),
-            ..Gap::default()
+            ..Unsupported::default()
         }),
     }
-    gaps
+    unsupported
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::futex;
 
-use crate::backend::{Call, Fault, Seat};
+use crate::backend::{Fault, RankInfo, Result};
 
 /// How long a rank stays awake. Sleeping costs a wake-up; never sleeping lets one busy
 /// neighbour on a core stall every rank for whole time slices.
@@ -14,15 +14,15 @@ const AWAKE: Duration = Duration::from_micros(300);
 const SPINS_BETWEEN_CLOCKS: u32 = 256;
 
 pub struct Barrier {
-    seat: Seat,
+    rank_info: RankInfo,
     /// The barriers that this rank has entered.
     passed: u32,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Barrier {
-    pub fn new(seat: Seat) -> Self {
-        Self { seat, passed: 0, patience: Duration::MAX }
+    pub fn new(rank_info: RankInfo) -> Self {
+        Self { rank_info, passed: 0, timeout: Duration::MAX }
     }
 
     /// Alternates from one barrier to the next, alike on all ranks.
@@ -31,9 +31,9 @@ impl Barrier {
     }
 
     /// Returns once every rank has come. What each wrote before is then visible to all.
-    pub fn pass(&mut self, [arrivals, sleepers]: [&AtomicU32; 2]) -> Call<()> {
+    pub fn pass(&mut self, [arrivals, sleepers]: [&AtomicU32; 2]) -> Result<()> {
         self.passed = self.passed.wrapping_add(1);
-        let goal = self.passed.wrapping_mul(self.seat.ranks);
+        let goal = self.passed.wrapping_mul(self.rank_info.ranks);
         if arrivals.fetch_add(1, SeqCst).wrapping_add(1) == goal {
             if sleepers.load(SeqCst) > 0 {
                 // Waking fails only for a bad address, and sleepers have a timeout.
@@ -44,7 +44,7 @@ impl Barrier {
         let reached = |count: u32| count.wrapping_sub(goal) as i32 >= 0;
         // A lone waiter looks by a write that changes nothing. That keeps the cache line its own
         // for its next arrival, but several waiters would fight over it.
-        let look = || match self.seat.ranks {
+        let look = || match self.rank_info.ranks {
             2 => arrivals
                 .compare_exchange(goal, goal, Acquire, Acquire)
                 .unwrap_or_else(|count| count),
@@ -53,7 +53,7 @@ impl Barrier {
         let mut since = None;
         while !self.linger(|| reached(look())) {
             let waited = since.get_or_insert_with(Instant::now).elapsed();
-            if waited >= self.patience {
+            if waited >= self.timeout {
                 return Err(Fault::Stalled);
             }
             if waited >= AWAKE {
@@ -74,7 +74,7 @@ impl Barrier {
     /// Waits a moment for `done`. Where ranks share CPUs, spinning would only keep the awaited
     /// rank from running.
     fn linger(&self, done: impl Fn() -> bool) -> bool {
-        if self.seat.crowding > 1 {
+        if self.rank_info.crowding > 1 {
             return done() || {
                 std::thread::yield_now();
                 done()

@@ -12,11 +12,11 @@ use super::profiler::Stopwatch;
 use super::program::Program;
 use super::shared::Shared;
 use crate::backend::clock::HostClock;
-use crate::backend::{self, Call, Device, Mark, Profiler, Seat, Slot};
+use crate::backend::{self, Device, Mark, Profiler, RankInfo, Result, Slot};
 use crate::workload::{Pass, Region};
 
 pub struct HostDevice {
-    seat: Seat,
+    rank_info: RankInfo,
     shared: Shared,
     barrier: Barrier,
     /// Each with the number of its collectives or products.
@@ -31,19 +31,19 @@ enum List {
 }
 
 impl HostDevice {
-    pub fn new(seat: Seat, shared: Shared) -> Self {
+    pub fn new(rank_info: RankInfo, shared: Shared) -> Self {
         Self {
-            seat,
+            rank_info,
             shared,
-            barrier: Barrier::new(seat),
+            barrier: Barrier::new(rank_info),
             prepared: Vec::new(),
             clock: HostClock::new(),
             stopwatch: Stopwatch::default(),
         }
     }
 
-    fn own_bytes(&mut self, region: Region) -> Call<&mut [u8]> {
-        let start = self.shared.arena(self.seat.rank, region)?;
+    fn own_bytes(&mut self, region: Region) -> Result<&mut [u8]> {
+        let start = self.shared.arena(self.rank_info.rank, region)?;
         // SAFETY: the region is in bounds. Other ranks touch this arena only between the barriers
         // of a collective, which this rank cannot enter while the slice lives.
         Ok(unsafe { slice::from_raw_parts_mut(start, region.bytes as usize) })
@@ -51,39 +51,42 @@ impl HostDevice {
 }
 
 impl Device for HostDevice {
-    fn set_patience(&mut self, patience: Duration) {
-        self.barrier.patience = patience;
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.barrier.timeout = timeout;
     }
 
-    fn free_bytes(&mut self) -> Call<u64> {
-        Ok(super::usable_bytes()? / u64::from(self.seat.on_node))
+    fn free_bytes(&mut self) -> Result<u64> {
+        Ok(super::usable_bytes()? / u64::from(self.rank_info.on_node))
     }
 
-    fn alloc(&mut self, bytes: u64) -> Call<()> {
+    fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.prepared.clear();
         self.shared.alloc(bytes)
     }
 
-    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
         self.own_bytes(region).map(fill)
     }
 
-    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()> {
         self.own_bytes(region).map(|bytes| inspect(bytes))
     }
 
-    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+    fn prepare(&mut self, pass: &Pass) -> Result<Slot> {
         let programs = |works: &[_], together| {
             let groups = works.chunks(together);
-            let programs = groups
-                .map(|group| Program::new(group, works.len(), self.seat.crowding, &self.shared));
-            programs.collect::<Call<_>>().map(|programs| (List::Collectives(programs), works.len()))
+            let programs = groups.map(|group| {
+                Program::new(group, works.len(), self.rank_info.crowding, &self.shared)
+            });
+            programs
+                .collect::<Result<_>>()
+                .map(|programs| (List::Collectives(programs), works.len()))
         };
         let list = match pass {
             Pass::Sequential(works) => programs(works, 1)?,
             Pass::Grouped(works) => programs(works, works.len())?,
             Pass::Products(products) => {
-                let list = Products::new(products, self.seat.rank, &self.shared)?;
+                let list = Products::new(products, self.rank_info.rank, &self.shared)?;
                 (List::Products(list), products.len())
             }
         };
@@ -91,11 +94,11 @@ impl Device for HostDevice {
     }
 
     /// A prepared list is all the graph that the host has.
-    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+    fn capture(&mut self, slot: Slot) -> Result<Option<u32>> {
         Ok(Some(self.prepared[slot].1 as u32))
     }
 
-    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+    fn enqueue(&mut self, slot: Slot) -> Result<()> {
         match &mut self.prepared[slot].0 {
             List::Products(products) => products.run(),
             List::Collectives(programs) => {
@@ -109,34 +112,34 @@ impl Device for HostDevice {
         Ok(())
     }
 
-    fn forget(&mut self) -> Call<()> {
+    fn forget(&mut self) -> Result<()> {
         self.prepared.clear();
         Ok(())
     }
 
     /// The first barrier may have to wake ranks; they leave the second together.
-    fn align(&mut self) -> Call<()> {
+    fn align(&mut self) -> Result<()> {
         self.barrier.pass(self.shared.words())?;
         self.barrier.pass(self.shared.words())
     }
 
-    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+    fn mark(&mut self, mark: Mark) -> Result<Instant> {
         Ok(self.clock.mark(mark))
     }
 
-    fn wait(&mut self) -> Call<()> {
+    fn wait(&mut self) -> Result<()> {
         Ok(())
     }
 
-    fn elapsed_us(&mut self) -> Call<f64> {
+    fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
     }
 
-    fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
+    fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {
         Ok(&mut self.stopwatch)
     }
 
-    fn release(self: Box<Self>) -> Call<()> {
+    fn release(self: Box<Self>) -> Result<()> {
         Ok(())
     }
 }

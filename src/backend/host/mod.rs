@@ -12,8 +12,8 @@ mod route;
 mod shared;
 mod stores;
 
-use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup};
-use crate::model::{Gap, Offer, Seating, Stack, text};
+use super::{Backend, Device, Fault, Peers, RankInfo, Result, Setup, Unavailable};
+use crate::model::{Capabilities, DeviceKind, Stack, Unsupported, text};
 use crate::system::{cpu, memory};
 
 const MAX_RANKS: u32 = 256;
@@ -21,16 +21,22 @@ const MAX_RANKS: u32 = 256;
 pub struct Host;
 
 impl Backend for Host {
-    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
         // The collectives are collplan's own, so its version is that of the library.
         stack.versions.insert("collplan".into(), env!("CARGO_PKG_VERSION").into());
-        offer_cpus(setup, stack, false, Gap::special_buffers("host"))
+        offer_cpus(setup, stack, false, Unsupported::special_buffers("host"))
     }
 
-    fn open(&self, _setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
-        cpu::pin(seat.device)
-            .map_err(|error| Fault::Call(format!("pinning to CPU {}: {error}", seat.device)))?;
-        Ok(Box::new(device::HostDevice::new(seat, shared::Shared::join(seat, peers)?)))
+    fn open(
+        &self,
+        _setup: &Setup,
+        rank_info: RankInfo,
+        peers: &mut dyn Peers,
+    ) -> Result<Box<dyn Device>> {
+        cpu::pin(rank_info.device).map_err(|error| {
+            Fault::Call(format!("pinning to CPU {}: {error}", rank_info.device))
+        })?;
+        Ok(Box::new(device::HostDevice::new(rank_info, shared::Shared::join(rank_info, peers)?)))
     }
 }
 
@@ -39,24 +45,27 @@ pub(super) fn offer_cpus(
     setup: &Setup,
     stack: &mut Stack,
     crosses_nodes: bool,
-    gaps: Vec<Gap>,
-) -> Result<Offer, Lack> {
+    unsupported: Vec<Unsupported>,
+) -> Result<Capabilities, Unavailable> {
     let cpus = super::choose_devices(setup, cpu::cores_first(), "CPU")?;
     if cpus.is_empty() {
-        return Err(Lack::Unusable(
+        return Err(Unavailable::Unusable(
             "the kernel does not tell which CPUs this process may use".into(),
         ));
     }
     stack.hardware.insert("cpu_model".into(), cpu::model());
     stack.hardware.insert("device_count".into(), cpus.len().to_string());
     stack.system.insert("rank_cpus".into(), text::number_list(cpus.iter().copied()));
-    let seating =
-        Seating::Processes { max_ranks: MAX_RANKS, memory_bytes: usable_bytes()?, crosses_nodes };
-    Ok(Offer { devices: cpus, seating, gaps })
+    let device_kind = DeviceKind::Processes {
+        max_ranks: MAX_RANKS,
+        memory_bytes: usable_bytes()?,
+        crosses_nodes,
+    };
+    Ok(Capabilities { devices: cpus, device_kind, unsupported })
 }
 
 /// A tenth of the free memory is left for page tables, the workers and the rest of the node.
-pub(super) fn usable_bytes() -> Call<u64> {
+pub(super) fn usable_bytes() -> Result<u64> {
     let available = memory::available_bytes();
     available
         .map(|bytes| bytes / 10 * 9)

@@ -8,7 +8,7 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::shared::Shared;
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::model::{Dtype, Formulation};
 use crate::workload::Matmul;
 
@@ -25,7 +25,7 @@ pub struct Products {
 }
 
 impl Products {
-    pub fn new(products: &[Matmul], rank: u32, shared: &Shared) -> Call<Self> {
+    pub fn new(products: &[Matmul], rank: u32, shared: &Shared) -> Result<Self> {
         let place = |&product: &Matmul| {
             let at = |region| shared.arena(rank, region);
             Ok((product, [at(product.input)?, at(product.weights)?, at(product.output)?]))
@@ -33,7 +33,7 @@ impl Products {
         let depth = products[0].in_features as usize;
         let rows = (PANEL / depth).clamp(8, 256);
         let wide = [rows * depth, rows * depth, rows * rows].map(|count| vec![0.0; count]);
-        Ok(Self { all: products.iter().map(place).collect::<Call<_>>()?, rows, wide })
+        Ok(Self { all: products.iter().map(place).collect::<Result<_>>()?, rows, wide })
     }
 
     pub fn run(&mut self) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::backend::{Call, Profile, Profiler};
+use crate::backend::{Profile, Profiler, Result};
 
 /// Enough that a session of default size never allocates between its calls.
 const USUAL_RECORDS: usize = 4096;
@@ -27,17 +27,17 @@ impl Stopwatch {
 }
 
 impl Profiler for Stopwatch {
-    fn start(&mut self) -> Call<()> {
+    fn start(&mut self) -> Result<()> {
         self.running = Some(Vec::with_capacity(USUAL_RECORDS));
         Ok(())
     }
 
-    fn stop(&mut self) -> Call<()> {
+    fn stop(&mut self) -> Result<()> {
         self.sessions.extend(self.running.take());
         Ok(())
     }
 
-    fn collect(&mut self, _patience: Duration) -> Call<Profile> {
+    fn collect(&mut self, _patience: Duration) -> Result<Profile> {
         Ok(Profile::Sessions(std::mem::take(&mut self.sessions)))
     }
 }

@@ -7,7 +7,7 @@ use super::kernel::{self, Kernel};
 use super::route::{Route, Transfer};
 use super::shared::Shared;
 use super::stores::Stores;
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::workload::{Region, Work};
 
 /// Collectives of one shape that share their barriers.
@@ -27,7 +27,7 @@ struct Move {
 
 impl Program {
     /// `works` are some of the `width` collectives of a pass, which all compete for the caches.
-    pub fn new(works: &[Work], width: usize, crowding: u32, shared: &Shared) -> Call<Self> {
+    pub fn new(works: &[Work], width: usize, crowding: u32, shared: &Shared) -> Result<Self> {
         let first = &works[0];
         let route = Route::of(first, works.len() as u64, crowding);
         let buffers =
@@ -67,7 +67,7 @@ impl Program {
     }
 
     /// Every rank runs the program that it made from its share of the same collectives.
-    pub fn run(&self, barrier: &mut Barrier, shared: &Shared) -> Call<()> {
+    pub fn run(&self, barrier: &mut Barrier, shared: &Shared) -> Result<()> {
         let [before, after] = &self.phases[barrier.parity()];
         // SAFETY: this slot's last readers have all passed the previous barrier.
         before.iter().for_each(|step| unsafe { step.run(self.stores) });
@@ -87,14 +87,14 @@ impl Move {
     fn new(
         work: &Work,
         transfer: Transfer,
-        source: impl Fn(u32, u64, u64) -> Call<*mut u8>,
+        source: impl Fn(u32, u64, u64) -> Result<*mut u8>,
         shared: &Shared,
-    ) -> Call<Option<Self>> {
+    ) -> Result<Option<Self>> {
         let Transfer { sources, input_at, targets, output_at, bytes } = transfer;
         let sources = sources.map(|rank| Ok(source(rank, input_at, bytes)?.cast_const()));
-        let sources: Vec<_> = sources.collect::<Call<_>>()?;
+        let sources: Vec<_> = sources.collect::<Result<_>>()?;
         let target = |rank| shared.arena(rank, work.of_rank(rank).output.part(output_at, bytes));
-        let mut targets: Vec<_> = targets.map(target).collect::<Call<_>>()?;
+        let mut targets: Vec<_> = targets.map(target).collect::<Result<_>>()?;
         let redop = work.collective.redop.filter(|_| sources.len() > 1);
         let kernel =
             redop.map_or(kernel::COPY, |redop| kernel::reducing(work.collective.dtype, redop));

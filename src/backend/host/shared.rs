@@ -14,7 +14,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, MemfdFlags};
 use rustix::mm::{MapFlags, ProtFlags};
 
-use crate::backend::{Call, Fault, Peers, Seat};
+use crate::backend::{Fault, Peers, RankInfo, Result};
 use crate::workload::Region;
 
 const PAGE: u64 = 4096;
@@ -26,7 +26,7 @@ const WORD_SPACING: usize = 128;
 
 pub struct Shared {
     file: File,
-    seat: Seat,
+    rank_info: RankInfo,
     /// A page of barrier words, then two staging slots for each rank.
     control: MmapRaw,
     /// Every rank's arena, and the bytes of each.
@@ -34,9 +34,9 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn join(seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
-        let control_bytes = PAGE + 2 * STAGE_BYTES * u64::from(seat.ranks);
-        let file = if seat.rank == 0 {
+    pub fn join(rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
+        let control_bytes = PAGE + 2 * STAGE_BYTES * u64::from(rank_info.ranks);
+        let file = if rank_info.rank == 0 {
             let file = rustix::fs::memfd_create("collplan", MemfdFlags::CLOEXEC);
             let file = File::from(file.map_err(|error| fault("memfd_create", error))?);
             commit(&file, 0, control_bytes)?;
@@ -49,16 +49,16 @@ impl Shared {
             let file = File::options().read(true).write(true).open(path);
             file.map_err(|error| fault("opening rank 0's shared memory", error))?
         };
-        Ok(Self { control: map(&file, 0, control_bytes)?, file, seat, arenas: None })
+        Ok(Self { control: map(&file, 0, control_bytes)?, file, rank_info, arenas: None })
     }
 
     /// Each rank commits its own arena, so the pages lie on its own NUMA node.
-    pub fn alloc(&mut self, bytes: u64) -> Call<()> {
+    pub fn alloc(&mut self, bytes: u64) -> Result<()> {
         // A mapping starts on one of the kernel's pages, which are 64 KiB on many aarch64 hosts.
         let page = if bytes < HUGE_PAGE { rustix::param::page_size() as u64 } else { HUGE_PAGE };
         let [start, stride] = [self.control.len() as u64, bytes].map(|n| n.next_multiple_of(page));
-        let arenas = map_aligned(&self.file, start, stride * u64::from(self.seat.ranks))?;
-        let own = stride * u64::from(self.seat.rank);
+        let arenas = map_aligned(&self.file, start, stride * u64::from(self.rank_info.ranks))?;
+        let own = stride * u64::from(self.rank_info.rank);
         for at in (0..stride / HUGE_PAGE).map(|index| own + index * HUGE_PAGE) {
             // With one small page in place, the kernel makes the rest of the huge one.
             commit(&self.file, start + at + HUGE_PAGE - PAGE, PAGE)?;
@@ -82,15 +82,15 @@ impl Shared {
 
     /// The address of a region of one of a rank's two staging slots.
     pub fn stage(&self, rank: u32, slot: usize, region: Region) -> *mut u8 {
-        assert!(rank < self.seat.ranks && slot < 2 && region.end() <= STAGE_BYTES);
+        assert!(rank < self.rank_info.ranks && slot < 2 && region.end() <= STAGE_BYTES);
         let slot_start = PAGE + (2 * u64::from(rank) + slot as u64) * STAGE_BYTES;
         self.control.as_mut_ptr().wrapping_add((slot_start + region.offset) as usize)
     }
 
     /// The address of a region of a rank's arena.
-    pub fn arena(&self, rank: u32, region: Region) -> Call<*mut u8> {
+    pub fn arena(&self, rank: u32, region: Region) -> Result<*mut u8> {
         match &self.arenas {
-            Some((arenas, stride)) if rank < self.seat.ranks && region.end() <= *stride => {
+            Some((arenas, stride)) if rank < self.rank_info.ranks && region.end() <= *stride => {
                 Ok(aligned(arenas)
                     .wrapping_add((stride * u64::from(rank) + region.offset) as usize))
             }
@@ -99,7 +99,7 @@ impl Shared {
     }
 }
 
-fn map(file: &File, offset: u64, bytes: u64) -> Call<MmapRaw> {
+fn map(file: &File, offset: u64, bytes: u64) -> Result<MmapRaw> {
     MmapOptions::new()
         .offset(offset)
         .len(bytes as usize)
@@ -113,7 +113,7 @@ fn aligned(room: &MmapRaw) -> *mut u8 {
 }
 
 /// A mapping in which that part of the file starts at [`aligned`].
-fn map_aligned(file: &File, offset: u64, bytes: u64) -> Call<MmapRaw> {
+fn map_aligned(file: &File, offset: u64, bytes: u64) -> Result<MmapRaw> {
     let room = map(file, offset, bytes + HUGE_PAGE)?;
     let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
     // SAFETY: it replaces a part of `room`, which nothing has used and which will unmap it.
@@ -140,7 +140,7 @@ fn make_huge(arenas: &MmapRaw, at: u64) -> bool {
 }
 
 /// Pages that are committed now cannot fail later as a bus error.
-fn commit(file: &File, offset: u64, bytes: u64) -> Call<()> {
+fn commit(file: &File, offset: u64, bytes: u64) -> Result<()> {
     rustix::io::retry_on_intr(|| {
         rustix::fs::fallocate(file, FallocateFlags::empty(), offset, bytes)
     })

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::device::HostDevice;
 use super::shared::Shared;
-use crate::backend::{Call, Device, Fault, Peers, Seat};
+use crate::backend::{Device, Fault, Peers, RankInfo, Result};
 use crate::model::{Collective, Dtype, Op, Word};
 use crate::workload::{Pass, Work, reference};
 
 impl Peers for &OnceLock<Vec<u8>> {
-    fn broadcast(&mut self, bytes: Vec<u8>) -> Call<Vec<u8>> {
+    fn broadcast(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>> {
         Ok(if bytes.is_empty() { self.wait() } else { self.get_or_init(|| bytes) }.clone())
     }
 }
@@ -20,7 +20,7 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
     std::thread::scope(|scope| {
         for rank in 0..ranks {
             scope.spawn(move || {
-                let seat = Seat {
+                let rank_info = RankInfo {
                     rank,
                     ranks,
                     device: 0,
@@ -28,8 +28,9 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
                     on_node: ranks,
                     launched: ranks,
                 };
-                let mut device = HostDevice::new(seat, Shared::join(seat, &mut &*ticket).unwrap());
-                device.set_patience(Duration::from_secs(60));
+                let mut device =
+                    HostDevice::new(rank_info, Shared::join(rank_info, &mut &*ticket).unwrap());
+                device.set_timeout(Duration::from_secs(60));
                 device.alloc(arena_bytes).unwrap();
                 allocated.wait();
                 body(rank, &mut device);
@@ -103,7 +104,7 @@ fn outputs_too_large_for_the_caches() {
 #[test]
 fn a_rank_that_never_comes_stalls_the_others() {
     on_every_rank(3, 1, |rank, device| {
-        device.set_patience(Duration::from_millis(20));
+        device.set_timeout(Duration::from_millis(20));
         assert!(rank == 2 || matches!(device.align(), Err(Fault::Stalled)));
     });
 }

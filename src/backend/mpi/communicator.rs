@@ -5,17 +5,17 @@ use std::ptr;
 
 use super::library::{MpiLibrary, call};
 use super::sys::{self, Buffer, Handle};
-use crate::backend::{Call, Fault, Peers, Seat, lacks};
+use crate::backend::{Fault, Peers, RankInfo, Result, lacks};
 use crate::model::Op;
 use crate::workload::{ROOT, Work};
 
-pub struct Communicator {
+pub struct MpiCommunicator {
     mpi: MpiLibrary,
     raw: Handle,
 }
 
 /// A collective's arguments in MPI's terms.
-pub struct Submission {
+pub struct MpiSubmission {
     pub work: Work,
     send: Buffer,
     recv: Buffer,
@@ -24,9 +24,9 @@ pub struct Submission {
     op: Handle,
 }
 
-impl Communicator {
+impl MpiCommunicator {
     /// The launcher has started one world for all the groups of the launch.
-    pub fn join(mpi: MpiLibrary, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
+    pub fn join(mpi: MpiLibrary, rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
         let (world, errors) = (mpi.handle(&sys::COMM_WORLD)?, mpi.handle(&sys::ERRORS_RETURN)?);
         let (mut size, mut rank, mut raw) = (0, 0, 0);
         // SAFETY: this is the process's only `MPI_Init`, and the pointers are null or to locals.
@@ -36,11 +36,11 @@ impl Communicator {
             call!(mpi, MPI_Comm_size(world, &mut size))?;
             call!(mpi, MPI_Comm_rank(world, &mut rank))?;
         }
-        if size as u32 != seat.launched {
+        if size as u32 != rank_info.launched {
             return Err(Fault::Call(format!(
                 "the world size is {size}, not the {} that were started, so the launcher does \
                  not match the MPI library",
-                seat.launched
+                rank_info.launched
             )));
         }
         // A group goes by its first rank's number in the world.
@@ -50,14 +50,19 @@ impl Communicator {
         unsafe {
             call!(
                 mpi,
-                MPI_Comm_split(world, c_int::from_le_bytes(colour), seat.rank as c_int, &mut raw)
+                MPI_Comm_split(
+                    world,
+                    c_int::from_le_bytes(colour),
+                    rank_info.rank as c_int,
+                    &mut raw
+                )
             )?;
         }
         Ok(Self { mpi, raw })
     }
 
     /// `arena` is where the work's regions count from.
-    pub fn submission(&self, work: &Work, arena: *mut u8) -> Call<Submission> {
+    pub fn submission(&self, work: &Work, arena: *mut u8) -> Result<MpiSubmission> {
         let collective = work.collective;
         let [input, output] = [work.input, work.output]
             .map(|region| arena.wrapping_add(region.offset as usize).cast());
@@ -70,7 +75,7 @@ impl Communicator {
             _ => (input, output),
         };
         let datatype = self.mpi.datatype(collective.dtype);
-        Ok(Submission {
+        Ok(MpiSubmission {
             work: *work,
             send,
             recv,
@@ -83,8 +88,8 @@ impl Communicator {
     /// # Safety
     /// The submission's arena is still mapped, holds its regions, and is not borrowed.
     #[inline]
-    pub unsafe fn run(&self, submission: &Submission) -> Call<()> {
-        let Submission { ref work, send, recv, count, datatype: kind, op } = *submission;
+    pub unsafe fn run(&self, submission: &MpiSubmission) -> Result<()> {
+        let MpiSubmission { ref work, send, recv, count, datatype: kind, op } = *submission;
         let (mpi, comm, root) = (&self.mpi, self.raw, ROOT as c_int);
         // SAFETY: the handles are alive, and the buffers hold what the op moves.
         unsafe {
@@ -122,13 +127,13 @@ impl Communicator {
         }
     }
 
-    pub fn barrier(&self) -> Call<()> {
+    pub fn barrier(&self) -> Result<()> {
         // SAFETY: the communicator is alive.
         unsafe { call!(self.mpi, MPI_Barrier(self.raw)) }
     }
 
     /// No destructor does this, as it waits for every rank of the launch.
-    pub fn leave(mut self) -> Call<()> {
+    pub fn leave(mut self) -> Result<()> {
         // SAFETY: the communicator is alive, and nothing calls MPI after this.
         unsafe {
             call!(self.mpi, MPI_Comm_free(&mut self.raw))?;

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use memmap2::{MmapMut, MmapOptions};
 
-use super::communicator::{Communicator, Submission};
+use super::communicator::{MpiCommunicator, MpiSubmission};
 use crate::backend::clock::HostClock;
 use crate::backend::vendor::check_bounds;
-use crate::backend::{Call, Device, Fault, Mark, Profiler, Seat, Slot, host, keep, lacks};
+use crate::backend::{Device, Fault, Mark, Profiler, RankInfo, Result, Slot, host, keep, lacks};
 use crate::model::Op;
 use crate::workload::{Pass, Region};
 
 pub struct MpiRank {
-    communicator: Communicator,
-    seat: Seat,
-    prepared: Vec<Vec<Submission>>,
+    communicator: MpiCommunicator,
+    rank_info: RankInfo,
+    prepared: Vec<Vec<MpiSubmission>>,
     arena: Option<MmapMut>,
     /// What has run since the arena was last read or written.
     last_run: Option<Slot>,
@@ -23,16 +23,16 @@ pub struct MpiRank {
 }
 
 impl MpiRank {
-    pub fn new(communicator: Communicator, seat: Seat) -> Self {
+    pub fn new(communicator: MpiCommunicator, rank_info: RankInfo) -> Self {
         let (prepared, clock) = (Vec::new(), HostClock::new());
-        Self { communicator, seat, prepared, arena: None, last_run: None, clock }
+        Self { communicator, rank_info, prepared, arena: None, last_run: None, clock }
     }
 
-    fn bytes(&mut self, region: Region) -> Call<&mut [u8]> {
+    fn bytes(&mut self, region: Region) -> Result<&mut [u8]> {
         let arena = self.arena.as_deref_mut().unwrap_or_default();
         // In place, MPI leaves a rank's part at the start of the buffer. Moving it to where the
         // other libraries leave it is no part of the collective, so it is not timed.
-        for Submission { work, .. } in
+        for MpiSubmission { work, .. } in
             self.last_run.take().iter().flat_map(|&it| &self.prepared[it])
         {
             if work.collective.in_place && work.collective.op == Op::ReduceScatter {
@@ -50,29 +50,29 @@ impl MpiRank {
 
 impl Device for MpiRank {
     /// MPI's calls block, and only the coordinator's deadline bounds them.
-    fn set_patience(&mut self, _patience: Duration) {}
+    fn set_timeout(&mut self, _patience: Duration) {}
 
     /// The library may take as much again for a reduction's partial results.
-    fn free_bytes(&mut self) -> Call<u64> {
-        Ok(host::usable_bytes()? / u64::from(self.seat.on_node) / 2)
+    fn free_bytes(&mut self) -> Result<u64> {
+        Ok(host::usable_bytes()? / u64::from(self.rank_info.on_node) / 2)
     }
 
-    fn alloc(&mut self, bytes: u64) -> Call<()> {
+    fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.forget()?;
         let arena = MmapOptions::new().len(bytes as usize).populate().map_anon();
         self.arena = Some(arena.map_err(|error| Fault::OutOfMemory(format!("mmap: {error}")))?);
         Ok(())
     }
 
-    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
         self.bytes(region).map(fill)
     }
 
-    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()> {
         self.bytes(region).map(|bytes| inspect(bytes))
     }
 
-    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+    fn prepare(&mut self, pass: &Pass) -> Result<Slot> {
         let Pass::Sequential(works) = pass else { return Err(lacks("such submission")) };
         let arena = self.arena.as_deref_mut().unwrap_or_default();
         let submissions = works.iter().map(|work| {
@@ -80,42 +80,42 @@ impl Device for MpiRank {
             check_bounds(work.output, arena.len() as u64)?;
             self.communicator.submission(work, arena.as_mut_ptr())
         });
-        let submissions = submissions.collect::<Call<_>>()?;
+        let submissions = submissions.collect::<Result<_>>()?;
         Ok(keep(&mut self.prepared, submissions))
     }
 
-    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+    fn enqueue(&mut self, slot: Slot) -> Result<()> {
         self.last_run = Some(slot);
         // SAFETY: `prepare` checked the regions, and a new arena forgets what was prepared.
         self.prepared[slot].iter().try_for_each(|call| unsafe { self.communicator.run(call) })
     }
 
-    fn forget(&mut self) -> Call<()> {
+    fn forget(&mut self) -> Result<()> {
         (self.prepared, self.last_run) = (Vec::new(), None);
         Ok(())
     }
 
-    fn align(&mut self) -> Call<()> {
+    fn align(&mut self) -> Result<()> {
         self.communicator.barrier()
     }
 
-    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+    fn mark(&mut self, mark: Mark) -> Result<Instant> {
         Ok(self.clock.mark(mark))
     }
 
-    fn wait(&mut self) -> Call<()> {
+    fn wait(&mut self) -> Result<()> {
         Ok(())
     }
 
-    fn elapsed_us(&mut self) -> Call<f64> {
+    fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
     }
 
-    fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
+    fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {
         Err(lacks("profiler"))
     }
 
-    fn release(self: Box<Self>) -> Call<()> {
+    fn release(self: Box<Self>) -> Result<()> {
         self.communicator.leave()
     }
 }

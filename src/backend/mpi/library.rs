@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::sys::{self, Buffer, Handle, Named, Table};
 use crate::backend::vendor::{self, Library, Scope};
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::{Dtype, Redop, text};
 
 /// The unversioned name comes first, so that `LD_LIBRARY_PATH` can choose among the kinds.
@@ -42,7 +42,7 @@ pub(super) use call;
 
 impl MpiLibrary {
     /// Makes only calls that are allowed before `MPI_Init`.
-    pub fn load(stated: Option<&str>) -> Call<Self> {
+    pub fn load(stated: Option<&str>) -> Result<Self> {
         let names = stated.as_ref().map_or(&SONAMES[..], std::slice::from_ref);
         let names: Vec<_> = names.iter().map(|&name| name.into()).collect();
         // Open MPI's plug-ins expect its symbols to be there.
@@ -67,7 +67,7 @@ impl MpiLibrary {
         Ok(Self { table, release: text::one_line(&release), path: library.path(), abi, library })
     }
 
-    pub fn handle(&self, named: &Named) -> Call<Handle> {
+    pub fn handle(&self, named: &Named) -> Result<Handle> {
         match self.abi {
             Abi::OpenMpi => address(&self.library, named),
             Abi::Mpich => Ok(named.1),
@@ -94,7 +94,7 @@ impl MpiLibrary {
         self.handle(&named).ok()
     }
 
-    pub fn op(&self, redop: Option<Redop>) -> Call<Handle> {
+    pub fn op(&self, redop: Option<Redop>) -> Result<Handle> {
         self.handle(match redop {
             Some(Redop::Sum) | None => &sys::SUM,
             Some(Redop::Min) => &sys::MIN,
@@ -121,7 +121,7 @@ impl MpiLibrary {
     }
 }
 
-fn address(library: &Library, named: &Named) -> Call<Handle> {
+fn address(library: &Library, named: &Named) -> Result<Handle> {
     // SAFETY: only the symbol's address is taken.
     unsafe { library.function::<Buffer>(&[named.0]) }.map(Buffer::expose_provenance)
 }

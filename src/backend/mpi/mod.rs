@@ -9,8 +9,8 @@ mod sys;
 
 use library::MpiLibrary;
 
-use super::{Backend, Call, Device, Fault, Lack, Peers, Seat, Setup, host};
-use crate::model::{BenchMode, Dtype, Gap, Offer, Op, Redop, Stack, Submit, Word};
+use super::{Backend, Device, Fault, Peers, RankInfo, Result, Setup, Unavailable, host};
+use crate::model::{BenchMode, Capabilities, Dtype, Op, Redop, Stack, Submit, Unsupported, Word};
 use crate::system::{cpu, variables};
 
 /// Launchers add variables of their own under the shorter prefixes, which differ in every job.
@@ -31,11 +31,11 @@ const TUNING: [&str; 11] = [
 pub struct Mpi;
 
 impl Backend for Mpi {
-    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
         let mpi =
             MpiLibrary::load(setup.library.as_deref()).map_err(|fault| match setup.library {
-                None => Lack::Absent(fault.to_string()),
-                Some(_) => Lack::from(fault),
+                None => Unavailable::Absent(fault.to_string()),
+                Some(_) => Unavailable::from(fault),
             })?;
         stack.versions.insert("mpi".into(), mpi.release.clone());
         stack.libraries.insert("mpi".into(), mpi.path.clone());
@@ -45,47 +45,56 @@ impl Backend for Mpi {
                 stack.tuning.insert(name.clone(), variables::masked(&name, &value).into());
             }
         }
-        let gap = |reason: String| Gap { reason, ..Gap::default() };
+        let gap = |reason: String| Unsupported { reason, ..Unsupported::default() };
         let lacks = |what| gap(format!("the mpi back end has no {what}"));
-        let mut gaps = Gap::special_buffers("mpi");
-        gaps.extend([
-            Gap { op: Some(Op::Projection), ..lacks("matrix products") },
-            Gap { submit: Some(Submit::Grouped), ..lacks("group calls") },
-            Gap { submit: Some(Submit::Graph), ..lacks("graphs") },
-            Gap { bench_mode: Some(BenchMode::Kernel), ..lacks("profiler") },
-            Gap {
+        let mut unsupported = Unsupported::special_buffers("mpi");
+        unsupported.extend([
+            Unsupported { op: Some(Op::Projection), ..lacks("matrix products") },
+            Unsupported { submit: Some(Submit::Grouped), ..lacks("group calls") },
+            Unsupported { submit: Some(Submit::Graph), ..lacks("graphs") },
+            Unsupported { bench_mode: Some(BenchMode::Kernel), ..lacks("profiler") },
+            Unsupported {
                 count_over: Some(i32::MAX as u64),
                 ..gap(format!("an MPI call takes at most {} elements", i32::MAX))
             },
         ]);
         for &dtype in Dtype::ALL.iter().filter(|&&dtype| mpi.datatype(dtype).is_none()) {
-            gaps.push(Gap { dtype: Some(dtype), ..gap(format!("{} has no {dtype}", mpi.release)) });
+            unsupported.push(Unsupported {
+                dtype: Some(dtype),
+                ..gap(format!("{} has no {dtype}", mpi.release))
+            });
         }
         // MPICH, which alone has the type, accepts these calls and reduces nothing.
-        gaps.extend([Redop::Min, Redop::Max].map(|redop| Gap {
+        unsupported.extend([Redop::Min, Redop::Max].map(|redop| Unsupported {
             dtype: Some(Dtype::Bf16),
             redop: Some(redop),
             ..gap(format!("{} has no {redop} of bf16", mpi.release))
         }));
-        host::offer_cpus(setup, stack, true, gaps)
+        host::offer_cpus(setup, stack, true, unsupported)
     }
 
-    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
+    fn open(
+        &self,
+        setup: &Setup,
+        rank_info: RankInfo,
+        peers: &mut dyn Peers,
+    ) -> Result<Box<dyn Device>> {
         // Otherwise the user has had the launcher bind it elsewhere.
-        if cpu::allowed().contains(&seat.device) {
-            cpu::pin(seat.device)
-                .map_err(|error| Fault::Call(format!("pinning to CPU {}: {error}", seat.device)))?;
+        if cpu::allowed().contains(&rank_info.device) {
+            cpu::pin(rank_info.device).map_err(|error| {
+                Fault::Call(format!("pinning to CPU {}: {error}", rank_info.device))
+            })?;
         }
         let mpi = MpiLibrary::load(setup.library.as_deref())?;
         Ok(Box::new(device::MpiRank::new(
-            communicator::Communicator::join(mpi, seat, peers)?,
-            seat,
+            communicator::MpiCommunicator::join(mpi, rank_info, peers)?,
+            rank_info,
         )))
     }
 
     /// Where ranks share CPUs, spinning would only keep the awaited rank from running.
-    fn rank_variables(&self, seat: Seat) -> Vec<(String, String)> {
+    fn rank_variables(&self, rank_info: RankInfo) -> Vec<(String, String)> {
         let yielding = || ("OMPI_MCA_mpi_yield_when_idle".into(), "1".into());
-        Vec::from_iter((seat.crowding > 1).then(yielding))
+        Vec::from_iter((rank_info.crowding > 1).then(yielding))
     }
 }

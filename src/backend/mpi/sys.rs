@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::backend::vendor::Library;
 
 /// A pointer, or in the MPICH family an `int`. On little-endian 64-bit Linux both are passed in
@@ -23,7 +23,7 @@ macro_rules! table {
         }
 
         impl Table {
-            pub fn load(library: &Library) -> Call<Self> {
+            pub fn load(library: &Library) -> Result<Self> {
                 // SAFETY: these are the standard's signatures.
                 unsafe { Ok(Self { $($name: library.function(&[stringify!($name)])?,)+ }) }
             }

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::comm::{Communicator, NcclLibrary, Submission};
+use super::comm::{NcclCommunicator, NcclLibrary, NcclSubmission};
 use super::cublas::{Cublas, Multiplier, Product};
 use super::cuda::{Context, Cuda, Event, Gate, Graph, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
 use super::trace::Log;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{
-    self, CHUNK_BYTES, Call, Device, Fault, Mark, Peers, Profiler, Seat, Setup, Slot,
+    self, CHUNK_BYTES, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot,
 };
 use crate::model::{Buffers, Collective, Dtype, Op, Redop, WorkItem};
 use crate::workload::{Pass, Region, Work};
@@ -27,11 +27,11 @@ pub struct Gpu {
     /// Made for the first projection.
     multiplier: Option<Multiplier>,
     queue: Queue,
-    seat: Seat,
+    rank_info: RankInfo,
     events: [Event; 2],
     staging: Pinned,
     /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
-    alignment: Option<Submission>,
+    alignment: Option<NcclSubmission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
     profiler: Option<KernelTimer>,
     /// In a traced launch, on the first rank.
@@ -46,25 +46,25 @@ struct Prepared {
 }
 
 enum Calls {
-    Sequential(Vec<Submission>),
-    Grouped(Vec<Submission>),
+    Sequential(Vec<NcclSubmission>),
+    Grouped(Vec<NcclSubmission>),
     Products(Vec<Product>),
 }
 
 /// All that a wait needs.
 struct Queue {
-    communicator: Rc<Communicator>,
+    communicator: Rc<NcclCommunicator>,
     stream: Stream,
     gate: Option<Gate>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Queue {
-    fn wait(&self) -> Call<()> {
+    fn wait(&self) -> Result<()> {
         if let Some(gate) = &self.gate {
             gate.open();
         }
-        vendor::poll(self.patience, || {
+        vendor::poll(self.timeout, || {
             let idle = self.stream.is_idle()?;
             // Also when idle: an aborted kernel ends early, which would pass for a fast one.
             self.communicator.check_health().map(|()| idle)
@@ -73,26 +73,28 @@ impl Queue {
 }
 
 impl Gpu {
-    pub fn open(setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Self> {
-        let log = setup.traced.then(Log::divert).transpose()?.filter(|_| seat.rank == 0);
+    pub fn open(setup: &Setup, rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
+        let log = setup.traced.then(Log::divert).transpose()?.filter(|_| rank_info.rank == 0);
         let (cuda, nccl) = (Cuda::load()?, NcclLibrary::load(setup.library.as_deref())?);
         cuda.init()?;
-        let context = Context::new(cuda, seat.device)?;
+        let context = Context::new(cuda, rank_info.device)?;
         let stream = Stream::new(&context)?;
         let events = [Event::new(&context)?, Event::new(&context)?];
         let staging = Pinned::new(&context, CHUNK_BYTES as usize)?;
-        let alignment = (seat.ranks > 1).then(|| alignment(&context, seat)).transpose()?;
+        let alignment =
+            (rank_info.ranks > 1).then(|| alignment(&context, rank_info)).transpose()?;
         // A launch that blocks until its kernel ends would never return behind a closed gate.
         let launches_block = std::env::var("CUDA_LAUNCH_BLOCKING").is_ok_and(|value| value != "0");
         let gate = if launches_block { None } else { Gate::new(&stream)? };
 
-        let id = peers.broadcast(if seat.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
+        let id =
+            peers.broadcast(if rank_info.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
         let nccl_path = nccl.path.clone();
-        let communicator = Rc::new(Communicator::join(nccl, &context, &id, seat)?);
-        let queue = Queue { communicator, stream, gate, patience: Duration::ZERO };
+        let communicator = Rc::new(NcclCommunicator::join(nccl, &context, &id, rank_info)?);
+        let queue = Queue { communicator, stream, gate, timeout: Duration::ZERO };
         Ok(Self {
             queue,
-            seat,
+            rank_info,
             events,
             staging,
             arena: None,
@@ -107,10 +109,11 @@ impl Gpu {
         })
     }
 
-    fn submit(&self, calls: &Calls) -> Call<()> {
+    fn submit(&self, calls: &Calls) -> Result<()> {
         let Queue { communicator, stream, .. } = &self.queue;
-        let each =
-            |all: &[Submission]| all.iter().try_for_each(|one| communicator.enqueue(one, stream));
+        let each = |all: &[NcclSubmission]| {
+            all.iter().try_for_each(|one| communicator.enqueue(one, stream))
+        };
         match calls {
             Calls::Sequential(all) => each(all),
             Calls::Grouped(all) => communicator.grouped(|| each(all)),
@@ -122,39 +125,39 @@ impl Gpu {
     }
 }
 
-fn alignment(context: &Rc<Context>, seat: Seat) -> Call<Submission> {
+fn alignment(context: &Rc<Context>, rank_info: RankInfo) -> Result<NcclSubmission> {
     let (dtype, redop) = (Dtype::I32, Some(Redop::Sum));
     let collective = Collective {
         op: Op::AllReduce,
         dtype,
         redop,
         in_place: true,
-        ranks: seat.ranks,
+        ranks: rank_info.ranks,
         message_bytes: dtype.bytes(),
     };
-    Submission::new(
-        &Work::new(collective, seat.rank),
+    NcclSubmission::new(
+        &Work::new(collective, rank_info.rank),
         &Rc::new(Memory::new(context, collective.arena_bytes())?),
     )
 }
 
 impl Device for Gpu {
-    fn set_patience(&mut self, patience: Duration) {
-        self.queue.patience = patience;
+    fn set_timeout(&mut self, timeout: Duration) {
+        self.queue.timeout = timeout;
     }
 
-    fn free_bytes(&mut self) -> Call<u64> {
-        let share = self.context.free_bytes()? / u64::from(self.seat.crowding);
+    fn free_bytes(&mut self) -> Result<u64> {
+        let share = self.context.free_bytes()? / u64::from(self.rank_info.crowding);
         Ok(vendor::less_reserve(share))
     }
 
-    fn alloc(&mut self, bytes: u64) -> Call<()> {
+    fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.arena = Some(Rc::new(Memory::new(&self.context, bytes)?));
         self.arena_bytes = bytes;
         Ok(())
     }
 
-    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+    fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
         self.staging.upload(
             fill,
             (ready(&self.arena, "arena")?, region),
@@ -163,12 +166,12 @@ impl Device for Gpu {
         )
     }
 
-    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Call<()> {
+    fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()> {
         let source = (&**ready(&self.arena, "arena")?, region);
         self.staging.download(source, &self.queue.stream, || self.queue.wait()).map(inspect)
     }
 
-    fn use_buffers(&mut self, buffers: Buffers) -> Call<()> {
+    fn use_buffers(&mut self, buffers: Buffers) -> Result<()> {
         // The new arena may get the old one's address, and must not find its registrations.
         (0..CALLS_TO_RECLAIM).try_for_each(|_| self.align())?;
         self.wait()?;
@@ -181,10 +184,10 @@ impl Device for Gpu {
         Ok(())
     }
 
-    fn prepare(&mut self, pass: &Pass) -> Call<Slot> {
+    fn prepare(&mut self, pass: &Pass) -> Result<Slot> {
         let arena = ready(&self.arena, "arena")?;
         let submissions = |works: &[Work]| {
-            works.iter().map(|work| Submission::new(work, arena)).collect::<Call<_>>()
+            works.iter().map(|work| NcclSubmission::new(work, arena)).collect::<Result<_>>()
         };
         let calls = match pass {
             Pass::Sequential(works) => Calls::Sequential(submissions(works)?),
@@ -196,31 +199,31 @@ impl Device for Gpu {
                         Some(Multiplier::new(cublas, &self.context, &self.queue.stream)?);
                 }
                 Calls::Products(
-                    shapes.iter().map(|shape| Product::new(shape, arena)).collect::<Call<_>>()?,
+                    shapes.iter().map(|shape| Product::new(shape, arena)).collect::<Result<_>>()?,
                 )
             }
         };
         Ok(backend::keep(&mut self.prepared, Prepared { graph: None, calls }))
     }
 
-    fn capture(&mut self, slot: Slot) -> Call<Option<u32>> {
+    fn capture(&mut self, slot: Slot) -> Result<Option<u32>> {
         let graph = Graph::capture(&self.queue.stream, || self.submit(&self.prepared[slot].calls))?;
         Ok(Some(self.prepared[slot].graph.insert(graph).nodes()))
     }
 
-    fn enqueue(&mut self, slot: Slot) -> Call<()> {
+    fn enqueue(&mut self, slot: Slot) -> Result<()> {
         match &self.prepared[slot] {
             Prepared { graph: Some(graph), .. } => graph.launch(&self.queue.stream),
             Prepared { calls, .. } => self.submit(calls),
         }
     }
 
-    fn forget(&mut self) -> Call<()> {
+    fn forget(&mut self) -> Result<()> {
         self.prepared.clear();
         Ok(())
     }
 
-    fn align(&mut self) -> Call<()> {
+    fn align(&mut self) -> Result<()> {
         let Some(tiny) = &self.alignment else { return Ok(()) };
         // A forced algorithm can refuse this, whichever op is being measured.
         let explain =
@@ -233,24 +236,24 @@ impl Device for Gpu {
         self.queue.gate.is_some()
     }
 
-    fn gate(&mut self) -> Call<()> {
+    fn gate(&mut self) -> Result<()> {
         self.queue.gate.iter_mut().try_for_each(|gate| gate.close(&self.queue.stream))
     }
 
-    fn mark(&mut self, mark: Mark) -> Call<Instant> {
+    fn mark(&mut self, mark: Mark) -> Result<Instant> {
         vendor::stamped(mark, || self.events[mark as usize].record(&self.queue.stream))
     }
 
-    fn wait(&mut self) -> Call<()> {
+    fn wait(&mut self) -> Result<()> {
         self.queue.wait()
     }
 
-    fn elapsed_us(&mut self) -> Call<f64> {
+    fn elapsed_us(&mut self) -> Result<f64> {
         let [start, stop] = &self.events;
         stop.us_since(start)
     }
 
-    fn profiler(&mut self, _folder: &Path) -> Call<&mut dyn Profiler> {
+    fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {
         let profiler = match self.profiler.take() {
             Some(profiler) => profiler,
             None => {
@@ -260,11 +263,11 @@ impl Device for Gpu {
         Ok(self.profiler.insert(profiler))
     }
 
-    fn work_items(&mut self) -> Call<Vec<WorkItem>> {
+    fn work_items(&mut self) -> Result<Vec<WorkItem>> {
         self.log.as_mut().map_or(Ok(Vec::new()), Log::items)
     }
 
-    fn release(self: Box<Self>) -> Call<()> {
+    fn release(self: Box<Self>) -> Result<()> {
         self.context.teardown.clone().after_dropping(self)
     }
 }

@@ -6,14 +6,14 @@ mod cublas;
 mod cuda;
 mod cupti;
 mod device;
-mod gaps;
 mod nvml;
 mod probe;
 mod toolkit;
 mod trace;
+mod unsupported;
 
-use super::{Backend, Call, Device, Lack, Peers, Seat, Setup};
-use crate::model::{CaseKey, Offer, Stack, Traceable};
+use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
+use crate::model::{Capabilities, CaseKey, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
 /// A `?` after the name is for a function that older releases lack.
@@ -34,12 +34,17 @@ use call;
 pub struct Nccl;
 
 impl Backend for Nccl {
-    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Offer, Lack> {
+    fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
         probe::probe(setup, stack)
     }
 
-    fn open(&self, setup: &Setup, seat: Seat, peers: &mut dyn Peers) -> Call<Box<dyn Device>> {
-        Ok(Box::new(device::Gpu::open(setup, seat, peers)?))
+    fn open(
+        &self,
+        setup: &Setup,
+        rank_info: RankInfo,
+        peers: &mut dyn Peers,
+    ) -> Result<Box<dyn Device>> {
+        Ok(Box::new(device::Gpu::open(setup, rank_info, peers)?))
     }
 
     fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
@@ -47,10 +52,10 @@ impl Backend for Nccl {
     }
 
     /// NCCL refuses two ranks on one GPU unless it takes them to be on different hosts.
-    fn rank_variables(&self, seat: Seat) -> Vec<(String, String)> {
+    fn rank_variables(&self, rank_info: RankInfo) -> Vec<(String, String)> {
         Vec::from_iter(
-            (seat.crowding > 1)
-                .then(|| ("NCCL_HOSTID".into(), format!("collplan-rank-{}", seat.rank))),
+            (rank_info.crowding > 1)
+                .then(|| ("NCCL_HOSTID".into(), format!("collplan-rank-{}", rank_info.rank))),
         )
     }
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::cuda::Cuda;
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::backend::vendor::Library;
 
 pub struct Tool {
@@ -18,7 +18,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn open(&self, cuda: &Cuda, nccl_path: &str) -> Call<Library> {
+    pub fn open(&self, cuda: &Cuda, nccl_path: &str) -> Result<Library> {
         let candidates = match env::var(self.variable) {
             Ok(given) if !given.is_empty() => vec![given],
             _ => self.usual_places(cuda.version()?.0, nccl_path),

@@ -34,10 +34,10 @@ pub fn moderate(all: &mut [(Contrast, Prior)]) {
     let offset = residuals.iter().sum::<f64>() / count;
     let seen = residuals.iter().map(|e| (e - offset).powi(2)).sum::<f64>() / (count - 1.0);
     let by_chance = all.iter().map(|(c, _)| trigamma(c.freedom / 2.0)).sum::<f64>() / count;
-    let fitted = prior_freedom(seen - by_chance);
-    let scale = offset + bias(fitted);
+    let target = prior_freedom(seen - by_chance);
+    let scale = offset + bias(target);
     for (contrast, prior) in all {
-        let lent = fitted.min(prior.support.max(0.0) * contrast.freedom);
+        let lent = target.min(prior.support.max(0.0) * contrast.freedom);
         let squares = lent * (prior.trend + scale).exp() + contrast.freedom * contrast.variance;
         contrast.freedom += lent;
         contrast.variance = squares / contrast.freedom;

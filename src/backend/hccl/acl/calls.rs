@@ -2,7 +2,7 @@
 
 use super::sys::{self, Status};
 use crate::backend::hccl::install;
-use crate::backend::{Call, Fault, vendor};
+use crate::backend::{Fault, Result, vendor};
 
 pub struct Acl {
     pub(super) table: sys::Table,
@@ -20,7 +20,7 @@ pub(super) use call;
 
 impl Acl {
     /// The first name exists from CANN 8.5 on, and the second is to lose these calls.
-    pub fn load() -> Call<Self> {
+    pub fn load() -> Result<Self> {
         let library = install::open("CANN's runtime", &["libacl_rt.so", "libascendcl.so"])?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
@@ -32,7 +32,7 @@ impl Acl {
         if last.trim().is_empty() { failure } else { format!("{failure}: {}", last.trim()) }
     }
 
-    pub fn check(&self, call: &str, status: Status) -> Call<()> {
+    pub fn check(&self, call: &str, status: Status) -> Result<()> {
         let message = || self.explain(format!("{call} returned {status}"));
         match status {
             sys::ACL_SUCCESS => Ok(()),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::calls::Acl;
 use super::handles::{Context, Stream};
 use super::sys::{self, Handle, Status};
-use crate::backend::{self, Call};
+use crate::backend::{self, Result};
 
 /// What Huawei calls a model running instance. It needs no instantiation.
 pub struct Graph {
@@ -43,8 +43,8 @@ impl Graph {
     pub fn capture(
         context: &Rc<Context>,
         stream: &Stream,
-        queue: impl FnOnce() -> Call<()>,
-    ) -> Call<Self> {
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<Self> {
         let (acl, mode) = (context.acl(), sys::ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL);
         let calls = Calls::of(acl).ok_or_else(|| backend::lacks("graphs"))?;
         // SAFETY: the stream is alive.
@@ -56,7 +56,7 @@ impl Graph {
         Ok(Self { raw, calls, context: context.clone() })
     }
 
-    pub fn launch(&self, stream: &Stream) -> Call<()> {
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive, and the device keeps all that the graph uses.
         let status = unsafe { (self.calls.launch)(self.raw, stream.raw()) };
         self.context.acl().check("aclmdlRIExecuteAsync", status)

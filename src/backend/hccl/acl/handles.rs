@@ -9,7 +9,7 @@ use std::{ptr, slice};
 use super::calls::{Acl, call};
 use super::sys::{self, Handle, Status};
 use crate::backend::vendor::{self, Teardown};
-use crate::backend::{CHUNK_BYTES, Call, Fault};
+use crate::backend::{CHUNK_BYTES, Fault, Result};
 use crate::workload::Region;
 
 /// How many threads of this process use the runtime.
@@ -22,7 +22,7 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn start(acl: Acl) -> Call<Self> {
+    pub fn start(acl: Acl) -> Result<Self> {
         let mut users = USERS.lock().unwrap_or_else(PoisonError::into_inner);
         if *users == 0 {
             // SAFETY: null stands for no configuration file.
@@ -32,7 +32,7 @@ impl Runtime {
         Ok(Self { acl, teardown: Teardown::default() })
     }
 
-    pub fn device_count(&self) -> Call<u32> {
+    pub fn device_count(&self) -> Result<u32> {
         let mut count = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self.acl, aclrtGetDeviceCount(&mut count)) }.map(|()| count)
@@ -66,7 +66,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(runtime: Runtime, device: u32) -> Call<Rc<Self>> {
+    pub fn new(runtime: Runtime, device: u32) -> Result<Rc<Self>> {
         // SAFETY: it takes only a number.
         unsafe { call!(runtime.acl, aclrtSetDevice(device as i32)) }?;
         Ok(Rc::new(Self { runtime, device }))
@@ -81,7 +81,7 @@ impl Context {
     }
 
     /// Such as "Ascend910_9391". One name stands for all devices of the node.
-    pub fn soc_name(&self) -> Call<String> {
+    pub fn soc_name(&self) -> Result<String> {
         // SAFETY: it returns null or a string that the runtime keeps.
         let name = unsafe { vendor::c_text((self.acl().table.aclrtGetSocName)()) };
         if name.is_empty() {
@@ -91,7 +91,7 @@ impl Context {
     }
 
     /// The free bytes of the device's memory, and all of them.
-    pub fn memory_bytes(&self) -> Call<(u64, u64)> {
+    pub fn memory_bytes(&self) -> Result<(u64, u64)> {
         let (mut free, mut all) = (0, 0);
         // SAFETY: the pointers are to locals.
         unsafe { call!(self.acl(), aclrtGetMemInfo(sys::ACL_HBM_MEM, &mut free, &mut all)) }?;
@@ -143,7 +143,7 @@ pub struct Stream(Owned);
 
 impl Stream {
     /// By default a stream goes on after a failed task, whose time would pass for a fast one.
-    pub fn new(context: &Rc<Context>) -> Call<Self> {
+    pub fn new(context: &Rc<Context>) -> Result<Self> {
         // SAFETY: the stream is configured once, right after it is made.
         unsafe {
             let stream = own!(context, aclrtCreateStream(), aclrtDestroyStream)?;
@@ -157,9 +157,9 @@ impl Stream {
     }
 
     /// Unlike a query, this wait reports failed tasks and makes the events' times readable.
-    pub fn wait(&self, patience: Duration) -> Call<()> {
+    pub fn wait(&self, timeout: Duration) -> Result<()> {
         const FOR_EVER: i32 = -1;
-        let (acl, ms) = (self.0.acl(), patience.as_millis().max(1).try_into().unwrap_or(FOR_EVER));
+        let (acl, ms) = (self.0.acl(), timeout.as_millis().max(1).try_into().unwrap_or(FOR_EVER));
         // SAFETY: the stream is alive.
         match unsafe { (acl.table.aclrtSynchronizeStreamWithTimeout)(self.0.raw, ms) } {
             sys::ACL_ERROR_RT_STREAM_SYNC_TIMEOUT => Err(Fault::Stalled),
@@ -168,7 +168,7 @@ impl Stream {
     }
 
     /// Queues a copy between two spans of one length.
-    pub fn copy(&self, from: &Span, to: &Span) -> Call<()> {
+    pub fn copy(&self, from: &Span, to: &Span) -> Result<()> {
         let (kind, stream) = (sys::ACL_MEMCPY_DEVICE_TO_DEVICE, self.0.raw);
         // SAFETY: both spans lie in live allocations.
         unsafe {
@@ -184,7 +184,7 @@ pub struct Event(Owned);
 
 impl Event {
     /// Only an "Ex" event is documented to take record after record without a reset.
-    pub fn new(context: &Rc<Context>) -> Call<Self> {
+    pub fn new(context: &Rc<Context>) -> Result<Self> {
         // SAFETY: it takes only flags.
         unsafe {
             own!(context, aclrtCreateEventExWithFlag(sys::ACL_EVENT_TIME_LINE), aclrtDestroyEvent)
@@ -192,12 +192,12 @@ impl Event {
         .map(Self)
     }
 
-    pub fn record(&self, stream: &Stream) -> Call<()> {
+    pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { call!(self.0.acl(), aclrtRecordEvent(self.0.raw, stream.raw())) }
     }
 
-    pub fn us_since(&self, start: &Self) -> Call<f64> {
+    pub fn us_since(&self, start: &Self) -> Result<f64> {
         let mut ms = 0.0;
         // SAFETY: both are alive, and the pointer is to a local.
         unsafe { call!(self.0.acl(), aclrtEventElapsedTime(&mut ms, start.0.raw, self.0.raw)) }?;
@@ -219,14 +219,14 @@ pub struct Span {
 }
 
 impl Memory {
-    pub fn new(context: &Rc<Context>, bytes: u64) -> Call<Self> {
+    pub fn new(context: &Rc<Context>, bytes: u64) -> Result<Self> {
         let policy = sys::ACL_MEM_MALLOC_HUGE_FIRST;
         // SAFETY: it takes only numbers.
         let allocation = unsafe { own!(context, aclrtMalloc(bytes as usize, policy), aclrtFree) }?;
         Ok(Self { allocation: Rc::new(allocation), bytes })
     }
 
-    pub fn span(&self, region: Region) -> Call<Span> {
+    pub fn span(&self, region: Region) -> Result<Span> {
         vendor::check_bounds(region, self.bytes)?;
         Ok(Span {
             start: self.allocation.raw.wrapping_byte_add(region.offset as usize),
@@ -242,7 +242,7 @@ pub struct Staging(Owned);
 impl Staging {
     const BYTES: usize = CHUNK_BYTES as usize;
 
-    pub fn new(context: &Rc<Context>) -> Call<Self> {
+    pub fn new(context: &Rc<Context>) -> Result<Self> {
         // SAFETY: the bytes cleared are those just allocated.
         unsafe {
             let pinned = own!(context, aclrtMallocHost(Self::BYTES), aclrtFreeHost)?;
@@ -256,14 +256,14 @@ impl Staging {
         unsafe { slice::from_raw_parts_mut(self.0.raw.cast(), Self::BYTES) }
     }
 
-    pub fn upload(&mut self, to: &Span, fill: &mut dyn FnMut(&mut [u8])) -> Call<()> {
+    pub fn upload(&mut self, to: &Span, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
         fill(&mut self.whole()[..to.bytes]);
         let (from, kind) = (self.0.raw, sys::ACL_MEMCPY_HOST_TO_DEVICE);
         // SAFETY: the span is alive, and slicing has shown that the chunk is as long.
         unsafe { call!(self.0.acl(), aclrtMemcpy(to.start, to.bytes, from, to.bytes, kind)) }
     }
 
-    pub fn download(&mut self, from: &Span) -> Call<&[u8]> {
+    pub fn download(&mut self, from: &Span) -> Result<&[u8]> {
         let (to, kind) = (self.0.raw, sys::ACL_MEMCPY_DEVICE_TO_HOST);
         // SAFETY: the span is alive, and the call is told how much the chunk holds.
         unsafe { call!(self.0.acl(), aclrtMemcpy(to, Self::BYTES, from.start, from.bytes, kind)) }?;

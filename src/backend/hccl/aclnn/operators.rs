@@ -9,7 +9,7 @@ use super::product::{Product, View};
 use super::sys::{self, Handle, products, tensors};
 use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
 use crate::backend::hccl::install;
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::Formulation;
 use crate::workload::Region;
 
@@ -30,7 +30,7 @@ struct Tensor<'a> {
 }
 
 impl Operators {
-    pub fn load(context: &Rc<Context>) -> Call<Self> {
+    pub fn load(context: &Rc<Context>) -> Result<Self> {
         const WHAT: &str = "CANN's operators";
         let base = install::open(WHAT, &["libnnopbase.so"])?;
         // The split libraries must not meet the single one in a process, and need each other.
@@ -53,7 +53,7 @@ impl Operators {
     /// Describes the tensors and makes an executor for every call, as PyTorch does. An executor
     /// serves one call, and whether CANN lets it be repeated depends on the shape and on its
     /// caches, which would make the times of two cases mean different things.
-    pub fn enqueue(&mut self, product: &Product, stream: &Stream) -> Call<()> {
+    pub fn enqueue(&mut self, product: &Product, stream: &Stream) -> Result<()> {
         let Self { tensors, products, workspaces, context, .. } = self;
         let (names, plan, run) = match product.formulation {
             Formulation::Linear => (
@@ -92,7 +92,7 @@ impl<'a> Tensor<'a> {
         dtype: c_int,
         table: &'a tensors::Table,
         context: &'a Context,
-    ) -> Call<Self> {
+    ) -> Result<Self> {
         let (shape, axes, strides) =
             (view.shape.as_ptr(), view.shape.len() as u64, view.strides.as_ptr());
         let (format, data) = (tensors::ACL_FORMAT_ND, view.memory.start);

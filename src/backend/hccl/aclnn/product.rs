@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::sys::tensors;
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::backend::hccl::acl::{Memory, Span};
 use crate::model::{Dtype, Formulation};
 use crate::workload::{Matmul, Region};
@@ -24,7 +24,7 @@ pub(super) struct View {
 }
 
 impl Product {
-    pub fn new(matmul: &Matmul, arena: &Memory) -> Call<Self> {
+    pub fn new(matmul: &Matmul, arena: &Memory) -> Result<Self> {
         let Matmul { dtype, formulation, .. } = *matmul;
         let [m, k, n, row] =
             [matmul.tokens, matmul.in_features, matmul.out_features, matmul.input_stride]

@@ -3,7 +3,7 @@
 use super::sys::{self, Status};
 use crate::backend::hccl::acl::Acl;
 use crate::backend::hccl::install;
-use crate::backend::{Call, Fault, vendor};
+use crate::backend::{Fault, Result, vendor};
 
 const PORT_HINT: &str = "This code often means that a port is in use. Look for another HCCL job \
     on these devices (npu-smi info); or move the ports with HCCL_IF_BASE_PORT, \
@@ -16,7 +16,7 @@ pub struct HcclLibrary {
 
 impl HcclLibrary {
     /// Loads `library` and no other, or without it CANN's own.
-    pub fn load(library: Option<&str>) -> Call<Self> {
+    pub fn load(library: Option<&str>) -> Result<Self> {
         let library = match library {
             Some(given) => install::open_exactly("HCCL", &[given.into()]),
             None => install::open("HCCL", &["libhccl.so"]),
@@ -28,7 +28,7 @@ impl HcclLibrary {
         self.table.HcclGroupStart.and(self.table.HcclGroupEnd).is_some()
     }
 
-    pub(super) fn check(&self, acl: &Acl, call: &str, status: Status) -> Call<()> {
+    pub(super) fn check(&self, acl: &Acl, call: &str, status: Status) -> Result<()> {
         if status == sys::HCCL_SUCCESS {
             return Ok(());
         }

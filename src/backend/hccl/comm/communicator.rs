@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::calls::HcclLibrary;
 use super::sys::{self, RootInfo, SendRecvItem};
 use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
-use crate::backend::{self, Call, Fault, Peers, Seat};
+use crate::backend::{self, Fault, Peers, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
 use crate::workload::{ROOT, Work};
 
@@ -18,14 +18,14 @@ macro_rules! call {
     };
 }
 
-pub struct Communicator {
+pub struct HcclCommunicator {
     hccl: HcclLibrary,
     raw: sys::Comm,
     context: Rc<Context>,
 }
 
 /// A collective's arguments in HCCL's terms.
-pub struct Submission {
+pub struct HcclSubmission {
     pub work: Work,
     input: Span,
     output: Span,
@@ -36,8 +36,8 @@ pub struct Submission {
     starts: Vec<u64>,
 }
 
-impl Submission {
-    pub fn new(work: &Work, memory: &Memory) -> Call<Self> {
+impl HcclSubmission {
+    pub fn new(work: &Work, memory: &Memory) -> Result<Self> {
         let collective = work.collective;
         let peers = if collective.op == Op::AllToAll { collective.ranks.into() } else { 0 };
         Ok(Self {
@@ -63,16 +63,16 @@ impl Submission {
     }
 }
 
-impl Communicator {
+impl HcclCommunicator {
     /// Blocks until all ranks have called it; the coordinator's deadline bounds that.
     pub fn join(
         hccl: HcclLibrary,
         context: &Rc<Context>,
-        seat: Seat,
+        rank_info: RankInfo,
         peers: &mut dyn Peers,
-    ) -> Call<Self> {
+    ) -> Result<Self> {
         let mut root = RootInfo([0; _]);
-        if seat.rank == 0 {
+        if rank_info.rank == 0 {
             // SAFETY: the pointer is to a local, and the device is set.
             unsafe { call!(hccl, context, HcclGetRootInfo(&mut root)) }?;
         }
@@ -81,18 +81,25 @@ impl Communicator {
         let (mut raw, mut size) = (ptr::null_mut(), 0);
         // SAFETY: as above.
         unsafe {
-            call!(hccl, context, HcclCommInitRootInfo(seat.ranks, &root, seat.rank, &mut raw))?;
+            call!(
+                hccl,
+                context,
+                HcclCommInitRootInfo(rank_info.ranks, &root, rank_info.rank, &mut raw)
+            )?;
             call!(hccl, context, HcclGetRankSize(raw, &mut size))?;
         }
-        if size != seat.ranks {
-            return Err(Fault::Call(format!("HcclGetRankSize gives {size}, not {}", seat.ranks)));
+        if size != rank_info.ranks {
+            return Err(Fault::Call(format!(
+                "HcclGetRankSize gives {size}, not {}",
+                rank_info.ranks
+            )));
         }
         Ok(Self { hccl, raw, context: context.clone() })
     }
 
     /// Fails after an RDMA error. HCCL reports nothing else here, not even a dead peer, and on
     /// Ascend 950 the query itself fails, which says nothing of the links.
-    pub fn check_links(&self) -> Call<()> {
+    pub fn check_links(&self) -> Result<()> {
         let mut status = sys::HCCL_SUCCESS;
         // SAFETY: the communicator is alive, and the pointer is to a local.
         let asked =
@@ -103,7 +110,7 @@ impl Communicator {
     }
 
     /// Sums one `f32` in place, as `HcclBarrier` would; not every chip has that call.
-    pub fn barrier(&self, zero: &Span, stream: &Stream) -> Call<()> {
+    pub fn barrier(&self, zero: &Span, stream: &Stream) -> Result<()> {
         let (at, dtype, sum) = (zero.start, sys::HCCL_DATA_TYPE_FP32, sys::HCCL_REDUCE_SUM);
         // SAFETY: the handles are alive, and the span holds an element.
         unsafe {
@@ -117,7 +124,7 @@ impl Communicator {
 
     /// HCCL keeps what `queue` submits, launches it call by call at the group's end, and then waits
     /// for the stream. So a group cannot be captured.
-    pub fn grouped(&self, queue: impl FnOnce() -> Call<()>) -> Call<()> {
+    pub fn grouped(&self, queue: impl FnOnce() -> Result<()>) -> Result<()> {
         let call = |name, function: Option<unsafe extern "C" fn() -> sys::Status>| {
             let function = function.ok_or_else(|| backend::lacks("group calls"))?;
             // SAFETY: it takes nothing, and the submissions outlive the group.
@@ -128,8 +135,8 @@ impl Communicator {
         call("HcclGroupEnd", self.hccl.table.HcclGroupEnd)
     }
 
-    pub fn enqueue(&self, submission: &Submission, stream: &Stream) -> Call<()> {
-        let Submission { work, dtype, redop, .. } = *submission;
+    pub fn enqueue(&self, submission: &HcclSubmission, stream: &Stream) -> Result<()> {
+        let HcclSubmission { work, dtype, redop, .. } = *submission;
         let (send, recv) = (submission.input.start, submission.output.start);
         let count = work.collective.count();
         macro_rules! queue {
@@ -177,7 +184,7 @@ impl Communicator {
     }
 }
 
-impl Drop for Communicator {
+impl Drop for HcclCommunicator {
     fn drop(&mut self) {
         // SAFETY: this is the only owner, and the device is still set.
         let destroyed = unsafe { call!(self.hccl, self.context, HcclCommDestroy(self.raw)) };

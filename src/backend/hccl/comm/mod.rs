@@ -7,4 +7,4 @@ mod communicator;
 mod sys;
 
 pub use calls::HcclLibrary;
-pub use communicator::{Communicator, Submission};
+pub use communicator::{HcclCommunicator, HcclSubmission};

@@ -21,7 +21,7 @@ use self::recording::{ProfilerLibrary, Recording};
 use self::sessions::Session;
 use super::acl::Context;
 use crate::backend::vendor::ready;
-use crate::backend::{Call, Fault, Profile, Profiler};
+use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, Op, Stack};
 
 /// Each `msprof` starts several Python processes of its own.
@@ -29,7 +29,7 @@ const EXPORTS_AT_ONCE: usize = 8;
 const REFUSED_IN_PATHS: &str = "\"'\\%<>|&$;`";
 
 /// Whether kernel mode can work, as far as that shows without a profile.
-pub fn probe(stack: &mut Stack, runtime: &str) -> Call<()> {
+pub fn probe(stack: &mut Stack, runtime: &str) -> Result<()> {
     stack.libraries.insert("msprofiler".into(), ProfilerLibrary::load()?.path);
     let msprof = Msprof::find(runtime)?;
     stack.libraries.insert("msprof".into(), msprof.path.display().to_string());
@@ -50,7 +50,7 @@ pub struct CannProfiler {
 }
 
 impl CannProfiler {
-    pub fn new(context: &Rc<Context>, folder: &Path) -> Call<Self> {
+    pub fn new(context: &Rc<Context>, folder: &Path) -> Result<Self> {
         Ok(Self {
             context: context.clone(),
             msprof: Msprof::find(&context.acl().path)?,
@@ -74,7 +74,7 @@ impl CannProfiler {
     fn read_exported<Row>(
         &mut self,
         read: impl Fn(&Path) -> Result<Vec<Row>, Box<dyn std::error::Error>>,
-    ) -> Call<Vec<Row>> {
+    ) -> Result<Vec<Row>> {
         let exported = take(&mut self.exported);
         // One folder without a table is a lost session, and is repeated. All of them are a fault.
         if let (Some(Err(fault)), true) = (exported.first(), exported.iter().all(Result::is_err)) {
@@ -90,7 +90,7 @@ impl CannProfiler {
 
     /// Each export has its own folder, so none is read twice. `msprof` distrusts links, and
     /// folders that others can write.
-    fn new_recording(&mut self) -> Call<Recording> {
+    fn new_recording(&mut self) -> Result<Recording> {
         self.exports += 1;
         let folder =
             self.folder.join(format!("device-{}-export-{}", self.context.device, self.exports));
@@ -115,7 +115,7 @@ impl Profiler for CannProfiler {
         true
     }
 
-    fn start(&mut self) -> Call<()> {
+    fn start(&mut self) -> Result<()> {
         if self.recording.is_none() {
             self.recording = Some(self.new_recording()?);
         }
@@ -123,14 +123,14 @@ impl Profiler for CannProfiler {
         ready(&self.recording, "recording")?.start()
     }
 
-    fn stop(&mut self) -> Call<()> {
+    fn stop(&mut self) -> Result<()> {
         ready(&self.recording, "recording")?.stop()?;
         self.sessions.extend(self.running.take().map(|session| session.ended(SystemTime::now())));
         Ok(())
     }
 
     /// CANN gives each session a folder. One `msprof` would take them in turn, at seconds each.
-    fn export_part(&mut self, patience: Duration) -> Call<bool> {
+    fn export_part(&mut self, timeout: Duration) -> Result<bool> {
         if let Some(recording) = self.recording.take() {
             let folder = recording.finish()?;
             self.raw = msprof::entries(&folder, "PROF_").collect();
@@ -142,8 +142,8 @@ impl Profiler for CannProfiler {
         }
         let part = self.raw.split_off(self.raw.len().saturating_sub(EXPORTS_AT_ONCE));
         let msprof = &self.msprof;
-        let exports: Call<Vec<_>> = thread::scope(|scope| {
-            let running = part.iter().map(|raw| scope.spawn(move || msprof.export(raw, patience)));
+        let exports: Result<Vec<_>> = thread::scope(|scope| {
+            let running = part.iter().map(|raw| scope.spawn(move || msprof.export(raw, timeout)));
             let ended = Vec::from_iter(running).into_iter().map(|export| export.join());
             ended.map(|export| export.expect("an export does not panic")).collect()
         });
@@ -151,12 +151,12 @@ impl Profiler for CannProfiler {
         Ok(!part.is_empty())
     }
 
-    fn collect(&mut self, _patience: Duration) -> Call<Profile> {
+    fn collect(&mut self, _patience: Duration) -> Result<Profile> {
         let (sessions, records) = (take(&mut self.sessions), self.read_exported(summary::read)?);
         Ok(sessions::assign(records, &sessions).map_or_else(Profile::InDoubt, Profile::Sessions))
     }
 
-    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+    fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
         self.sessions.clear();
         self.read_exported(kernels::read)
     }

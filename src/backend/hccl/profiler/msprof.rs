@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use crate::backend::hccl::install;
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::system::program::{self, Finished};
 
 const TRIAL_PATIENCE: Duration = Duration::from_secs(30);
@@ -20,7 +20,7 @@ pub struct Msprof {
 
 impl Msprof {
     /// Prefers the one that came with the loaded `runtime`, whose raw data it is sure to read.
-    pub fn find(runtime: &str) -> Call<Self> {
+    pub fn find(runtime: &str) -> Result<Self> {
         let root = install::root_of(runtime);
         let own = root.map(|root| root.join("tools/profiler/bin/msprof"));
         let path = own.clone().filter(|path| path.is_file()).or_else(|| on_path("msprof"));
@@ -32,7 +32,7 @@ impl Msprof {
         })
     }
 
-    pub fn try_out(&self) -> Call<()> {
+    pub fn try_out(&self) -> Result<()> {
         let finished = self.run(Command::new(&self.path).arg("--help"), TRIAL_PATIENCE)?;
         // A sound msprof may fail after its help. These are the loader's codes, or a signal.
         if matches!(finished.status.code(), None | Some(126 | 127)) {
@@ -43,10 +43,10 @@ impl Msprof {
     }
 
     /// Exports one `PROF_*` folder.
-    pub fn export(&self, raw: &Path, patience: Duration) -> Call<Exported> {
+    pub fn export(&self, raw: &Path, timeout: Duration) -> Result<Exported> {
         let mut command = Command::new(&self.path);
         command.arg("--export=on").arg(format!("--output={}", raw.display()));
-        let finished = self.run(&mut command, patience)?;
+        let finished = self.run(&mut command, timeout)?;
         if !finished.status.success() {
             return Err(self.failure("failed", &finished));
         }
@@ -61,8 +61,8 @@ impl Msprof {
         })
     }
 
-    fn run(&self, command: &mut Command, patience: Duration) -> Call<Finished> {
-        program::run_in_this_group(command, patience)
+    fn run(&self, command: &mut Command, timeout: Duration) -> Result<Finished> {
+        program::run_in_this_group(command, timeout)
             .map_err(|error| Fault::Call(format!("{}: {error}", self.path.display())))
     }
 

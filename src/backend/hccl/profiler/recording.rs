@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use super::sys;
 use crate::backend::hccl::acl::Context;
 use crate::backend::hccl::install;
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 
 pub struct ProfilerLibrary {
     table: sys::Table,
@@ -20,7 +20,7 @@ pub struct ProfilerLibrary {
 }
 
 impl ProfilerLibrary {
-    pub fn load() -> Call<Self> {
+    pub fn load() -> Result<Self> {
         let library = install::open("CANN's profiler", &["libmsprofiler.so"])?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
@@ -36,7 +36,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn new(context: &Rc<Context>, folder: &Path) -> Call<Self> {
+    pub fn new(context: &Rc<Context>, folder: &Path) -> Result<Self> {
         static PROFILED_DEVICE: OnceLock<u32> = OnceLock::new();
         if *PROFILED_DEVICE.get_or_init(|| context.device) != context.device {
             let why = "CANN has one profiler in a process, so groups that run at once need \
@@ -57,22 +57,22 @@ impl Recording {
         Ok(Self { table, context: context.clone(), config, folder: Some(folder.into()) })
     }
 
-    pub fn start(&self) -> Call<()> {
+    pub fn start(&self) -> Result<()> {
         // SAFETY: the configuration is alive, and this thread owns its device.
         self.context.acl().check("aclprofStart", unsafe { (self.table.aclprofStart)(self.config) })
     }
 
-    pub fn stop(&self) -> Call<()> {
+    pub fn stop(&self) -> Result<()> {
         // SAFETY: as for the start, whose configuration this is.
         self.context.acl().check("aclprofStop", unsafe { (self.table.aclprofStop)(self.config) })
     }
 
     /// Gives the folder of the raw data, now whole.
-    pub fn finish(mut self) -> Call<PathBuf> {
+    pub fn finish(mut self) -> Result<PathBuf> {
         self.finalize().map(Option::unwrap_or_default)
     }
 
-    fn finalize(&mut self) -> Call<Option<PathBuf>> {
+    fn finalize(&mut self) -> Result<Option<PathBuf>> {
         let Some(folder) = self.folder.take() else { return Ok(None) };
         let acl = self.context.acl();
         // SAFETY: taking the folder makes this happen once, and nothing uses the configuration after.

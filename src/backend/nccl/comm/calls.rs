@@ -5,7 +5,7 @@ use std::ptr;
 use super::sys::{self, Status, UniqueId};
 use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Library};
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 
 const OLDEST_VERSION: i32 = 21800;
 
@@ -18,7 +18,7 @@ pub struct NcclLibrary {
 
 impl NcclLibrary {
     /// Loads `library` and no other, or without it searches the usual places.
-    pub fn load(library: Option<&str>) -> Call<Self> {
+    pub fn load(library: Option<&str>) -> Result<Self> {
         let library =
             Library::open("NCCL", &library.map_or_else(usual_places, |given| vec![given.into()]))?;
         let mut nccl = Self { table: sys::Table::load(&library)?, path: library.path(), code: 0 };
@@ -41,7 +41,7 @@ impl NcclLibrary {
         format!("{}.{}.{}", self.code / 10000, self.code / 100 % 100, self.code % 100)
     }
 
-    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+    pub(super) fn check(&self, call: &str, status: Status) -> Result<()> {
         if status == sys::ncclSuccess {
             return Ok(());
         }
@@ -55,7 +55,7 @@ impl NcclLibrary {
     }
 
     /// The id names a listener in this process, which must live until all ranks have joined.
-    pub fn unique_id(&self) -> Call<Vec<u8>> {
+    pub fn unique_id(&self) -> Result<Vec<u8>> {
         let mut id = UniqueId([0; _]);
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, ncclGetUniqueId(&mut id)) }?;

@@ -8,18 +8,18 @@ use super::calls::NcclLibrary;
 use super::sys::{self, Buffer, UniqueId};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::{Context, Memory, Stream};
-use crate::backend::{Call, Fault, Seat};
+use crate::backend::{Fault, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
 use crate::workload::{ROOT, Work};
 
-pub struct Communicator {
+pub struct NcclCommunicator {
     pub(super) nccl: NcclLibrary,
     pub(super) raw: sys::Comm,
     pub(super) context: Rc<Context>,
 }
 
 /// A collective's arguments in NCCL's terms. It keeps its memory alive.
-pub struct Submission {
+pub struct NcclSubmission {
     work: Work,
     send: Buffer,
     recv: Buffer,
@@ -29,8 +29,8 @@ pub struct Submission {
     _memory: Rc<Memory>,
 }
 
-impl Submission {
-    pub fn new(work: &Work, memory: &Rc<Memory>) -> Call<Self> {
+impl NcclSubmission {
+    pub fn new(work: &Work, memory: &Rc<Memory>) -> Result<Self> {
         let collective = work.collective;
         Ok(Self {
             work: *work,
@@ -55,27 +55,35 @@ impl Submission {
     }
 }
 
-impl Communicator {
+impl NcclCommunicator {
     /// Blocks until all ranks have called it; the coordinator's deadline bounds that.
-    pub fn join(nccl: NcclLibrary, context: &Rc<Context>, id: &[u8], seat: Seat) -> Call<Self> {
+    pub fn join(
+        nccl: NcclLibrary,
+        context: &Rc<Context>,
+        id: &[u8],
+        rank_info: RankInfo,
+    ) -> Result<Self> {
         let id = UniqueId(id.try_into().map_err(|_| Fault::Call("rank 0 sent no NCCL id".into()))?);
         let (mut raw, mut ranks) = (ptr::null_mut(), 0);
         // SAFETY: the pointers are to locals, and the context is current.
         unsafe {
-            call!(nccl, ncclCommInitRank(&mut raw, seat.ranks as c_int, id, seat.rank as c_int))?;
+            call!(
+                nccl,
+                ncclCommInitRank(&mut raw, rank_info.ranks as c_int, id, rank_info.rank as c_int)
+            )?;
             call!(nccl, ncclCommCount(raw, &mut ranks))?;
         }
-        if ranks != seat.ranks as c_int {
+        if ranks != rank_info.ranks as c_int {
             return Err(Fault::Call(format!(
                 "ncclCommCount gives {ranks} ranks, not {}",
-                seat.ranks
+                rank_info.ranks
             )));
         }
         Ok(Self { nccl, raw, context: context.clone() })
     }
 
     /// Fails if NCCL's own threads have met an error, after which the stream may never finish.
-    pub fn check_health(&self) -> Call<()> {
+    pub fn check_health(&self) -> Result<()> {
         let mut status = sys::ncclSuccess;
         // SAFETY: the communicator is alive, and the pointer is to a local.
         unsafe { call!(self.nccl, ncclCommGetAsyncError(self.raw, &mut status)) }?;
@@ -86,10 +94,10 @@ impl Communicator {
         }
     }
 
-    pub fn enqueue(&self, submission: &Submission, stream: &Stream) -> Call<()> {
-        let Submission { ref work, send, recv, count, dtype, redop, .. } = *submission;
+    pub fn enqueue(&self, submission: &NcclSubmission, stream: &Stream) -> Result<()> {
+        let NcclSubmission { ref work, send, recv, count, dtype, redop, .. } = *submission;
         let (nccl, comm, root, raw) = (&self.nccl, self.raw, ROOT as c_int, stream.raw());
-        // SAFETY: the handles are alive, and `Submission::new` checked that both buffers hold what
+        // SAFETY: the handles are alive, and `NcclSubmission::new` checked that both buffers hold what
         // the op moves.
         unsafe {
             match (work.collective.op, nccl.table.ncclAlltoAll) {
@@ -125,7 +133,7 @@ impl Communicator {
     }
 
     /// The calls that `enqueue` makes reach the stream together, at the end of the outermost group.
-    pub fn grouped(&self, enqueue: impl FnOnce() -> Call<()>) -> Call<()> {
+    pub fn grouped(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
         // SAFETY: neither takes anything.
         unsafe {
             call!(self.nccl, ncclGroupStart())?;
@@ -137,11 +145,11 @@ impl Communicator {
     /// In one group, receives each part of the buffers from one rank and sends it to another.
     fn exchange(
         &self,
-        submission: &Submission,
+        submission: &NcclSubmission,
         peers: impl Iterator<Item = (u32, u32)>,
         stream: &Stream,
-    ) -> Call<()> {
-        let Submission { ref work, send, recv, count, dtype, .. } = *submission;
+    ) -> Result<()> {
+        let NcclSubmission { ref work, send, recv, count, dtype, .. } = *submission;
         let (nccl, comm, stream) = (&self.nccl, self.raw, stream.raw());
         let part_bytes = count * work.collective.dtype.bytes() as usize;
         self.grouped(|| {
@@ -158,7 +166,7 @@ impl Communicator {
     }
 }
 
-impl Drop for Communicator {
+impl Drop for NcclCommunicator {
     fn drop(&mut self) {
         // SAFETY: this is the only owner, and the context is still alive.
         self.context.teardown.note(unsafe { call!(self.nccl, ncclCommDestroy(self.raw)) });

@@ -8,4 +8,4 @@ mod registered;
 mod sys;
 
 pub use calls::NcclLibrary;
-pub use communicator::{Communicator, Submission};
+pub use communicator::{NcclCommunicator, NcclSubmission};

@@ -4,15 +4,15 @@ use std::ffi::c_void;
 use std::ptr;
 use std::rc::Rc;
 
-use super::communicator::Communicator;
+use super::communicator::NcclCommunicator;
 use super::sys::{self, Buffer};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::Memory;
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 
 /// At most one of `handle` and `window` is not null.
 struct Registered {
-    communicator: Rc<Communicator>,
+    communicator: Rc<NcclCommunicator>,
     raw: Buffer,
     bytes: usize,
     handle: *mut c_void,
@@ -21,8 +21,8 @@ struct Registered {
 
 // NCCL reports success for a registration that it has not made. The calls would then be timed on
 // plain buffers under another name, so both of these look at what it handed back.
-impl Communicator {
-    pub fn registered_memory(self: &Rc<Self>, bytes: u64) -> Call<Memory> {
+impl NcclCommunicator {
+    pub fn registered_memory(self: &Rc<Self>, bytes: u64) -> Result<Memory> {
         let mut memory = Registered::allocate(self, bytes)?;
         memory.handle = memory.register()?;
         if memory.handle.is_null() {
@@ -34,7 +34,7 @@ impl Communicator {
     }
 
     /// Every rank must call this at the same time.
-    pub fn symmetric_memory(self: &Rc<Self>, bytes: u64) -> Call<Memory> {
+    pub fn symmetric_memory(self: &Rc<Self>, bytes: u64) -> Result<Memory> {
         let (mut memory, mut window) = (Registered::allocate(self, bytes)?, ptr::null_mut());
         let (nccl, flags) = (&self.nccl, sys::NCCL_WIN_COLL_SYMMETRIC);
         // SAFETY: the range was just allocated, and the pointer is to a local.
@@ -60,22 +60,22 @@ impl Communicator {
 }
 
 impl Registered {
-    fn allocate(communicator: &Rc<Communicator>, bytes: u64) -> Call<Self> {
+    fn allocate(communicator: &Rc<NcclCommunicator>, bytes: u64) -> Result<Self> {
         let (mut raw, bytes, none) = (ptr::null_mut(), bytes as usize, ptr::null_mut());
         // SAFETY: the pointer is to a local, and the context is current.
         unsafe { call!(communicator.nccl, ncclMemAlloc?(&mut raw, bytes)) }?;
         Ok(Self { communicator: communicator.clone(), raw, bytes, handle: none, window: none })
     }
 
-    fn register(&self) -> Call<*mut c_void> {
-        let (Communicator { nccl, raw: comm, .. }, mut handle) =
+    fn register(&self) -> Result<*mut c_void> {
+        let (NcclCommunicator { nccl, raw: comm, .. }, mut handle) =
             (&*self.communicator, ptr::null_mut());
         // SAFETY: the communicator and the range are alive, and the pointer is to a local.
         unsafe { call!(nccl, ncclCommRegister?(*comm, self.raw, self.bytes, &mut handle)) }?;
         Ok(handle)
     }
 
-    fn deregister(&self, handle: *mut c_void) -> Call<()> {
+    fn deregister(&self, handle: *mut c_void) -> Result<()> {
         if handle.is_null() {
             return Ok(());
         }
@@ -83,8 +83,8 @@ impl Registered {
         unsafe { call!(self.communicator.nccl, ncclCommDeregister?(self.communicator.raw, handle)) }
     }
 
-    fn free(&self) -> Call<()> {
-        let Communicator { nccl, raw: comm, .. } = &*self.communicator;
+    fn free(&self) -> Result<()> {
+        let NcclCommunicator { nccl, raw: comm, .. } = &*self.communicator;
         self.deregister(self.handle)?;
         // SAFETY: this is the only owner of both, and no rank has work queued.
         unsafe {

@@ -4,7 +4,7 @@ use super::sys::{self, Status};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::Cuda;
 use crate::backend::nccl::toolkit::Tool;
-use crate::backend::{Call, Fault, vendor};
+use crate::backend::{Fault, Result, vendor};
 
 const TOOL: Tool = Tool {
     name: "cuBLAS",
@@ -19,12 +19,12 @@ pub struct Cublas {
 }
 
 impl Cublas {
-    pub fn load(cuda: &Cuda, nccl_path: &str) -> Call<Self> {
+    pub fn load(cuda: &Cuda, nccl_path: &str) -> Result<Self> {
         let library = TOOL.open(cuda, nccl_path)?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 
-    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+    pub(super) fn check(&self, call: &str, status: Status) -> Result<()> {
         if status == sys::CUBLAS_STATUS_SUCCESS {
             return Ok(());
         }
@@ -34,13 +34,13 @@ impl Cublas {
     }
 
     /// Such as "13.1.0".
-    pub fn version(&self) -> Call<String> {
+    pub fn version(&self) -> Result<String> {
         let parts = [sys::MAJOR_VERSION, sys::MINOR_VERSION, sys::PATCH_LEVEL].map(|part| {
             let mut number = 0;
             // SAFETY: the pointer is to a local.
             unsafe { call!(self, cublasGetProperty(part, &mut number)) }?;
             Ok(number.to_string())
         });
-        Ok(parts.into_iter().collect::<Call<Vec<_>>>()?.join("."))
+        Ok(parts.into_iter().collect::<Result<Vec<_>>>()?.join("."))
     }
 }

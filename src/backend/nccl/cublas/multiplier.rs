@@ -8,7 +8,7 @@ use super::calls::Cublas;
 use super::sys;
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::{Context, Memory, Stream};
-use crate::backend::{Call, lacks};
+use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
 use crate::workload::{Matmul, Region};
 
@@ -34,7 +34,7 @@ pub struct Product {
 }
 
 impl Product {
-    pub fn new(shape: &Matmul, memory: &Rc<Memory>) -> Call<Self> {
+    pub fn new(shape: &Matmul, memory: &Rc<Memory>) -> Result<Self> {
         Ok(Self {
             shape: *shape,
             dtype: match shape.dtype {
@@ -53,7 +53,7 @@ impl Product {
 
 impl Multiplier {
     /// Its products go to that stream, which must outlive it.
-    pub fn new(cublas: Cublas, context: &Rc<Context>, stream: &Stream) -> Call<Self> {
+    pub fn new(cublas: Cublas, context: &Rc<Context>, stream: &Stream) -> Result<Self> {
         let (workspace, mut raw) = (Memory::new(context, WORKSPACE.bytes)?, ptr::null_mut());
         // SAFETY: the pointer is to a local, and the context is current.
         unsafe { call!(cublas, cublasCreate(&mut raw)) }?;
@@ -70,7 +70,7 @@ impl Multiplier {
     /// cuBLAS is column-major, and so sees each matrix transposed. It is asked for the transpose
     /// of the output: the transposed view of the weights times the view of the input.
     #[rustfmt::skip]
-    pub fn enqueue(&self, product: &Product) -> Call<()> {
+    pub fn enqueue(&self, product: &Product) -> Result<()> {
         let Product { shape, dtype, input, weights, output, .. } = *product;
         let [m, n, k, input_stride] =
             [shape.out_features, shape.tokens, shape.in_features, shape.input_stride]

@@ -5,7 +5,7 @@ use std::ptr;
 use super::sys::{self, Status};
 use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Library};
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::DeviceInfo;
 
 pub struct Cuda {
@@ -14,12 +14,12 @@ pub struct Cuda {
 }
 
 impl Cuda {
-    pub fn load() -> Call<Self> {
+    pub fn load() -> Result<Self> {
         let library = Library::open("the CUDA driver", &["libcuda.so.1".into()])?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 
-    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+    pub(super) fn check(&self, call: &str, status: Status) -> Result<()> {
         if status == sys::CUDA_SUCCESS {
             return Ok(());
         }
@@ -41,7 +41,7 @@ impl Cuda {
     }
 
     /// Starts the driver and counts the visible GPUs.
-    pub fn init(&self) -> Call<u32> {
+    pub fn init(&self) -> Result<u32> {
         // SAFETY: it takes only flags.
         let status = unsafe { (self.table.cuInit)(0) };
         if matches!(status, sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_STUB_LIBRARY) {
@@ -55,7 +55,7 @@ impl Cuda {
     }
 
     /// The newest CUDA release that the driver supports, as its major and minor number.
-    pub fn version(&self) -> Call<(u32, u32)> {
+    pub fn version(&self) -> Result<(u32, u32)> {
         let mut code = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuDriverGetVersion(&mut code)) }?;
@@ -66,14 +66,14 @@ impl Cuda {
         self.table.cuGraphInstantiate.is_some()
     }
 
-    pub(super) fn device(&self, index: u32) -> Call<i32> {
+    pub(super) fn device(&self, index: u32) -> Result<i32> {
         let mut device = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuDeviceGet(&mut device, index as i32)) }?;
         Ok(device)
     }
 
-    pub fn describe(&self, index: u32) -> Call<DeviceInfo> {
+    pub fn describe(&self, index: u32) -> Result<DeviceInfo> {
         let device = self.device(index)?;
         let mut memory_bytes = 0;
         // SAFETY: each call gets a local, or a buffer with its length.

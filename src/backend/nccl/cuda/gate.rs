@@ -7,7 +7,7 @@ use super::handles::Stream;
 use super::memory::Pinned;
 use super::sys::{self, DevicePointer};
 use crate::backend::nccl::call;
-use crate::backend::{Call, vendor};
+use crate::backend::{Result, vendor};
 
 /// Holds a stream until the host raises a counter in pinned memory.
 pub struct Gate {
@@ -18,7 +18,7 @@ pub struct Gate {
 
 impl Gate {
     /// `None` where the driver cannot make a stream wait on memory.
-    pub fn new(stream: &Stream) -> Call<Option<Self>> {
+    pub fn new(stream: &Stream) -> Result<Option<Self>> {
         let (counter, mut address) = (Pinned::new(&stream.context, size_of::<u32>())?, 0);
         let cuda = &stream.context.cuda;
         // SAFETY: the memory was allocated as mapped, and the pointer is to a local.
@@ -42,7 +42,7 @@ impl Gate {
         })
     }
 
-    pub fn close(&mut self, stream: &Stream) -> Call<()> {
+    pub fn close(&mut self, stream: &Stream) -> Result<()> {
         self.closed = self.closed.wrapping_add(1);
         stream.context.cuda.check("cuStreamWaitValue32", self.queue_wait(stream))
     }

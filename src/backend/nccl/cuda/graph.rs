@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::handles::{Context, Stream, owned};
 use super::sys::{self, Handle};
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::backend::nccl::call;
 
 owned! { Captured { raw: Handle } freed by cuGraphDestroy }
@@ -16,7 +16,7 @@ owned! {
 
 impl Graph {
     /// What `enqueue` puts on the stream, which must be idle.
-    pub fn capture(stream: &Stream, enqueue: impl FnOnce() -> Call<()>) -> Call<Self> {
+    pub fn capture(stream: &Stream, enqueue: impl FnOnce() -> Result<()>) -> Result<Self> {
         let (context, cuda) = (&stream.context, &stream.context.cuda);
         let (mut raw, mut nodes) = (ptr::null_mut(), 0);
         // A global capture would forbid NCCL's own threads to allocate meanwhile.
@@ -38,7 +38,7 @@ impl Graph {
         self.nodes as u32
     }
 
-    pub fn launch(&self, stream: &Stream) -> Call<()> {
+    pub fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive, and so is the memory, which the captured pass keeps.
         unsafe { call!(self.context.cuda, cuGraphLaunch(self.raw, stream.raw)) }
     }

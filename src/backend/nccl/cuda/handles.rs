@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::calls::Cuda;
 use super::sys::{self, Handle};
-use crate::backend::Call;
+use crate::backend::Result;
 use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Teardown};
 
@@ -17,7 +17,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(cuda: Cuda, index: u32) -> Call<Rc<Self>> {
+    pub fn new(cuda: Cuda, index: u32) -> Result<Rc<Self>> {
         let (device, mut handle) = (cuda.device(index)?, ptr::null_mut());
         // SAFETY: the pointer is to a local.
         unsafe { call!(cuda, cuDevicePrimaryCtxRetain(&mut handle, device)) }?;
@@ -27,7 +27,7 @@ impl Context {
         Ok(Rc::new(context))
     }
 
-    pub fn free_bytes(&self) -> Call<u64> {
+    pub fn free_bytes(&self) -> Result<u64> {
         let (mut free, mut total) = (0, 0);
         // SAFETY: the pointers are to locals.
         unsafe { call!(self.cuda, cuMemGetInfo(&mut free, &mut total)) }?;
@@ -35,7 +35,7 @@ impl Context {
     }
 
     /// It has no deadline, so call it only on an idle GPU.
-    pub fn synchronize(&self) -> Call<()> {
+    pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the context is current.
         unsafe { call!(self.cuda, cuCtxSynchronize()) }
     }
@@ -73,7 +73,7 @@ owned! { Event { raw: Handle } freed by cuEventDestroy }
 pub(super) use owned;
 
 impl Stream {
-    pub fn new(context: &Rc<Context>) -> Call<Self> {
+    pub fn new(context: &Rc<Context>) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuStreamCreate(&mut raw, sys::CU_STREAM_NON_BLOCKING)) }?;
@@ -84,7 +84,7 @@ impl Stream {
         self.raw
     }
 
-    pub fn is_idle(&self) -> Call<bool> {
+    pub fn is_idle(&self) -> Result<bool> {
         let cuda = &self.context.cuda;
         // SAFETY: the stream is alive.
         match unsafe { (cuda.table.cuStreamQuery)(self.raw) } {
@@ -95,19 +95,19 @@ impl Stream {
 }
 
 impl Event {
-    pub fn new(context: &Rc<Context>) -> Call<Self> {
+    pub fn new(context: &Rc<Context>) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuEventCreate(&mut raw, sys::CU_EVENT_DEFAULT)) }?;
         Ok(Self { context: context.clone(), raw })
     }
 
-    pub fn record(&self, stream: &Stream) -> Call<()> {
+    pub fn record(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both are alive.
         unsafe { call!(self.context.cuda, cuEventRecord(self.raw, stream.raw)) }
     }
 
-    pub fn us_since(&self, start: &Self) -> Call<f64> {
+    pub fn us_since(&self, start: &Self) -> Result<f64> {
         let mut ms = 0.0;
         // SAFETY: both are alive, and the pointer is to a local.
         unsafe { call!(self.context.cuda, cuEventElapsedTime(&mut ms, start.raw, self.raw)) }?;

@@ -8,7 +8,7 @@ use std::{ptr, slice};
 use super::handles::{Context, Stream, owned};
 use super::sys::{self, DevicePointer};
 use crate::backend::nccl::call;
-use crate::backend::{Call, vendor};
+use crate::backend::{Result, vendor};
 use crate::workload::Region;
 
 owned! { Allocation { raw: DevicePointer } freed by cuMemFree }
@@ -24,7 +24,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(context: &Rc<Context>, bytes: u64) -> Call<Self> {
+    pub fn new(context: &Rc<Context>, bytes: u64) -> Result<Self> {
         let mut raw = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuMemAlloc(&mut raw, bytes as usize)) }?;
@@ -36,14 +36,14 @@ impl Memory {
         Self { raw, bytes, _owner: Box::new(owner) }
     }
 
-    pub fn address(&self, region: Region) -> Call<DevicePointer> {
+    pub fn address(&self, region: Region) -> Result<DevicePointer> {
         vendor::check_bounds(region, self.bytes)?;
         Ok(self.raw + region.offset)
     }
 }
 
 impl Pinned {
-    pub fn new(context: &Rc<Context>, bytes: usize) -> Call<Self> {
+    pub fn new(context: &Rc<Context>, bytes: usize) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local, and the bytes cleared are those just allocated.
         unsafe {
@@ -65,8 +65,8 @@ impl Pinned {
         fill: &mut dyn FnMut(&mut [u8]),
         (memory, region): (&Memory, Region),
         stream: &Stream,
-        wait: impl FnOnce() -> Call<()>,
-    ) -> Call<()> {
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         fill(self.first(region.bytes));
         let (target, bytes) = (memory.address(region)?, region.bytes as usize);
         // SAFETY: both ranges were just checked.
@@ -81,8 +81,8 @@ impl Pinned {
         &mut self,
         (memory, region): (&Memory, Region),
         stream: &Stream,
-        wait: impl FnOnce() -> Call<()>,
-    ) -> Call<&[u8]> {
+        wait: impl FnOnce() -> Result<()>,
+    ) -> Result<&[u8]> {
         let (source, bytes) = (memory.address(region)?, self.first(region.bytes).len());
         // SAFETY: both ranges were just checked.
         unsafe {

@@ -6,7 +6,7 @@ use super::sys::{self, Status};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::Cuda;
 use crate::backend::nccl::toolkit::Tool;
-use crate::backend::{Call, Fault, vendor};
+use crate::backend::{Fault, Result, vendor};
 
 const TOOL: Tool = Tool {
     name: "CUPTI",
@@ -21,12 +21,12 @@ pub struct Cupti {
 }
 
 impl Cupti {
-    pub fn load(cuda: &Cuda, nccl_path: &str) -> Call<Self> {
+    pub fn load(cuda: &Cuda, nccl_path: &str) -> Result<Self> {
         let library = TOOL.open(cuda, nccl_path)?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 
-    pub(super) fn check(&self, call: &str, status: Status) -> Call<()> {
+    pub(super) fn check(&self, call: &str, status: Status) -> Result<()> {
         if status == sys::CUPTI_SUCCESS {
             return Ok(());
         }
@@ -40,7 +40,7 @@ impl Cupti {
     }
 
     /// The number of its interface, such as 26 in CUDA 12.8 and 130001 in 13.0.
-    pub fn version(&self) -> Call<u32> {
+    pub fn version(&self) -> Result<u32> {
         let mut version = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(self, cuptiGetVersion(&mut version)) }?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::calls::Cupti;
 use super::records::{Heard, Kernel};
 use crate::backend::nccl::cuda::Context;
-use crate::backend::{Call, Fault, Profile, Profiler};
+use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, text};
 
 pub struct KernelTimer {
@@ -32,11 +32,11 @@ impl KernelTimer {
 }
 
 impl Profiler for KernelTimer {
-    fn start(&mut self) -> Call<()> {
+    fn start(&mut self) -> Result<()> {
         self.cupti.listen()
     }
 
-    fn stop(&mut self) -> Call<()> {
+    fn stop(&mut self) -> Result<()> {
         // The GPU is idle, but CUPTI only promises complete records after a synchronisation.
         self.context.synchronize()?;
         let Heard { kernels, dropped } = self.cupti.heard()?;
@@ -56,12 +56,12 @@ impl Profiler for KernelTimer {
         Ok(())
     }
 
-    fn collect(&mut self, _patience: Duration) -> Call<Profile> {
+    fn collect(&mut self, _patience: Duration) -> Result<Profile> {
         let sessions = mem::take(&mut self.sessions);
         Ok(self.doubt.take().map_or(Profile::Sessions(sessions), Profile::InDoubt))
     }
 
-    fn kernels(&mut self) -> Call<Vec<KernelLaunch>> {
+    fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
         self.sessions.clear();
         if let Some(doubt) = self.doubt.take() {
             return Err(Fault::Call(doubt));

@@ -7,7 +7,7 @@ use std::{mem, ptr};
 use super::calls::Cupti;
 use super::sys;
 use crate::backend::nccl::call;
-use crate::backend::{Call, vendor};
+use crate::backend::{Result, vendor};
 
 /// Room for some 4,000 records, so that a usual session asks for one buffer only.
 const BUFFER_WORDS: usize = 1 << 17;
@@ -71,7 +71,7 @@ unsafe extern "C" fn take_back(_: *mut c_void, _: u32, buffer: *mut u8, _: usize
 
 impl Cupti {
     /// No GPU of the process may be working, as what was heard before is forgotten.
-    pub(super) fn listen(&self) -> Call<()> {
+    pub(super) fn listen(&self) -> Result<()> {
         let mut heard = lock(&HEARD);
         *heard = Heard::default();
         let (request, complete) = (sys::Request(lend), sys::Complete(take_back));
@@ -83,7 +83,7 @@ impl Cupti {
     }
 
     /// Stops listening, and gives the kernels of this thread's GPU in the order of their starts.
-    pub(super) fn heard(&self) -> Call<Heard> {
+    pub(super) fn heard(&self) -> Result<Heard> {
         let (mut heard, mut dropped, mut device) = (lock(&HEARD), 0, 0);
         // SAFETY: the pointers are to locals, and a null context is the current one or all.
         unsafe {
@@ -101,7 +101,7 @@ impl Cupti {
         Ok(Heard { kernels, dropped: heard.dropped })
     }
 
-    fn read(&self, mut buffer: Filled, kernels: &mut Vec<Kernel>) -> Call<()> {
+    fn read(&self, mut buffer: Filled, kernels: &mut Vec<Kernel>) -> Result<()> {
         let (first, mut record) = (buffer.words.as_mut_ptr().cast(), ptr::null_mut());
         let next = self.table.cuptiActivityGetNextRecord;
         loop {

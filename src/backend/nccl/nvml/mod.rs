@@ -9,7 +9,7 @@ use std::ptr;
 
 use super::call;
 use crate::backend::vendor::{self, Library};
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::DeviceInfo;
 
 /// Never shut down: only the probe uses it, whose process ends at once.
@@ -19,7 +19,7 @@ pub struct Nvml {
 }
 
 impl Nvml {
-    pub fn load() -> Call<Self> {
+    pub fn load() -> Result<Self> {
         let library = Library::open("NVML", &["libnvidia-ml.so.1".into()])?;
         let nvml = Self { table: sys::Table::load(&library)?, path: library.path() };
         // SAFETY: it takes nothing.
@@ -27,7 +27,7 @@ impl Nvml {
         Ok(nvml)
     }
 
-    fn check(&self, call: &str, status: sys::Status) -> Call<()> {
+    fn check(&self, call: &str, status: sys::Status) -> Result<()> {
         if status == sys::NVML_SUCCESS {
             return Ok(());
         }
@@ -36,7 +36,7 @@ impl Nvml {
         Err(Fault::Call(format!("{call} returned {status} ({meaning})")))
     }
 
-    pub fn driver_version(&self) -> Call<String> {
+    pub fn driver_version(&self) -> Result<String> {
         // SAFETY: it gets a buffer with its length.
         vendor::filled_text(|text, length| unsafe {
             call!(self, nvmlSystemGetDriverVersion(text, length.into()))
@@ -45,11 +45,11 @@ impl Nvml {
 
     /// Adds what this GPU supports telling. It is found by its bus address, because NVML numbers
     /// all GPUs of the node and CUDA only the visible ones.
-    pub fn complete(&self, info: &mut DeviceInfo) -> Call<()> {
+    pub fn complete(&self, info: &mut DeviceInfo) -> Result<()> {
         let address =
             CString::new(info.pci_bus_id.as_deref().unwrap_or_default()).unwrap_or_default();
         let mut gpu = ptr::null_mut();
-        let number = |query: &dyn Fn(&mut c_uint) -> Call<()>| {
+        let number = |query: &dyn Fn(&mut c_uint) -> Result<()>| {
             let mut value = 0;
             query(&mut value).ok().map(|()| value)
         };

@@ -11,7 +11,7 @@ use std::sync::LazyLock;
 
 use rustix::fs::MemfdFlags;
 
-use crate::backend::{Call, Fault};
+use crate::backend::{Fault, Result};
 use crate::model::{CaseKey, Op, Traceable, WorkItem};
 
 /// NCCL keeps one log for the process. It is in memory, so a killed worker leaves no file.
@@ -33,16 +33,16 @@ pub struct Log(&'static File);
 
 impl Log {
     /// Must come before NCCL or CUDA is loaded.
-    pub fn divert() -> Call<Self> {
+    pub fn divert() -> Result<Self> {
         LOG.as_ref().map(Self).map_err(fault)
     }
 
-    pub fn skip(&mut self) -> Call<()> {
+    pub fn skip(&mut self) -> Result<()> {
         self.0.seek(SeekFrom::End(0)).map(drop).map_err(|error| fault(&error))
     }
 
     /// Those that were logged since the last call or skip.
-    pub fn items(&mut self) -> Call<Vec<WorkItem>> {
+    pub fn items(&mut self) -> Result<Vec<WorkItem>> {
         let mut bytes = Vec::new();
         self.0.read_to_end(&mut bytes).map_err(|error| fault(&error))?;
         Ok(lines::items(&String::from_utf8_lossy(&bytes)))

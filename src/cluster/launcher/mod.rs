@@ -1,0 +1,5 @@
+//! The launchers that collplan calls.
+
+pub mod process;
+pub mod slurm;
+pub mod style;

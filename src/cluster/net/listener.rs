@@ -1,0 +1,192 @@
+//! Lets agents in. Each caller has a thread, so that none can keep another waiting.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::net::Shutdown;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit};
+use socket2::Socket;
+
+use super::handshake::{self, Caller, Token};
+use super::link::{Link, Mailbox};
+use crate::model::text;
+use crate::protocol::agent::{AgentReport, Hello, NodeIdentity, Terms};
+use crate::protocol::wire::Inbox;
+
+/// Callers beyond the expected ones that may be in their handshake before the oldest is dropped.
+const STRAYS: usize = 128;
+/// Descriptors for all else that the coordinator opens.
+const OTHER_FILES: u64 = 512;
+
+/// Whom the door lets in.
+pub struct AdmissionRules {
+    pub token: Token,
+    /// Agents are numbered below this.
+    pub count: u32,
+    /// Set where nodes have their own plan. The coordinator's node is then number 0.
+    pub terms: Option<Terms>,
+    pub silence: Duration,
+}
+
+pub enum Arrival {
+    Agent(u32, NodeIdentity, Link),
+    /// One of the run's nodes that cannot take part, and why.
+    Refused(String),
+    /// From this address.
+    WrongToken(String),
+}
+
+/// Dropping it closes the port.
+pub struct Listener {
+    listener: Arc<Socket>,
+    keeper: Option<JoinHandle<()>>,
+    state: Arc<ListenerState>,
+}
+
+struct ListenerState {
+    rules: AdmissionRules,
+    /// The host that has each number.
+    taken: Mutex<BTreeMap<u32, String>>,
+    arrivals: Arc<Mailbox<Arrival>>,
+    reports: Arc<Mailbox<(usize, AgentReport)>>,
+}
+
+impl Listener {
+    pub fn open(listener: Socket, rules: AdmissionRules) -> io::Result<Self> {
+        let most_pending = rules.count as usize + STRAYS;
+        allow_files(2 * most_pending as u64 + OTHER_FILES);
+        let own = rules.terms.as_ref().map(|_| (0, "the coordinator".to_owned()));
+        let (taken, arrivals) = (Mutex::new(own.into_iter().collect()), Mailbox::new()?);
+        let state = Arc::new(ListenerState { rules, taken, arrivals, reports: Mailbox::new()? });
+        let listener = Arc::new(listener);
+        let (inside, watched) = (state.clone(), listener.clone());
+        let keeper = Builder::new().spawn(move || inside.keep(&watched, most_pending))?;
+        Ok(Self { listener, keeper: Some(keeper), state })
+    }
+
+    pub fn rules(&self) -> &AdmissionRules {
+        &self.state.rules
+    }
+
+    /// Waits a little for some.
+    pub fn arrivals(&self) -> Vec<Arrival> {
+        self.state.arrivals.wait();
+        self.state.arrivals.take()
+    }
+
+    /// What the agents that were let in say, each under its number.
+    pub fn reports(&self) -> Arc<Mailbox<(usize, AgentReport)>> {
+        self.state.reports.clone()
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if self.listener.shutdown(Shutdown::Both).is_ok() {
+            let _ = self.keeper.take().map(JoinHandle::join);
+        }
+    }
+}
+
+/// The usual limit of 1024 is too low for an MPI launch of 768 ranks.
+fn allow_files(wanted: u64) {
+    let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < wanted) {
+        let current = Some(maximum.map_or(wanted, |most| most.min(wanted)));
+        // If it stays too low, the agents that found no room are named as missing.
+        let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    }
+}
+
+impl ListenerState {
+    fn keep(self: Arc<Self>, listener: &Socket, most_pending: usize) {
+        let mut pending = VecDeque::<Weak<Socket>>::new();
+        loop {
+            let (socket, peer) = match listener.accept() {
+                Ok((socket, peer)) => (Arc::new(socket), peer.as_socket()),
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
+                Err(_) => {
+                    std::thread::sleep(Duration::from_millis(10));
+                    continue;
+                }
+            };
+            if pending.len() >= most_pending {
+                pending.retain(|socket| socket.strong_count() > 0);
+            }
+            if pending.len() >= most_pending {
+                let oldest = pending.pop_front().and_then(|socket| socket.upgrade());
+                let _ = oldest.map(|socket| socket.shutdown(Shutdown::Both));
+            }
+            pending.push_back(Arc::downgrade(&socket));
+            let peer = peer.map_or("this node".into(), |peer| peer.ip().to_canonical().to_string());
+            let state = self.clone();
+            // A stray is dropped without a word, and an agent that is dropped calls again.
+            let _ = Builder::new().spawn(move || state.receive(&socket, peer));
+        }
+    }
+
+    fn receive(&self, socket: &Socket, peer: String) -> io::Result<()> {
+        let (AdmissionRules { token, silence, .. }, mut inbox) = (&self.rules, Inbox::default());
+        let admitted = match handshake::answer(socket, &mut inbox, token)? {
+            Caller::WrongToken => {
+                self.arrivals.post(Arrival::WrongToken(peer));
+                return Ok(());
+            }
+            Caller::OtherVersion(why) => Err(format!("the node at {peer} {why}")),
+            Caller::Agent(hello) => self.admit(&hello).map(|()| hello),
+        };
+        let verdict = admitted.as_ref().map(|_| *silence).map_err(String::clone);
+        // An agent that is gone already shows as the end of its link.
+        let _ = handshake::pronounce(socket, &verdict);
+        self.arrivals.post(match admitted {
+            Err(why) => Arrival::Refused(why),
+            Ok(Hello { number, host, .. }) => {
+                let reports = self.reports.clone();
+                let link = Link::open((socket.try_clone()?, inbox), *silence, move |report| {
+                    reports.post((number as usize, report.unwrap_or_else(AgentReport::Leaving)))
+                })?;
+                Arrival::Agent(number, host, link)
+            }
+        });
+        Ok(())
+    }
+
+    fn admit(&self, Hello { number, host, terms }: &Hello) -> Result<(), String> {
+        let (name, count) = (text::one_line(&host.name), self.rules.count);
+        let who = format!("node {number} ({name})");
+        let stated =
+            |terms: &Terms| terms.devices_per_node.map_or("none".into(), |n| n.to_string());
+        match (terms, &self.rules.terms) {
+            (theirs, ours) if theirs == ours => {}
+            (Some(theirs), Some(ours)) if theirs.plan_hash != ours.plan_hash => {
+                return Err(format!(
+                    "{who} has another plan: its hash is {}, and node 0's is {}; every node needs \
+                     the same plan and flags",
+                    theirs.plan_hash, ours.plan_hash
+                ));
+            }
+            (Some(theirs), Some(ours)) if theirs.nodes == ours.nodes => {
+                let [theirs, ours] = [theirs, ours].map(stated);
+                return Err(format!("{who} has NPROC {theirs}, and node 0 has {ours}"));
+            }
+            (Some(theirs), Some(_)) => {
+                return Err(format!("{who} counts {} nodes, and node 0 {count}", theirs.nodes));
+            }
+            _ => return Err(format!("{who} was started for another run")),
+        }
+        match self.taken.lock().expect("no holder panics").entry(*number) {
+            _ if *number >= count => Err(format!("{who} is beyond the {count} that were started")),
+            std::collections::btree_map::Entry::Occupied(first) => Err(format!(
+                "node rank {number} is repeated: {name} claims it, and {} has it already",
+                first.get()
+            )),
+            free => {
+                free.or_insert(name);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The connections between the coordinator and its agents.
+
+pub mod address;
+pub mod handshake;
+pub mod link;
+pub mod listener;

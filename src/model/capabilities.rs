@@ -1,0 +1,66 @@
+//! What a back end can run on this machine, as the planner needs to know it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{BenchMode, Buffers, CaseKey, Dtype, Op, Redop, Submit};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Capabilities {
+    /// The back end's numbers of the devices to use, in rank order. Never empty.
+    pub devices: Vec<u32>,
+    pub device_kind: DeviceKind,
+    pub unsupported: Vec<Unsupported>,
+}
+
+/// How ranks relate to devices and to memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum DeviceKind {
+    /// A rank has a device and that device's memory, listed here in the order of the devices.
+    Accelerators { memory_bytes: Vec<u64> },
+    /// Ranks take turns on the CPUs and draw on one memory.
+    Processes { max_ranks: u32, memory_bytes: u64, crosses_nodes: bool },
+}
+
+/// Cases that the back end cannot run: those that match every field that is set.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Unsupported {
+    pub op: Option<Op>,
+    pub dtype: Option<Dtype>,
+    pub redop: Option<Redop>,
+    pub in_place: Option<bool>,
+    pub bench_mode: Option<BenchMode>,
+    pub num_devices: Option<u32>,
+    pub submit: Option<Submit>,
+    pub buffers: Option<Buffers>,
+    /// Of the elements in one call.
+    pub count_over: Option<u64>,
+    pub reason: String,
+    /// The back end has the feature, but something on this machine is broken, so the cases fail.
+    pub broken: bool,
+}
+
+impl Unsupported {
+    /// For a back end that has only plain buffers.
+    pub fn special_buffers(backend: &str) -> Vec<Self> {
+        let gap = |buffers| Self {
+            buffers: Some(buffers),
+            reason: format!("the {backend} back end has no {buffers} buffers"),
+            ..Self::default()
+        };
+        vec![gap(Buffers::Registered), gap(Buffers::Symmetric)]
+    }
+
+    pub fn covers(&self, key: &CaseKey) -> bool {
+        self.op.is_none_or(|op| op == key.op)
+            && self.dtype.is_none_or(|dtype| dtype == key.dtype)
+            && self.redop.is_none_or(|redop| Some(redop) == key.redop)
+            && self.in_place.is_none_or(|in_place| in_place == key.in_place)
+            && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)
+            && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)
+            && self
+                .count_over
+                .is_none_or(|most| key.op != Op::Projection && key.collective().count() > most)
+            && self.submit.is_none_or(|submit| submit == key.submit)
+            && self.buffers.is_none_or(|buffers| buffers == key.buffers)
+    }
+}

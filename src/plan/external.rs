@@ -1,0 +1,186 @@
+//! A variant that is an outside command: its arguments for a case, and the time in its output.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex, RegexBuilder};
+use serde::Serialize;
+
+use super::diagnostics::Diagnostic;
+use super::reader::Reader;
+use super::tree::Node;
+use super::values;
+use crate::model::{CaseKey, ResultUnit, text};
+
+/// Beside the identifying columns.
+const OWN_PLACEHOLDERS: [&str; 4] = ["bytes", "total_bytes", "elements", "calls"];
+const MOST_PATTERN_BYTES: usize = 1 << 18;
+
+/// `{{name}}` stands for `{name}` itself, and a shell's `${name}` is left alone.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\$\{\w+\}|\{(?<escaped>\{\w+\})\}|\{(?<name>[A-Za-z]\w*)\}").expect("a pattern")
+});
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ExternalCommand {
+    pub command: Vec<String>,
+    result: Reading,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+struct Reading {
+    regex: String,
+    unit: ResultUnit,
+}
+
+impl ExternalCommand {
+    /// From a variant's `command` and `result`.
+    pub(super) fn read(variant: &mut Reader) -> Option<Self> {
+        const EXAMPLE: &str = "such as `result = { regex = '([0-9.]+) us', unit = \"us\" }`";
+        let command = variant.list("command", |node, _| argument(node));
+        let Some(table) = variant.node("result") else {
+            let message = format!("a `command` needs a `result` to read its output, {EXAMPLE}");
+            command?;
+            variant.diagnostics.add_missing(variant.origin_of("command").diagnostic(message));
+            return None;
+        };
+        let mut keys = Reader::new(table, variant.diagnostics);
+        if command.is_none() {
+            keys.diagnostics
+                .add_missing(table.origin.diagnostic("`result` needs a `command` to read"));
+        } else if !keys.has("regex") || !keys.has("unit") {
+            let message = format!("`result` needs a `regex` and a `unit`, {EXAMPLE}");
+            keys.diagnostics.add_missing(table.origin.diagnostic(message));
+        }
+        let regex = keys.value("regex", |node| {
+            let regex = values::text(node)?;
+            compile(&regex).map(|_| regex).map_err(|message| node.origin.diagnostic(message))
+        });
+        let unit = keys.value("unit", values::word);
+        keys.finish(&[]);
+        Some(Self { command: command?, result: Reading { regex: regex?, unit: unit? } })
+    }
+
+    pub fn arguments(&self, key: &CaseKey, calls: u32) -> Vec<String> {
+        let (bytes, total) = (key.message_bytes, key.collective().total_bytes());
+        let own = [bytes, total, bytes / key.dtype.bytes(), calls.into()].map(|n| n.to_string());
+        let known: Vec<_> = placeholders().zip(own.into_iter().chain(key.cells())).collect();
+        let filled = |found: &Captures| match (found.name("name"), found.name("escaped")) {
+            (Some(name), _) => {
+                let value = known.iter().find(|(known, _)| *known == name.as_str());
+                value.expect("checked with the plan").1.clone()
+            }
+            (_, Some(escaped)) => escaped.as_str().into(),
+            _ => found[0].into(),
+        };
+        self.command.iter().map(|part| PLACEHOLDER.replace_all(part, filled).into()).collect()
+    }
+
+    /// The microseconds of one call, or why the output does not give them.
+    pub fn duration_us(&self, output: &str, key: &CaseKey) -> Result<f64, String> {
+        let Reading { regex, unit } = &self.result;
+        let pattern = compile(regex)?;
+        let found: BTreeSet<_> =
+            pattern.captures_iter(output).filter_map(|all| Some(all.get(1)?.as_str())).collect();
+        let figure = match Vec::from_iter(found)[..] {
+            [] => return Err(format!("its output has no match for '{regex}'")),
+            [figure] => figure,
+            [one, other, ..] => {
+                return Err(format!(
+                    "'{regex}' matches different figures, such as `{one}` and `{other}`; \
+                     make it match only the result"
+                ));
+            }
+        };
+        // A bandwidth is inversely proportional to the time, so one microsecond's gives the scale.
+        let collective = key.collective();
+        let us = figure.trim().parse::<f64>().ok().and_then(|figure| match unit {
+            ResultUnit::Us => Some(figure),
+            ResultUnit::Ms => Some(figure * 1e3),
+            ResultUnit::Algbw => Some(collective.algbw_gb_per_s(1.0)? / figure),
+            ResultUnit::Busbw => Some(collective.busbw_gb_per_s(1.0)? / figure),
+        });
+        us.filter(|us| us.is_normal() && *us > 0.0)
+            .ok_or_else(|| format!("`{figure}` as {unit} gives no time above zero"))
+    }
+}
+
+fn placeholders() -> impl Iterator<Item = &'static str> {
+    OWN_PLACEHOLDERS.into_iter().chain(CaseKey::COLUMNS)
+}
+
+fn argument(node: &Node) -> Result<String, Diagnostic> {
+    let argument = values::text(node)?;
+    let mut names = PLACEHOLDER.captures_iter(&argument).filter_map(|found| found.name("name"));
+    match names.find(|name| placeholders().all(|known| known != name.as_str())) {
+        None => Ok(argument.clone()),
+        Some(name) => Err(node.origin.diagnostic(format!(
+            "unknown placeholder `{{{0}}}`; did you mean `{{{1}}}`? \
+             (`{{{{{0}}}}}` passes it on as it is)",
+            name.as_str(),
+            text::nearest(name.as_str(), placeholders()).unwrap_or_default()
+        ))),
+    }
+}
+
+/// `^` and `$` are the ends of a line.
+fn compile(regex: &str) -> Result<Regex, String> {
+    let mut builder = RegexBuilder::new(regex);
+    let built = builder.multi_line(true).crlf(true).size_limit(MOST_PATTERN_BYTES).build();
+    match built.map_err(|error| error.to_string())? {
+        pattern if pattern.captures_len() > 1 => Ok(pattern),
+        _ => Err("it has no capture; put the figure in brackets, as in '([0-9.]+) us'".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::{Machine, Matrix};
+    use crate::plan::Plan;
+
+    /// With the key of an f32 all_gather of 1000 bytes on four ranks.
+    fn external(command: &str, regex: &str, unit: &str) -> (ExternalCommand, CaseKey) {
+        let plan = Plan::of(&format!(
+            "ops = 'all_gather'\nnum_devices = 4\nbytes_grid = 1000\ndtype = 'f32'\n[[variant]]\n\
+             name = 'x'\ncommand = {command}\nresult = {{ regex = '{regex}', unit = '{unit}' }}"
+        ));
+        let key = Matrix::new(&plan, &Machine::default()).unwrap().cases.remove(0).key;
+        (plan.variants[0].external.clone().unwrap(), key)
+    }
+
+    #[test]
+    fn placeholders_are_filled_and_other_braces_are_kept() {
+        let command = "['{op}-{dtype}', '{bytes} {elements} {total_bytes} {num_devices} {calls}', \
+                       '${HOME} {{x}} {print $1} a{2}']";
+        let (external, key) = external(command, "(.)", "us");
+        assert_eq!(
+            external.arguments(&key, 7),
+            ["all_gather-f32", "1000 250 4000 4 7", "${HOME} {x} {print $1} a{2}"]
+        );
+    }
+
+    #[test]
+    fn every_unit_becomes_microseconds() {
+        for (unit, us) in
+            [("us", 2.0), ("ms", 2000.0), ("algbw_gb_per_s", 2.0), ("busbw_gb_per_s", 1.5)]
+        {
+            let (external, key) = external("'x'", "^got (.+)$", unit);
+            assert_eq!(external.duration_us("banner\r\ngot 2.0\r\ngot 2.0\n", &key), Ok(us));
+        }
+    }
+
+    #[test]
+    fn output_without_one_clear_time_is_refused() {
+        let (external, key) = external("'x'", "^got (.+)$", "us");
+        for (output, cause) in [
+            ("", "no match"),
+            ("got 1\ngot 2", "different figures"),
+            ("got 0.00", "no time above zero"),
+            ("got nan", "no time above zero"),
+            ("got 1,5", "`1,5`"),
+        ] {
+            assert!(external.duration_us(output, &key).unwrap_err().contains(cause), "{output}");
+        }
+    }
+}

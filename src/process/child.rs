@@ -1,0 +1,124 @@
+//! One worker process, and its parent's end of a rank's channel.
+
+use std::io::{self, PipeWriter, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::Signal;
+
+use crate::protocol::LaunchSpec;
+use crate::protocol::TOKEN;
+use crate::protocol::wire::{Inbox, Reply};
+use crate::system::{program, variables};
+use crate::worker;
+
+pub struct WorkerProcess {
+    child: Child,
+    /// Set once it has been reaped, after which its number may be another process's.
+    ended: Option<ExitStatus>,
+}
+
+pub struct RankChannel {
+    socket: UnixStream,
+    inbox: Inbox,
+    unsent: Vec<u8>,
+    pub is_closed: bool,
+}
+
+impl WorkerProcess {
+    /// With a line to each of its ranks.
+    pub fn start(
+        spec: &LaunchSpec,
+        own_variables: &[(String, String)],
+        ranks: usize,
+        output: &PipeWriter,
+    ) -> io::Result<(Self, Vec<RankChannel>)> {
+        let (lines, mut far_ends): (Vec<_>, Vec<_>) =
+            (0..ranks).map(|_| RankChannel::new()).collect::<io::Result<_>>()?;
+        let channel = far_ends.remove(0);
+        worker::hand_over(&lines[0].socket, &far_ends)?;
+        // This very binary, even if an upgrade has replaced its file since the run began.
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("collplan").arg("worker").env_remove(TOKEN);
+        for (name, _) in std::env::vars_os() {
+            if spec.clean_env && variables::is_cleaned(&name.to_string_lossy()) {
+                command.env_remove(name);
+            }
+        }
+        command.envs(&spec.env).envs(own_variables.iter().cloned());
+        command.stdin(channel).stdout(output.try_clone()?).stderr(output.try_clone()?);
+        // Its own group keeps the terminal's Ctrl-C from it, and lets us end all that it starts.
+        Ok((Self { child: command.process_group(0).spawn()?, ended: None }, lines))
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if self.ended.is_none() {
+            program::signal_group(&self.child, signal);
+        }
+    }
+
+    pub fn is_reaped(&self) -> bool {
+        self.ended.is_some()
+    }
+
+    pub fn ends_by(&self, deadline: Instant) -> bool {
+        self.ended.is_some() || program::ends_by(&self.child, deadline)
+    }
+
+    /// How it ended, if it does by the deadline. Whatever it left running is killed.
+    pub fn reap(&mut self, deadline: Instant) -> Option<ExitStatus> {
+        if self.ended.is_none() && self.ends_by(deadline) {
+            self.signal(Signal::KILL);
+            self.ended = self.child.wait().ok();
+        }
+        self.ended
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+}
+
+impl RankChannel {
+    /// With the rank's end.
+    fn new() -> io::Result<(Self, OwnedFd)> {
+        let (socket, far_end) = UnixStream::pair()?;
+        socket.set_nonblocking(true)?;
+        let line = Self { socket, inbox: Inbox::default(), unsent: Vec::new(), is_closed: false };
+        Ok((line, far_end.into()))
+    }
+
+    /// Never blocks: what a stopped worker does not take is sent by [`RankChannel::exchange`].
+    pub fn post(&mut self, frame: &[u8]) {
+        self.unsent.extend(frame);
+        self.flush();
+    }
+
+    fn flush(&mut self) {
+        // A closed channel shows when it is read.
+        if let Ok(count) = self.socket.write(&self.unsent) {
+            self.unsent.drain(..count);
+        }
+    }
+
+    pub fn interest(&self) -> PollFd<'_> {
+        let writable = if self.unsent.is_empty() { PollFlags::empty() } else { PollFlags::OUT };
+        PollFd::new(&self.socket, PollFlags::IN | writable)
+    }
+
+    /// The replies that have arrived.
+    pub fn exchange(&mut self) -> Vec<Reply> {
+        if !self.unsent.is_empty() {
+            self.flush();
+        }
+        let arrived = self.inbox.fill_from(&self.socket).and_then(|()| {
+            std::iter::from_fn(|| self.inbox.take().transpose()).collect::<io::Result<_>>()
+        });
+        self.is_closed = arrived.is_err();
+        arrived.unwrap_or_default()
+    }
+}

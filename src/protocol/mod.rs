@@ -1,0 +1,12 @@
+//! The messages between the coordinator, the agents and the workers.
+
+pub mod agent;
+mod error;
+mod spec;
+pub mod wire;
+
+pub use error::{ErrorCause, LaunchError};
+pub use spec::{Assignment, LaunchSpec, WorkerRole};
+
+/// The variable that holds the secret of a run on several nodes. Workers do not inherit it.
+pub const TOKEN: &str = "COLLPLAN_TOKEN";

@@ -1,0 +1,189 @@
+//! The control channel. The coordinator sends every rank one order and waits for one reply from
+//! each, so all ranks make the same calls and agree on nothing over the measured communicator.
+
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::{Fault, Profile, RankInfo, Setup, Unavailable};
+use crate::model::{BenchMode, Buffers, Capabilities, KernelLaunch, Stack, WorkItem, Workload};
+
+const LENGTH_BYTES: usize = size_of::<u32>();
+const MOST_MESSAGE_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Request {
+    pub action: Action,
+    /// The longest that the rank may wait for anything.
+    pub timeout: Duration,
+}
+
+/// Only the first three may hold a command, path or variable. A worker takes one of them as its
+/// first order, from its own parent, and never later, when orders may come from another node.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    /// Also records the named variables, whether or not they are on the allow-list.
+    Probe(Setup, Vec<String>),
+    /// An outside command, with its arguments.
+    Command(Vec<String>),
+    /// With the folder for the profiler's files, if this rank will run one.
+    Open(Setup, RankInfo, PathBuf),
+    /// With rank 0's ticket.
+    Join(Vec<u8>),
+    Alloc(u64),
+    /// Forgets all that is prepared, and turns to workloads with such buffers.
+    Begin(Buffers),
+    /// Prepares the workload unless it is, writes its inputs with this salt and poisons its
+    /// outputs. Orders that name no workload mean this one.
+    Fill(Workload, u64),
+    /// One pass, timed by the host's clock.
+    Call,
+    /// From here on a pass is the replay of a graph.
+    Capture,
+    /// Compares the output with what the last fill must give.
+    Check,
+    /// Clears so many bytes from the start of the arena.
+    Zero(u64),
+    /// Here and below, a call is one whole submission.
+    Warm {
+        calls: u32,
+    },
+    Sample {
+        mode: BenchMode,
+        calls: u32,
+        samples: u32,
+    },
+    StartProfile,
+    /// So many calls of each prepared workload, all back to back.
+    Burst(Vec<(Workload, u32)>),
+    StopProfile,
+    Collect,
+    /// In place of `Collect`, in a traced launch.
+    Kernels,
+    /// What the library logged of the last call or capture.
+    WorkItems,
+    Close,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    /// Not yet the reply: a long order is making progress.
+    Alive,
+    Failed(Fault),
+    Done,
+    Probed(Box<Probe>),
+    CommandResult(crate::worker::external::CommandResult),
+    Ticket(Vec<u8>),
+    Joined {
+        free_bytes: u64,
+        gated: bool,
+    },
+    Took {
+        us: f64,
+    },
+    Captured(Capture),
+    /// Describes the first wrong element.
+    Wrong(String),
+    Sampled(Vec<Timing>),
+    Profiling {
+        exports_slowly: bool,
+    },
+    Collected(Profile),
+    Kernels(Vec<KernelLaunch>),
+    WorkItems(Vec<WorkItem>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Probe {
+    pub stack: Stack,
+    pub capabilities: Result<Capabilities, Unavailable>,
+}
+
+/// The making of a graph.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Capture {
+    pub us: f64,
+    pub nodes: Option<u32>,
+}
+
+/// One rank's sample, for each call in it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub total_us: f64,
+    pub host_us: f64,
+}
+
+/// The message behind its length.
+pub fn frame(message: &impl Serialize) -> Vec<u8> {
+    let mut frame =
+        postcard::to_extend(message, vec![0; LENGTH_BYTES]).expect("messages are plain data");
+    let length = (frame.len() - LENGTH_BYTES) as u32;
+    frame[..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
+    frame
+}
+
+/// The bytes that have arrived and are not yet messages.
+#[derive(Default)]
+pub struct Inbox(Vec<u8>);
+
+impl Inbox {
+    /// Reads once. The end of the channel is an error.
+    pub fn fill_from(&mut self, mut channel: impl io::Read) -> io::Result<()> {
+        let mut bytes = [0; 16 << 10];
+        match channel.read(&mut bytes) {
+            Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+            Ok(count) => self.0.extend(&bytes[..count]),
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted
+                ) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    pub fn take<M: DeserializeOwned>(&mut self) -> io::Result<Option<M>> {
+        let Some((length, rest)) = self.0.split_first_chunk() else { return Ok(None) };
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > MOST_MESSAGE_BYTES {
+            return Err(io::Error::other(format!("a message of {length} bytes")));
+        }
+        let Some(body) = rest.get(..length) else { return Ok(None) };
+        let message = postcard::from_bytes(body).map_err(io::Error::other)?;
+        self.0.drain(..LENGTH_BYTES + length);
+        Ok(Some(message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn a_message_may_arrive_byte_by_byte() {
+        let (mut inbox, mut taken) = (Inbox::default(), Vec::new());
+        for byte in [frame(&"one"), frame(&"two")].concat() {
+            inbox.fill_from(&[byte][..]).unwrap();
+            taken.extend(inbox.take::<String>().unwrap());
+        }
+        assert_eq!(taken, ["one", "two"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_whole_frame_of_garbage_is_a_message_or_an_error(kind in 0..16u8, body in prop::collection::vec(any::<u8>(), 0..64)) {
+            let bytes = [&(body.len() as u32 + 1).to_le_bytes()[..], &[kind], &body].concat();
+            prop_assert!(!matches!(Inbox(bytes.clone()).take::<Reply>(), Ok(None)));
+            prop_assert!(!matches!(Inbox(bytes).take::<Request>(), Ok(None)));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What the mpi back end needs beyond the others: the launcher that belongs to its library.
+
+use std::path::Path;
+
+use super::Target;
+use super::join::{Profiles, join};
+use crate::cluster::Style;
+use crate::error::{Error, Result};
+use crate::model::{LauncherKind, ProcessModel, Stack, text};
+use crate::plan::Plan;
+use crate::process::LaunchLog;
+use crate::protocol::LaunchError;
+use crate::protocol::LaunchSpec;
+
+/// The release and the path of the library that a probe has found.
+fn library(stack: &Stack) -> [&str; 2] {
+    [&stack.versions, &stack.libraries].map(|facts| facts.get("mpi").map_or("", String::as_str))
+}
+
+/// That of the library's own launcher.
+pub fn style(stack: &Stack) -> Style {
+    if library(stack)[0].contains("Open MPI") { Style::OpenMpi } else { Style::Hydra }
+}
+
+/// The plan, with the library's own `mpirun` where it names no launcher's program.
+pub fn with_launcher(plan: &Plan) -> Result<Plan> {
+    if plan.process_model == ProcessModel::Single {
+        return Err(Error::Input(
+            "an MPI rank is a process, so the mpi back end has no `process_model = \"single\"`"
+                .into(),
+        ));
+    }
+    let mut plan = plan.clone();
+    if plan.launcher.kind != LauncherKind::Srun && plan.launcher.program.is_none() {
+        let probe = super::probe(&plan, plan.backend)?;
+        match probe.capabilities {
+            Ok(_) => plan.launcher.program = Some(own_launcher(&probe.stack)?),
+            Err(unavailable) => {
+                return Err(Error::Machine(format!(
+                    "the mpi back end cannot be used: {unavailable}"
+                )));
+            }
+        }
+    }
+    Ok(plan)
+}
+
+/// An installation keeps it in a `bin` near the library. Debian has several MPIs in one.
+fn own_launcher(stack: &Stack) -> Result<String> {
+    let ([release, path], style) = (library(stack), style(stack));
+    let names = match style {
+        Style::OpenMpi => &["mpirun.openmpi", "mpirun", "mpiexec"][..],
+        _ => &["mpiexec.mpich", "mpiexec.hydra", "mpiexec", "mpirun"],
+    };
+    let near = Path::new(path).ancestors().skip(2).take(2).map(|prefix| prefix.join("bin"));
+    let near =
+        near.flat_map(|bin| names.iter().map(move |name| bin.join(name).display().to_string()));
+    let mut programs = near.chain(names.iter().map(|&name| name.into()));
+    programs.find(|program| Style::of_mpirun(program).is_ok_and(|its| its == style)).ok_or_else(
+        || {
+            Error::Machine(format!(
+                "the launcher of {release} ({path}) is neither near it nor in PATH as {}; name it \
+             with `program` in [launcher]",
+                text::join(names, ", ")
+            ))
+        },
+    )
+}
+
+/// Starts two ranks, since under another MPI's launcher each would run alone, and look fast.
+pub fn rehearse(plan: &Plan, target: &Target) -> Result<()> {
+    if target.matrix.runnable().all(|case| case.key.num_devices < 2) {
+        return Ok(());
+    }
+    let machine = &target.machine;
+    let next_node = machine.ranks_per_node().filter(|_| target.stacks.len() > 1);
+    let locations = machine.locations([0, next_node.unwrap_or(1)].into_iter());
+    let spec = LaunchSpec::new(plan, plan.backend);
+    match join(plan, target, &spec, &[&locations], &Profiles::None, LaunchLog::nowhere()) {
+        // The timed launches will report a fault at shutdown.
+        Ok(joined) => joined.client.close(plan.timeout).or(Ok(())),
+        Err(LaunchError::Interrupted) => Err(Error::Interrupted),
+        Err(error) => {
+            let [release, path] = library(&target.stacks[0]);
+            let launcher = plan.launcher.program.as_deref().unwrap_or("srun");
+            Err(Error::Machine(format!(
+                "{launcher} could not start two ranks of {release} ({path}): {error}\n\
+                 `library` and the launcher must be of one MPI; srun also needs the right `--mpi`"
+            )))
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Turns one replicate of one case into the rows of the measurement files.
+
+use std::ops::Range;
+
+use super::measure::{self, Sampled, Warmed};
+use crate::analysis::stats::Sorted;
+use crate::matrix::{Case, Machine, RankLocation};
+use crate::model::units::stored;
+use crate::model::{BenchMode, Outcome, RankRow, ReplicateRow, SampleRow, Status, text};
+
+/// One call in kernel mode.
+pub struct ProfiledCall {
+    pub session: u32,
+    /// Its duration on the first rank of each communicator of the launch.
+    pub us: Vec<f64>,
+}
+
+pub struct Rows<'a> {
+    pub machine: &'a Machine,
+    pub case: &'a Case,
+    pub replicate: u32,
+    pub launch: Option<u32>,
+    /// The ranks that the case's time comes from.
+    pub locations: &'a [RankLocation],
+    /// From the numbers of the first lane's sessions to this case's. It wraps.
+    pub session_offset: u32,
+}
+
+impl Rows<'_> {
+    pub fn without_figures(&self, status: Status, reason: &str) -> Outcome {
+        self.outcome(self.blank(status, text::cell(reason)), Vec::new(), |_| Vec::new())
+    }
+
+    /// `places` are those of the case's ranks in each sample.
+    pub fn sampled(
+        &self,
+        session: u32,
+        sampled: &Sampled,
+        places: Range<usize>,
+        gated: bool,
+    ) -> Outcome {
+        let samples = || sampled.samples.iter().map(|sample| &sample[places.clone()]);
+        let rows = samples().zip(1..).map(|(sample, number)| {
+            let (place, timing) = measure::slowest(sample);
+            let host_us = sample.iter().map(|timing| timing.host_us).fold(0.0, f64::max);
+            SampleRow {
+                host_us: Some(stored(host_us)),
+                slowest_rank: Some(self.locations[place].rank),
+                ..self.sample(session, number, timing.total_us)
+            }
+        });
+        let (rows, key) = (Vec::from_iter(rows), &self.case.key);
+        let is_event = key.bench_mode == BenchMode::Event;
+        let row = ReplicateRow {
+            calls: Some(sampled.calls),
+            gated: is_event.then_some(gated && key.workload().fits_behind_gate()),
+            ..self.good(sampled.warmed, &rows)
+        };
+        self.outcome(row, rows, |place| samples().map(|sample| sample[place].total_us).collect())
+    }
+
+    /// Where the case is of several communicators, the slowest counts.
+    pub fn profiled(
+        &self,
+        warmed: Warmed,
+        records: &[ProfiledCall],
+        places: Range<usize>,
+    ) -> Outcome {
+        let size = self.case.key.num_devices as usize;
+        let own =
+            || records.iter().map(|record| &record.us[places.start / size..places.end / size]);
+        let rows = records.iter().zip(own()).zip(1..).map(|((record, own), number)| {
+            self.sample(record.session, number, own.iter().copied().fold(0.0, f64::max))
+        });
+        let rows = Vec::from_iter(rows);
+        self.outcome(self.good(warmed, &rows), rows, |place| {
+            own().filter(|_| place % size == 0).map(|own| own[place / size]).collect()
+        })
+    }
+
+    fn duration_us(&self, total_us: f64) -> f64 {
+        total_us / f64::from(self.case.key.workload().units())
+    }
+
+    fn sample(&self, session: u32, sample: u32, us: f64) -> SampleRow {
+        SampleRow {
+            case_id: self.case.id,
+            replicate: self.replicate,
+            session: session.wrapping_add(self.session_offset),
+            sample,
+            duration_us: stored(self.duration_us(us)),
+            total_us: Some(stored(us)),
+            host_us: None,
+            slowest_rank: None,
+        }
+    }
+
+    fn blank(&self, status: Status, reason: String) -> ReplicateRow {
+        let row = ReplicateRow::without_figures(self.case.id, self.replicate, status, reason);
+        ReplicateRow { launch: self.launch, ..row }
+    }
+
+    fn good(&self, warmed: Warmed, samples: &[SampleRow]) -> ReplicateRow {
+        let median = |column: fn(&SampleRow) -> Option<f64>| {
+            Sorted::new(samples.iter().filter_map(column).collect()).median().map(stored)
+        };
+        ReplicateRow {
+            verified: true,
+            samples: samples.len() as u32,
+            median_us: median(|sample| Some(sample.duration_us)),
+            median_total_us: median(|sample| sample.total_us),
+            median_host_us: median(|sample| sample.host_us),
+            first_call_us: Some(stored(warmed.first_call_us)),
+            capture_us: warmed.capture.map(|capture| stored(capture.us)),
+            graph_nodes: warmed.capture.and_then(|capture| capture.nodes),
+            calls: Some(1),
+            warmup: Some(warmed.warmup),
+            ..self.blank(Status::Ok, String::new())
+        }
+    }
+
+    /// `times_of` gives the samples of the rank at a place among the case's.
+    fn outcome(
+        &self,
+        row: ReplicateRow,
+        samples: Vec<SampleRow>,
+        times_of: impl Fn(usize) -> Vec<f64>,
+    ) -> Outcome {
+        let ranks = self.locations.iter().enumerate().map(
+            |(place, &RankLocation { rank, node, device })| {
+                let durations = times_of(place).into_iter().map(|us| self.duration_us(us));
+                let times = Sorted::new(durations.collect());
+                RankRow {
+                    case_id: row.case_id,
+                    replicate: row.replicate,
+                    rank,
+                    host: text::cell(self.machine.host(node).unwrap_or_default()),
+                    device,
+                    status: row.status,
+                    samples: times.len() as u32,
+                    median_us: times.median().map(stored),
+                    min_us: times.quantile(0.0).map(stored),
+                    max_us: times.quantile(1.0).map(stored),
+                }
+            },
+        );
+        let mut ranks = Vec::from_iter(ranks);
+        ranks.sort_by_key(|row| row.rank);
+        Outcome { replicate: row, samples, ranks: slowest_of_each_host(ranks) }
+    }
+}
+
+/// Across nodes only a host's slowest rank is kept, since 768 rows a replicate would swamp a run.
+fn slowest_of_each_host(ranks: Vec<RankRow>) -> Vec<RankRow> {
+    if ranks.iter().all(|row| row.host == ranks[0].host) {
+        return ranks;
+    }
+    let time = |row: &RankRow| row.median_us.unwrap_or(0.0);
+    let hosts = ranks.chunk_by(|a, b| a.host == b.host);
+    hosts
+        .filter_map(|rows| rows.iter().min_by(|a, b| time(b).total_cmp(&time(a))).cloned())
+        .collect()
+}

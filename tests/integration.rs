@@ -1,0 +1,12 @@
+//! The tests of the real binary. They are one program, which is compiled and linked once.
+
+mod cli;
+mod cluster;
+mod diff;
+mod hccl;
+mod import;
+mod nccl;
+mod report;
+mod standin;
+mod submit;
+mod support;
