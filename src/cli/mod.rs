@@ -61,7 +61,7 @@ enum Command {
     List(list::List),
     Show(show::Show),
     Diff(diff::Compare),
-    CheckArgs(check::CheckArgs),
+    Check(check::CheckArgs),
     History(history::ShowHistory),
     Report(report::Report),
     Verify(verify::Verify),
@@ -72,7 +72,7 @@ enum Command {
     Completions(completions::Completions),
     /// One node of a run, started by a launcher
     #[command(hide = true)]
-    AgentArgs(agent::AgentArgs),
+    Agent(agent::AgentArgs),
     /// One rank of a launch
     #[command(hide = true)]
     Worker,
@@ -109,7 +109,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::List(command) => command.run(global),
         Command::Show(command) => command.run(global),
         Command::Diff(command) => command.run(global),
-        Command::CheckArgs(command) => command.run(global),
+        Command::Check(command) => command.run(global),
         Command::History(command) => command.run(global),
         Command::Report(command) => command.run(global),
         Command::Verify(command) => command.run(global),
@@ -118,7 +118,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Doctor(command) => command.run(global),
         Command::Schema(command) => command.run(),
         Command::Completions(command) => command.run(),
-        Command::AgentArgs(command) => command.run(),
+        Command::Agent(command) => command.run(),
         Command::Worker => crate::worker::serve().map(|()| Exit::Done),
     }
 }
