@@ -1,4 +1,4 @@
-//! `collplan completions`: a shell's completion script, from the arguments as clap knows them.
+//! `collplan completions`: a shell's completion script, generated from the clap arguments.
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
@@ -13,22 +13,22 @@ use crate::error::{Exit, Result};
                         collplan completions zsh > ~/.zfunc/_collplan\n  \
                         collplan completions fish > ~/.config/fish/completions/collplan.fish"
 )]
-pub struct Completions {
+pub struct CompletionsArgs {
     /// The shell
     #[arg(ignore_case = true)]
     shell: Shell,
 }
 
-impl Completions {
+impl CompletionsArgs {
     pub fn run(self) -> Result<Exit> {
         // clap_complete would offer the hidden commands too.
-        let whole = Cli::command();
-        let mut offered = clap::Command::new("collplan")
+        let all = Cli::command();
+        let mut visible = clap::Command::new("collplan")
             .version(env!("CARGO_PKG_VERSION"))
-            .args(whole.get_arguments())
-            .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()));
+            .args(all.get_arguments())
+            .subcommands(all.get_subcommands().filter(|command| !command.is_hide_set()));
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut offered, "collplan", &mut script);
+        clap_complete::generate(self.shell, &mut visible, "collplan", &mut script);
         output::print(String::from_utf8_lossy(&script).trim_end())?;
         Ok(Exit::Done)
     }

@@ -10,11 +10,11 @@ use crate::model::{Condition, Selector};
 use crate::report::history::{History, HistoryView};
 use crate::store::{Run, Runs};
 
-/// Show every run of a name over time, with what changed underneath
+/// Show every run of a name over time, with the changes of its stack
 #[derive(Args)]
 #[command(after_help = "Examples:\n  collplan history quickstart\n  \
                         collplan history a3 --where op=all_reduce --where message_bytes=1MiB --out trend")]
-pub struct ShowHistory {
+pub struct HistoryArgs {
     /// The name of a plan or an import
     name: String,
     /// Only these cases, such as `op=all_reduce` or `from_bytes=1MiB`
@@ -25,7 +25,7 @@ pub struct ShowHistory {
     out: Option<PathBuf>,
 }
 
-impl ShowHistory {
+impl HistoryArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let selector = Selector::from_iter(self.conditions);
         let runs = Runs::list(&global.runs_dir)?.all_of(&self.name)?;

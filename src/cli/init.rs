@@ -18,7 +18,7 @@ use crate::runner;
 /// Write a commented starter plan that fits this machine
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan init plans/refresh.toml --backend nccl")]
-pub struct Init {
+pub struct InitArgs {
     /// Where to write it; an existing file is never replaced
     #[arg(default_value = "plan.toml")]
     path: PathBuf,
@@ -27,7 +27,7 @@ pub struct Init {
     backend: Option<BackendKind>,
 }
 
-impl Init {
+impl InitArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let path = if self.path.is_dir() { self.path.join("plan.toml") } else { self.path.clone() };
         let (backend, probe) = self.choose()?;
@@ -81,7 +81,7 @@ impl Init {
         Ok(Exit::Done)
     }
 
-    /// A named back end need not work here: a plan is often written on a login node.
+    /// A back end given by name need not work here, since plans are often written on a login node.
     fn choose(&self) -> Result<(BackendKind, Probe)> {
         let named = self.backend.filter(|&backend| backend != BackendKind::Auto);
         for backend in runner::candidates(named.unwrap_or(BackendKind::Auto)) {

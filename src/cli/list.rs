@@ -11,13 +11,13 @@ use crate::store::{Run, Runs};
 /// List the runs, oldest first
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan list --runs-dir results")]
-pub struct List {}
+pub struct ListArgs {}
 
-impl List {
+impl ListArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let Runs { mut readable, unreadable, .. } = Runs::list(&global.runs_dir)?;
         unreadable.iter().for_each(|(_, error)| output::warn(&error.to_string()));
-        // The counts of an unfinished run are in its rows, not yet in its manifest.
+        // The counts of an unfinished run must be computed from its rows.
         for listed in readable.iter_mut().filter(|listed| listed.manifest.is_unfinished()) {
             match Run::open(&listed.directory) {
                 Ok(run) => listed.manifest = run.manifest,

@@ -55,21 +55,21 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
-    Init(init::Init),
+    Init(init::InitArgs),
     Plan(plan::ShowPlan),
-    Run(run::RunPlan),
-    List(list::List),
-    Show(show::Show),
+    Run(run::RunArgs),
+    List(list::ListArgs),
+    Show(show::ShowArgs),
     Diff(diff::Compare),
     Check(check::CheckArgs),
-    History(history::ShowHistory),
-    Report(report::Report),
-    Verify(verify::Verify),
+    History(history::HistoryArgs),
+    Report(report::ReportArgs),
+    Verify(verify::VerifyArgs),
     Import(import::Import),
     Export(export::Export),
     Doctor(doctor::Doctor),
-    Schema(schema::Schema),
-    Completions(completions::Completions),
+    Schema(schema::SchemaArgs),
+    Completions(completions::CompletionsArgs),
     /// One node of a run, started by a launcher
     #[command(hide = true)]
     Agent(agent::AgentArgs),

@@ -1,5 +1,5 @@
-//! Standard output and standard error. No text from outside reaches them with its escape codes,
-//! and a reader that has gone away is no failure.
+//! Standard output and standard error. Control characters are removed from all text, and a
+//! closed pipe is not an error.
 
 use std::io::{self, BufWriter, Write};
 
@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::text;
 use crate::report::Table;
 
-fn harmless(text: &str) -> String {
+fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
 
@@ -28,21 +28,21 @@ fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
     }
 }
 
-/// Prints the text and ends the line.
+/// Prints the text and a newline.
 pub fn print(text: &str) -> Result<()> {
-    to_stdout(|stdout| stdout.write_all(harmless(text).as_bytes()))
+    to_stdout(|stdout| stdout.write_all(without_controls(text).as_bytes()))
 }
 
 pub fn json(value: &impl Serialize) -> Result<()> {
     to_stdout(|stdout| {
-        // The serialiser writes a few bytes at a time, which are too few to scan one by one.
+        // The serialiser writes a few bytes at a time; scanning larger blocks is faster.
         let mut buffered = io::BufWriter::new(EscapedControls(stdout));
         serde_json::to_writer_pretty(&mut buffered, value)?;
         buffered.flush()
     })
 }
 
-/// JSON escapes only the control characters below the space; a terminal obeys the others too.
+/// Also escapes the control characters from U+007F up, which JSON allows and terminals interpret.
 struct EscapedControls<'a>(&'a mut dyn Write);
 
 impl Write for EscapedControls<'_> {
@@ -51,7 +51,7 @@ impl Write for EscapedControls<'_> {
             return self.0.write_all(bytes).map(|()| bytes.len());
         }
         let is_unescaped = |c: char| c.is_control() && c > ' ';
-        // Every write of the serialiser is whole characters, and the buffer splits none.
+        // The serialiser writes whole characters, and the buffer never splits a write.
         for piece in String::from_utf8_lossy(bytes).split_inclusive(is_unescaped) {
             self.0.write_all(piece.trim_end_matches(is_unescaped).as_bytes())?;
             if let Some(control) = piece.chars().next_back().filter(|&c| is_unescaped(c)) {
@@ -66,10 +66,10 @@ impl Write for EscapedControls<'_> {
     }
 }
 
-/// Progress and remarks, on standard error.
+/// Prints progress or a note on standard error.
 pub fn say(text: &str) {
-    // There is nowhere left to report that this failed.
-    let _ = writeln!(io::stderr(), "{}", harmless(text));
+    // A failure to write to standard error cannot be reported.
+    let _ = writeln!(io::stderr(), "{}", without_controls(text));
 }
 
 pub fn warn(text: &str) {
@@ -78,12 +78,12 @@ pub fn warn(text: &str) {
 
 pub fn error(error: &Error) {
     match error {
-        Error::Diagnostics(laid_out) => say(laid_out),
+        Error::Diagnostics(rendered) => say(rendered),
         _ => say(&format!("error: {error}")),
     }
 }
 
-/// Aligned columns. One whose heading starts with `>` is set to the right.
+/// Aligned columns. A column whose heading starts with `>` is right-aligned.
 pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -91,11 +91,11 @@ pub fn table<const N: usize>(
     aligned(&Table::whole(headings, rows))
 }
 
-pub fn aligned(words: &Table) -> String {
+pub fn aligned(cells: &Table) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(presets::NOTHING).set_header(words.columns.iter().map(|column| &column.text));
-    table.add_rows(words.rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell))));
-    for (column, heading) in table.column_iter_mut().zip(&words.columns) {
+    table.load_style(presets::NOTHING).set_header(cells.columns.iter().map(|column| &column.text));
+    table.add_rows(cells.rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell))));
+    for (column, heading) in table.column_iter_mut().zip(&cells.columns) {
         column.set_padding((2, 0));
         if heading.is_number {
             column.set_cell_alignment(CellAlignment::Right);

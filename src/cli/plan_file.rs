@@ -16,7 +16,7 @@ pub struct PlanFile {
     /// The plan, a TOML file
     #[arg(value_name = "PLAN")]
     pub path: PathBuf,
-    /// Use this back end in place of the plan's
+    /// Use this back end instead of the plan's
     #[arg(long, value_name = "B")]
     backend: Option<String>,
     /// Change a key in every sweep, such as `dtype=f32` or `env.NCCL_ALGO=Ring`

@@ -1,4 +1,4 @@
-//! How a run is going: a bar with the time left on a terminal, and plain lines elsewhere.
+//! The progress of a run: a bar with the time left on a terminal, and plain lines elsewhere.
 
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
@@ -12,23 +12,23 @@ use crate::plan::Plan;
 use crate::runner::{Observer, PreparedRun};
 use crate::store::Writer;
 
-/// The longest that a log goes without a line while cases keep finishing.
+/// Without a terminal, a line is printed at least this often while cases finish.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 pub struct Progress {
-    /// Hidden where standard error is no terminal; it still keeps the count.
+    /// Hidden if standard error is not a terminal, but still counting.
     bar: ProgressBar,
     replicates: u32,
     last_line: Instant,
     last_reason: String,
 }
 
-/// A case's rough share of the time: small ones cost alike, large ones by their bytes.
+/// A case's rough share of the time: constant for small cases, by bytes for large ones.
 fn weight(case: &Case) -> u64 {
     1 + (case.key.workload().arena_bytes() >> 20).min(1 << 20)
 }
 
-/// From the pace of the whole run, since the recent pace swings between small and large cases.
+/// From the average rate of the whole run: the recent rate depends on the sizes being measured.
 fn time_left(done: u64, all: u64, elapsed: Duration) -> String {
     if done == 0 {
         return "starting".into();
@@ -111,7 +111,7 @@ impl Observer for Progress {
 
     fn finished(&mut self, case: &Case, row: &ReplicateRow) {
         self.bar.inc(weight(case));
-        // When a whole group fails for one reason, once is enough.
+        // Consecutive failures with the same reason are printed once.
         if row.status != Status::Ok && row.reason != self.last_reason {
             self.bar
                 .suspend(|| output::say(&format!("{}: {}: {}", row.status, case.key, row.reason)));

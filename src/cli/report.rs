@@ -1,4 +1,4 @@
-//! `collplan report`: rebuilds what is derived from a run's measurements.
+//! `collplan report`: rebuilds the files that are derived from a run's measurements.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::report::{self, Template};
 #[command(
     after_help = "Examples:\n  collplan report latest\n  collplan report latest --template ticket.md"
 )]
-pub struct Report {
+pub struct ReportArgs {
     #[command(flatten)]
     name: RunName,
     /// A Tera template for report.md, or for report.html if its name ends in .html
@@ -22,7 +22,7 @@ pub struct Report {
     template: Option<PathBuf>,
 }
 
-impl Report {
+impl ReportArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let template = self.template.as_deref().map(read).transpose()?;
         let run = global.open(&self.name.run)?;

@@ -19,7 +19,7 @@ use crate::system::signals;
 /// Run a plan and write a run directory
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan run plan.toml --label before-upgrade")]
-pub struct RunPlan {
+pub struct RunArgs {
     #[command(flatten)]
     file: PlanFile,
     /// A name to find the run by
@@ -28,7 +28,7 @@ pub struct RunPlan {
     /// Exit 4 if this machine must skip any case
     #[arg(long)]
     strict: bool,
-    /// Measure what the newest run of this name lacks, if it is not complete
+    /// Continue the newest run of this name, if it is not complete
     #[arg(long)]
     resume: bool,
     /// Diff against this run at the end, such as `previous`, and exit 1 on a regression
@@ -39,7 +39,7 @@ pub struct RunPlan {
     redact: bool,
 }
 
-impl RunPlan {
+impl RunArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
         signals::catch_interrupts().map_err(super::signal_error)?;
@@ -156,7 +156,7 @@ impl RunPlan {
     }
 
     fn exit(&self, run: &Run, has_finding: bool) -> Result<Exit> {
-        // Free memory is only known for sure once the communicator has taken its share.
+        // A case can also be skipped at launch, once the communicator has allocated its memory.
         let late_skip = run.replicates.iter().find(|row| row.status == Status::Skipped);
         let nothing_ran = run.replicates.iter().all(|row| row.status == Status::Skipped);
         match late_skip {

@@ -5,13 +5,13 @@ use clap::Args;
 use super::output;
 use crate::error::{Exit, Result};
 
-/// Print the JSON Schema of a plan, with which editors complete and check one
+/// Print the JSON Schema of a plan, for completion and validation in editors
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan schema > plan.schema.json\n\n\
                         Then begin the plan with this line:\n  #:schema ./plan.schema.json")]
-pub struct Schema {}
+pub struct SchemaArgs {}
 
-impl Schema {
+impl SchemaArgs {
     pub fn run(self) -> Result<Exit> {
         output::json(&crate::plan::schema()).map(|()| Exit::Done)
     }

@@ -13,14 +13,14 @@ use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
 use crate::store::{Manifest, Run};
 
-/// Beyond this, `run` ends with a line for each series and not for each case.
-const MOST_CASES_AT_THE_END: u64 = 60;
-const MOST_FINDINGS_AT_THE_END: usize = 20;
+/// With more cases, `run` prints a line for each series instead of each case.
+const MAX_BRIEF_CASES: u64 = 60;
+const MAX_BRIEF_FINDINGS: usize = 20;
 
 /// Show a run's results
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan show latest")]
-pub struct Show {
+pub struct ShowArgs {
     #[command(flatten)]
     name: RunName,
 }
@@ -35,7 +35,7 @@ pub struct RunJson<'a> {
     pub cases: Option<&'a [CaseSummary]>,
 }
 
-impl Show {
+impl ShowArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let run = global.open(&self.name.run)?;
         run.manifest.all_damage(&run.directory).iter().for_each(|damage| output::warn(damage));
@@ -50,7 +50,7 @@ impl Show {
     }
 }
 
-/// What a command that made a run ends with. The last line of text is the run's directory.
+/// The final output of `run` and `import`. The last line of text is the run's directory.
 pub fn print_briefly(
     run: &Run,
     summary: &[CaseSummary],
@@ -62,14 +62,14 @@ pub fn print_briefly(
     }
     let view = View::new(run, summary);
     let counts = &run.manifest.counts;
-    let tables = if counts.cases - counts.skipped <= MOST_CASES_AT_THE_END {
+    let tables = if counts.cases - counts.skipped <= MAX_BRIEF_CASES {
         panels(&view)
     } else {
         vec![format!("{}\n{}", view.shared(), output::aligned(&view.overview()))]
     };
     output::print(&format!(
         "{}\n{}{}",
-        page(&view, tables, MOST_FINDINGS_AT_THE_END),
+        page(&view, tables, MAX_BRIEF_FINDINGS),
         diff.map(|diff| format!("\n{}\n\n", super::diff::page(diff))).unwrap_or_default(),
         run.directory.display()
     ))
@@ -77,35 +77,35 @@ pub fn print_briefly(
 
 fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result<()> {
     #[derive(Serialize)]
-    struct Judged<'a> {
+    struct RunWithVerdicts<'a> {
         #[serde(flatten)]
         run: RunJson<'a>,
-        /// Null where the run's plan is damaged.
+        /// Null if the run's plan is damaged.
         expectations: Option<Vec<Checked>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         diff: Option<&'a Diff>,
     }
 
     let directory = run.directory.display().to_string();
-    output::json(&Judged {
+    output::json(&RunWithVerdicts {
         run: RunJson { directory, manifest: &run.manifest, cases: Some(summary) },
         expectations: run.checked(summary).ok(),
         diff,
     })
 }
 
-fn page(view: &View, mut parts: Vec<String>, most_findings: usize) -> String {
+fn page(view: &View, mut parts: Vec<String>, max_findings: usize) -> String {
     for findings in
         [view.skips(), view.failures()].into_iter().filter(|findings| !findings.is_empty())
     {
-        let lines = findings.iter().take(most_findings).map(|finding| {
+        let lines = findings.iter().take(max_findings).map(|finding| {
             format!(
                 "{}: {}: {}\n  {}",
                 finding.status, finding.series, finding.sizes, finding.reason
             )
         });
-        let more = (findings.len() > most_findings).then(|| {
-            format!("and {} more, which `collplan show` lists", findings.len() - most_findings)
+        let more = (findings.len() > max_findings).then(|| {
+            format!("and {} more, which `collplan show` lists", findings.len() - max_findings)
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }

@@ -1,4 +1,4 @@
-//! `collplan verify`: whether a run's files are as it wrote them.
+//! `collplan verify`: checks that a run's files are unchanged.
 
 use clap::Args;
 
@@ -10,12 +10,12 @@ use crate::store::{Manifest, Run, Runs};
 /// Check a run's files against their checksums
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan verify latest")]
-pub struct Verify {
+pub struct VerifyArgs {
     #[command(flatten)]
     name: RunName,
 }
 
-impl Verify {
+impl VerifyArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let directory = Runs::find(&global.runs_dir, &self.name.run)?;
         Manifest::refuse_newer(&directory)?;
@@ -25,7 +25,7 @@ impl Verify {
             |manifest| manifest.all_damage(&directory),
         );
         if damage.is_empty() {
-            // The measurements of a run that was killed have no checksums, but must add up.
+            // A killed run has no checksums for its measurements, so their row counts are checked.
             let read = Run::open(&directory).and_then(|run| run.each_sample(|_| ()));
             damage.extend(read.err().map(|error| error.to_string()));
         }
