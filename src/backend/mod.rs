@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hccl::Chip;
 use crate::model::{
-    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, Traceable, WorkItem,
+    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, Traceable, Used, WorkItem,
 };
 use crate::workload::{Pass, Region};
 
@@ -94,8 +94,7 @@ impl From<Fault> for Unavailable {
 
 pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
-/// Only [`Backend::rank_variables`] and [`Backend::traceable`] run outside a worker, where nothing
-/// loads a vendor's library.
+/// Only `probe` and `open` run in a worker. The other methods must not load a vendor's library.
 pub trait Backend {
     /// Records what it finds in `stack`, also where it ends in a lack.
     fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable>;
@@ -111,6 +110,13 @@ pub trait Backend {
     /// `None` if a trace would show nothing of the case.
     fn traceable(&self, _key: &CaseKey) -> Option<Traceable> {
         None
+    }
+
+    /// Sentences that must lead the report, such as that the library fell back to a slow network.
+    /// `nodes` are the stacks of one group's nodes, with what [`Device::used`] gave on each. It is
+    /// asked again whenever that grows, and a run keeps each distinct sentence once.
+    fn cautions(&self, _nodes: &[Stack]) -> Vec<String> {
+        Vec::new()
     }
 
     /// Variables that this rank's process must be started with.
@@ -213,6 +219,11 @@ pub trait Device {
     /// In a traced launch, what the group's first rank has logged since its last `align`.
     fn work_items(&mut self) -> Result<Vec<WorkItem>> {
         Ok(Vec::new())
+    }
+
+    /// What the library has chosen so far. It is asked after each session, on an idle device.
+    fn used(&mut self) -> Result<Used> {
+        Ok(Used::new())
     }
 
     /// Hands everything back, and reports what a destructor could not.

@@ -11,6 +11,9 @@ use crate::system::{git, variables};
 
 pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &PreparedRun) -> Manifest {
     let (git_commit, git_dirty) = git::commit_and_dirty(path).unzip();
+    let mut stacks = prepared.stacks();
+    let modes = || plan.sweeps.iter().flat_map(|sweep| &sweep.bench_mode).copied();
+    stacks.iter_mut().for_each(|stack| stack.set_methods(modes()));
     let mut manifest = Manifest {
         description: plan.description.clone(),
         label: label.map(text::one_line).filter(|label| !label.is_empty()),
@@ -21,7 +24,7 @@ pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &Prepar
         warnings: prepared.cautions(),
         plan: Some(PlanOrigin { path: path.display().to_string(), git_commit, git_dirty }),
         speedup_over: Some(plan.speedup_over).filter(|&over| over != SpeedupOver::Variant),
-        ..Manifest::new(&plan.name, plan.hash(), prepared.stacks(), plan.replicates)
+        ..Manifest::new(&plan.name, plan.hash(), stacks, plan.replicates)
     };
     if !plan.variants.is_empty() || !plan.env_sweep.is_empty() {
         manifest.variants = variants(prepared);

@@ -6,6 +6,7 @@ mod effort;
 mod enums;
 pub mod hcom;
 mod member;
+mod method;
 mod outcome;
 mod pattern;
 mod selector;
@@ -25,10 +26,11 @@ pub use enums::{
     Verdict, Word,
 };
 pub use member::Member;
+pub use method::TimingMethod;
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub(crate) use pattern::pattern;
 pub use selector::{Column, Condition, Selector};
-pub use stack::{DeviceInfo, Facts, Stack};
+pub use stack::{DeviceInfo, Facts, Stack, Used};
 pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use workload::{Projection, Task, Workload};

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{short_hash, text};
+use super::{BenchMode, DEFAULT_VARIANT, TimingMethod, short_hash, text};
 
 pub type Facts = BTreeMap<String, String>;
+
+/// What a library chose once it ran, such as its network: every value that each fact had.
+pub type Used = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +18,8 @@ pub struct Stack {
     pub variant: Option<String>,
     pub host: String,
     pub backend: String,
+    /// For each of the plan's modes, the version of its [`TimingMethod`]. Hashed.
+    pub methods: BTreeMap<String, u32>,
     /// Libraries as loaded, driver and firmware. Hashed.
     pub versions: Facts,
     /// The model and count of the devices. Hashed.
@@ -27,6 +32,8 @@ pub struct Stack {
     pub libraries: Facts,
     /// The operating system, CPU affinity and the like.
     pub system: Facts,
+    /// Collected from the launches. The run has its ID before them, so this is not hashed.
+    pub used: Used,
     pub devices: Vec<DeviceInfo>,
 }
 
@@ -63,7 +70,33 @@ impl Stack {
         self.devices = devices;
     }
 
-    /// The facts that the stack hash covers, the most telling first.
+    pub fn is_of(&self, variant: &str) -> bool {
+        self.variant.as_deref().unwrap_or(DEFAULT_VARIANT) == variant
+    }
+
+    /// Records the versions with which this release times these modes on the stack's back end.
+    pub fn set_methods(&mut self, modes: impl Iterator<Item = BenchMode>) {
+        let methods = modes.filter_map(|mode| TimingMethod::of(&self.backend, mode));
+        self.methods = methods.map(|it| (it.mode.to_string(), it.current_version())).collect();
+    }
+
+    pub fn method_version(&self, mode: BenchMode) -> u32 {
+        self.methods.get(&mode.to_string()).copied().unwrap_or(TimingMethod::FIRST_VERSION)
+    }
+
+    /// The methods past their first version. Only these are hashed, so a method that has never
+    /// changed leaves the IDs of earlier releases as they were.
+    pub fn changed_methods(&self) -> impl Iterator<Item = (String, String)> {
+        let changed = self.methods.iter().filter(|it| *it.1 != TimingMethod::FIRST_VERSION);
+        changed.map(|(mode, version)| (TimingMethod::key(mode), version.to_string()))
+    }
+
+    /// Each fact of `used`, with its values as a list.
+    pub fn used_facts(&self) -> impl Iterator<Item = (String, String)> {
+        self.used.iter().map(|(key, values)| (key.clone(), text::join(values, ", ")))
+    }
+
+    /// The facts that the stack hash covers besides the methods, the most important first.
     pub fn identity(&self) -> impl Iterator<Item = (&str, &str)> {
         let facts = self.versions.iter().chain(&self.hardware).chain(&self.tuning);
         std::iter::once(("backend", self.backend.as_str()))
@@ -72,12 +105,15 @@ impl Stack {
 
     /// The second half of a run ID. The order of the nodes does not count.
     pub fn hash(nodes: &[Self]) -> String {
-        let line = |(key, value)| format!("{key}={}\n", serde_json::Value::from(value));
+        fn line((key, value): (&str, &str)) -> String {
+            format!("{key}={}\n", serde_json::Value::from(value))
+        }
         let mut nodes: Vec<String> = nodes
             .iter()
             .map(|node| {
                 let variant = node.variant.as_deref().map(|name| ("variant", name));
-                variant.into_iter().chain(node.identity()).map(line).collect()
+                let methods = node.changed_methods().map(|(key, value)| line((&key, &value)));
+                variant.into_iter().chain(node.identity()).map(line).chain(methods).collect()
             })
             .collect();
         nodes.sort();

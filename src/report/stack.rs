@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::panel::grouped;
 use super::table::Table;
 use crate::model::units::rough_size;
-use crate::model::{DeviceInfo, Stack, text};
+use crate::model::{DeviceInfo, Stack, TimingMethod, text};
 
 const MOST_NAMED: usize = 4;
 const MOST_NAMED_IN_A_LINE: usize = 1;
@@ -13,11 +13,12 @@ const MOST_NAMED_IN_A_LINE: usize = 1;
 /// A value, and who has it.
 type Held = (String, Option<String>);
 
-/// The hashed facts: what a vendor asks for first.
+/// The hashed facts and what the library chose: what a vendor asks for first.
 pub fn line(stacks: &[Stack]) -> String {
     let hashed = |stack: &Stack| {
         let told = stack.identity().filter(|(_, value)| !value.is_empty());
-        told.map(|(key, value)| (key.into(), value.into())).collect()
+        let used = stack.used_facts().filter(|(_, value)| value != "none");
+        told.map(|(key, value)| (key.into(), value.into())).chain(used).collect()
     };
     let facts = tally(stacks, hashed, MOST_NAMED_IN_A_LINE).into_iter().map(|(key, values)| {
         let values = values.into_iter().map(|(value, holders)| match holders {
@@ -100,7 +101,15 @@ fn facts(stack: &Stack) -> Vec<(String, String)> {
         stack.libraries.iter().map(|(name, path)| (format!("{name} library"), path.clone()));
     let others = stack.system.iter().chain(&stack.environment);
     let others = others.map(|(key, value)| (key.clone(), value.clone()));
-    identity.chain(libraries).chain(others).chain(devices).collect()
+    let methods = stack.methods.iter();
+    let methods = methods.map(|(mode, version)| (TimingMethod::key(mode), version.to_string()));
+    identity
+        .chain(stack.used_facts())
+        .chain(methods)
+        .chain(libraries)
+        .chain(others)
+        .chain(devices)
+        .collect()
 }
 
 fn describe(device: &DeviceInfo) -> String {

@@ -74,7 +74,8 @@ impl<'a> View<'a> {
             )
         });
         let warnings = manifest.warnings.iter().chain(&self.unchecked).cloned();
-        note.chain(unfinished).chain(run.damage()).chain(warnings).collect()
+        let leading = manifest.cautions.iter().cloned();
+        leading.chain(note).chain(unfinished).chain(run.damage()).chain(warnings).collect()
     }
 
     /// What the run's comparisons found, and which nodes are suspect, a line each.

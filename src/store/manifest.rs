@@ -56,6 +56,9 @@ pub struct Manifest {
     pub tier_names: Vec<String>,
     /// Whether the stream was held for every `event` sample. Absent without any.
     pub gated: Option<bool>,
+    /// Why the figures may not show what the machine can do. These lead every report and diff.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     pub plan: Option<PlanOrigin>,
@@ -151,6 +154,7 @@ impl Manifest {
             grid_stated: false,
             tier_names: Vec::new(),
             gated: None,
+            cautions: Vec::new(),
             warnings: Vec::new(),
             plan: None,
             import: None,

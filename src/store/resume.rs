@@ -119,7 +119,10 @@ fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
         }
         for node in &manifest.nodes {
             let whose = node.variant.as_ref().map(|name| format!(" of variant {name}"));
-            for (key, value) in node.identity().chain([("the hosts", node.host.as_str())]) {
+            let methods = Vec::from_iter(node.changed_methods());
+            let methods = methods.iter().map(|(key, version)| (key.as_str(), version.as_str()));
+            let hosts = [("the hosts", node.host.as_str())];
+            for (key, value) in node.identity().chain(methods).chain(hosts) {
                 let key = format!("{key}{}", whose.as_deref().unwrap_or_default());
                 facts.entry(key).or_default().push(value.into());
             }

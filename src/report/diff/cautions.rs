@@ -12,13 +12,14 @@ const MOST_HOSTS_NAMED: usize = 3;
 
 /// The reasons not to take a run's medians at face value. `name` begins each sentence.
 pub fn of_run(name: &str, run: &Run) -> Vec<String> {
-    let Manifest { note, status, .. } = &run.manifest;
+    let Manifest { cautions, note, status, .. } = &run.manifest;
+    let leading = cautions.iter().map(|caution| format!("{name}: {caution}"));
     let note = note.iter().map(|note| format!("{name} is a {note}."));
     let unfinished = (run.manifest.is_unfinished()).then(|| {
         format!("{name} is unfinished ({status}): only the replicates saved so far count.")
     });
     let damage = run.damage().into_iter().map(|what| format!("{name} is damaged: {what}."));
-    note.chain(unfinished).chain(damage).collect()
+    leading.chain(note).chain(unfinished).chain(damage).collect()
 }
 
 /// The reasons not to take a diff at face value.

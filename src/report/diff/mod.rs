@@ -1,6 +1,7 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
 mod cautions;
+mod methods;
 mod pictures;
 mod stacks;
 mod view;
@@ -92,7 +93,8 @@ impl<'a> Side<'a> {
 impl Diff {
     pub fn new(sides @ [old, new]: [Side; 2], options: &Options) -> Result<Self> {
         let mut comparison = diff::compare([&old.cases()?, &new.cases()?], options)?;
-        let mut cautions = cautions::of_figures(sides);
+        let mut cautions = stacks::method_cautions(sides, options);
+        cautions.extend(cautions::of_figures(sides));
         cautions.append(&mut comparison.notes);
         Ok(Self {
             comparison,

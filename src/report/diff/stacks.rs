@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::Side;
+use super::methods::MethodChange;
 use crate::analysis::diff::Options;
 use crate::analysis::diff::stack::{self, Nodes, StackChange};
-use crate::model::{Column, DEFAULT_VARIANT, Stack, VariantRecord};
+use crate::model::{Column, Stack, TimingMethod, VariantRecord};
 
-/// A change that not all variants share has the variant's name in its key.
+/// Changes of method come first. One that not all variants share has the variant in its key.
 pub fn changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
     let pairs = paired_variants(sides, options);
-    let each = Vec::from_iter(pairs.iter().map(|&variants| between(sides, variants)));
+    let each = Vec::from_iter(pairs.iter().map(|&variants| between(sides, variants, options)));
     let mut all = each.first().cloned().unwrap_or_default();
     all.retain(|change| each.iter().all(|changes| changes.contains(change)));
     let own = pairs.iter().zip(&each).flat_map(|([_, name], changes)| {
@@ -18,7 +19,15 @@ pub fn changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
         own.map(move |own| StackChange { key: format!("{} of {name}", own.key), ..own.clone() })
     });
     all.extend(Vec::from_iter(own));
+    all.sort_by_key(|change| !change.key.starts_with(&TimingMethod::key("")));
     all
+}
+
+/// A sentence for each timing method that changed.
+pub fn method_cautions(sides: [Side; 2], options: &Options) -> Vec<String> {
+    let pairs = paired_variants(sides, options).into_iter();
+    let changes = pairs.flat_map(|variants| MethodChange::all(sides, variants, options));
+    BTreeSet::from_iter(changes.map(|change| change.caution())).into_iter().collect()
 }
 
 /// As their cases pair: by name, or directly where each run has just one.
@@ -41,23 +50,31 @@ fn paired_variants<'a>(sides: [Side<'a>; 2], options: &Options) -> Vec<[&'a str;
 }
 
 /// What a variant sets for itself counts here even where it is no known tuning variable.
-fn between(sides: [Side; 2], variants: [&str; 2]) -> Vec<StackChange> {
+fn between(sides: [Side; 2], variants: [&str; 2], options: &Options) -> Vec<StackChange> {
     let manifests = sides.map(|side| &side.run.manifest);
     let records: [Option<&VariantRecord>; 2] =
         [0, 1].map(|side| manifests[side].variants.iter().find(|own| own.name == variants[side]));
     let is_set = |name: &String| records.iter().flatten().any(|own| own.env.contains_key(name));
     let stacks = [0, 1].map(|side| {
-        let is_own =
-            |node: &&Stack| node.variant.as_deref().unwrap_or(DEFAULT_VARIANT) == variants[side];
+        let is_own = |node: &&Stack| node.is_of(variants[side]);
+        // A run that did not record what its library chose may have chosen the same.
+        let other = 1 - side;
+        let is_comparable = |(key, _): &(String, String)| {
+            let mut nodes = manifests[other].nodes.iter();
+            nodes.any(|node| node.is_of(variants[other]) && node.used.contains_key(key))
+        };
         let command =
             records[side].and_then(|own| own.command.as_ref()).map(|words| words.join(" "));
         Vec::from_iter(manifests[side].nodes.iter().filter(is_own).cloned().map(|mut node| {
             node.tuning.extend(node.environment.extract_if(.., |name, _| is_set(name)));
             node.versions.extend(command.clone().map(|command| ("command".into(), command)));
+            node.hardware.extend(Vec::from_iter(node.used_facts().filter(is_comparable)));
             node
         }))
     });
     let nodes =
         |side: usize| Nodes { stacks: &stacks[side], imported: manifests[side].import.is_some() };
-    stack::changes([0, 1].map(nodes))
+    let methods = MethodChange::all(sides, variants, options);
+    let methods = methods.iter().map(MethodChange::stack_change);
+    methods.chain(stack::changes([0, 1].map(nodes))).collect()
 }

@@ -1,0 +1,46 @@
+//! The versions of collplan's own timing methods.
+
+use super::{BackendKind, BenchMode, Word};
+
+/// Every change in how a back end times a mode, oldest first. Each entry raises that method's
+/// version by one, so entries are only ever appended. `docs/measuring.md` lists them too.
+const CHANGES: &[(BackendKind, BenchMode, &str)] = &[];
+
+/// How one back end times one mode.
+#[derive(Clone, Copy)]
+pub struct TimingMethod {
+    pub backend: BackendKind,
+    pub mode: BenchMode,
+}
+
+impl TimingMethod {
+    /// Also the version of a run that records none.
+    pub const FIRST_VERSION: u32 = 1;
+
+    /// `None` for an external command or an imported log of unknown origin.
+    pub fn of(backend: &str, mode: BenchMode) -> Option<Self> {
+        Some(Self { backend: BackendKind::read(backend)?, mode })
+    }
+
+    /// Its name among the facts of a stack.
+    pub fn key(mode: impl std::fmt::Display) -> String {
+        format!("method_{mode}")
+    }
+
+    pub fn current_version(self) -> u32 {
+        Self::FIRST_VERSION + self.changes().count() as u32
+    }
+
+    /// What changed between two versions, as far as this release knows them.
+    pub fn changes_between(self, [a, b]: [u32; 2]) -> impl Iterator<Item = &'static str> {
+        let numbered = self.changes().zip(Self::FIRST_VERSION + 1..);
+        numbered
+            .filter(move |&(_, version)| a.min(b) < version && version <= a.max(b))
+            .map(|(what, _)| what)
+    }
+
+    fn changes(self) -> impl Iterator<Item = &'static str> {
+        let own = CHANGES.iter().filter(move |it| (it.0, it.1) == (self.backend, self.mode));
+        own.map(|&(_, _, what)| what)
+    }
+}
