@@ -199,9 +199,10 @@ words! {
         Ok = "ok",
     }
 
-    /// What a diff says of a case. The whole diff has the least of its cases' first four.
+    /// What a diff says of a case. The whole diff has the first that any case has, up to `Unchanged`.
     Verdict as "verdict" {
         Regression = "regression" | "regressions",
+        Suspect = "suspect" | "suspects",
         Improvement = "improvement" | "improvements",
         Inconclusive = "inconclusive",
         Unchanged = "unchanged",
@@ -214,6 +215,8 @@ words! {
         Sizes = "sizes",
         Series = "series",
         Run = "run",
+        Launches = "launches",
+        Tail = "tail",
         Status = "status",
     }
 
