@@ -1,10 +1,9 @@
-//! Builds stand-ins for the vendors' libraries. `core/standin.h` says what they do, and lists the
-//! faults that a test can inject.
+//! Stand-ins for the vendors' libraries, built by `build.sh`. `core/standin.h` says what they do,
+//! and lists the faults that a test can inject.
 
 pub mod cann;
 pub mod nvidia;
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -34,33 +33,26 @@ pub fn slowest_us(op: &str, ranks: u64, message_bytes: u64) -> f64 {
     (0..ranks).map(|rank| duration_us(op, ranks, rank, message_bytes)).fold(0.0, f64::max)
 }
 
-/// A path under `tests/standin`.
-pub fn source(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/standin").join(relative)
-}
-
-/// The folders of the vendors' real headers, as in `PATH`, where they are given.
-pub fn vendor_include() -> Option<OsString> {
-    std::env::var_os("COLLPLAN_VENDOR_INCLUDE")
-}
-
-/// The folder of that name, which `fill` fills unless it has done so since `tests/standin` last
-/// changed.
-pub fn built(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
-    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
-    fs::create_dir_all(&root).unwrap();
-    let (folder, stamp) = (root.join(name), root.join(format!("{name}.stamp")));
-    let lock = File::create(root.join(format!("{name}.lock"))).unwrap();
+/// The output of `build.sh`. The script runs only if `tests/standin` has changed since the last
+/// build.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/standin");
+    let headers = std::env::var_os("COLLPLAN_VENDOR_INCLUDE");
+    let name = if headers.is_some() { "standins-with-headers" } else { "standins" };
+    let out = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let lock = File::create(out.with_extension("lock")).unwrap();
     lock.lock().unwrap();
-    let inputs = format!("{:?} {:?}", last_change(&source("")), vendor_include());
+    // The libraries hold the absolute path of the core, so a moved build is out of date too.
+    let (stamp, inputs) =
+        (out.join("inputs"), format!("{:?}", (last_change(&sources), headers, &out)));
     if fs::read_to_string(&stamp).ok().as_ref() != Some(&inputs) {
-        let _ = (fs::remove_file(&stamp), fs::remove_dir_all(&folder));
-        fs::create_dir(&folder).unwrap();
-        fill(&folder);
+        let _ = fs::remove_dir_all(&out);
+        let ended = Command::new(sources.join("build.sh")).arg(&out).output().unwrap();
+        assert!(ended.status.success(), "build.sh: {}", String::from_utf8_lossy(&ended.stderr));
         fs::write(stamp, inputs).unwrap();
     }
-    folder
-}
+    out
+});
 
 fn last_change(path: &Path) -> SystemTime {
     let inside = fs::read_dir(path).into_iter().flatten();
@@ -68,36 +60,15 @@ fn last_change(path: &Path) -> SystemTime {
     inside.map(|entry| last_change(&entry.unwrap().path())).fold(own, SystemTime::max)
 }
 
-/// The core as a shared library, so that all stand-ins in a process have one device.
-static CORE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = built("core", |folder| {
-        let files = fs::read_dir(source("core")).unwrap().map(|entry| entry.unwrap().path());
-        let sources = files.filter(|path| path.extension().is_some_and(|ending| ending == "c"));
-        run(cc(&folder.join("libstandin.so")).args(["-O2", "-shared"]).args(sources));
-    });
-    folder.join("libstandin.so")
-});
-
-fn cc(output: &Path) -> Command {
-    let mut command = Command::new("cc");
-    command.args(["-fPIC", "-Wall", "-I"]).arg(source("core")).arg("-o").arg(output);
-    command
-}
-
-/// Compiles `sources`, under `tests/standin`, and links them with the core. Pass `-shared` for a
-/// library. With the vendors' headers at hand, `VENDOR_HEADERS` is defined and warnings are errors.
-pub fn compile(output: &Path, sources: &[&str], flags: &[&str]) {
-    let mut command = cc(output);
-    if let Some(include) = vendor_include() {
-        command.args(["-DVENDOR_HEADERS", "-Werror"]);
-        for folder in std::env::split_paths(&include) {
-            command.arg("-isystem").arg(folder);
-        }
+#[test]
+fn each_env_file_makes_its_back_end_ready() {
+    for (file, backend) in [("nvidia.env", "nccl"), ("cann.env", "hccl")] {
+        let sandbox = crate::support::Sandbox::new();
+        let mut shell = sandbox.program("bash");
+        shell.args(["-uc", r#"source "$0" && exec "$1" doctor --json"#]);
+        shell.arg(BUILT.join(file)).arg(env!("CARGO_BIN_EXE_collplan"));
+        let found = sandbox.ended(shell.output().unwrap()).exits(0).json();
+        let mut backends = found["backends"].as_array().unwrap().iter();
+        assert_eq!(backends.find(|one| one["backend"] == backend).unwrap()["status"], "ready");
     }
-    run(command.args(sources.iter().map(|name| source(name))).args(flags).arg(&*CORE));
-}
-
-fn run(command: &mut Command) {
-    let output = command.output().expect("the tests need a C compiler named cc");
-    assert!(output.status.success(), "{command:?}\n{}", String::from_utf8_lossy(&output.stderr));
 }

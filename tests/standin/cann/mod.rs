@@ -7,15 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{built, compile, source, vendor_include};
-
-const PACKAGES: [(&str, &str); 5] = [
-    ("cann", "8.5.0"),
-    ("hccl", "8.5.0"),
-    ("ops", "8.5.0"),
-    ("driver", "25.2.0"),
-    ("firmware", "7.7.0.6.236"),
-];
+use super::BUILT;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layout {
@@ -33,28 +25,12 @@ pub struct Cann {
 }
 
 impl Cann {
-    /// Sixteen A3 devices, with the versions of [`PACKAGES`].
+    /// A private copy of the installation, which a test may change. It has sixteen A3 devices.
     pub fn new(layout: Layout) -> Self {
-        let cann = Self { prefix: TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), layout };
-        let libraries = cann.root().join(format!("{ARCH}-linux/lib64"));
-        for file in binaries(layout).read_dir().unwrap().map(Result::unwrap) {
-            let place = match file.file_name().to_str().unwrap() {
-                "msprof" => cann.msprof(),
-                name @ "libascend_hal.so" => cann.driver_libraries().join(name),
-                name @ "libopapi.so" => {
-                    let folder =
-                        format!("opp/built-in/op_impl/ai_core/tbe/op_api/lib/linux/{ARCH}");
-                    cann.root().join(folder).join(name)
-                }
-                name => libraries.join(name),
-            };
-            // A process sees through a symbolic link, and would miss the version files.
-            fs::hard_link(file.path(), with_folder(&place)).unwrap();
-        }
-        symlink(libraries, cann.root().join("lib64")).unwrap();
-        fs::write(with_folder(&cann.prefix().join("bin/python3")), "").unwrap();
-        PACKAGES.iter().for_each(|(package, version)| cann.set_version(package, version));
-        cann
+        let prefix = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let built = BUILT.join(if layout == Layout::Old { "cann/old" } else { "cann/new" });
+        link_tree(&built, prefix.path());
+        Self { prefix, layout }
     }
 
     pub fn prefix(&self) -> &Path {
@@ -77,7 +53,7 @@ impl Cann {
         self.prefix().join("driver/lib64/driver")
     }
 
-    /// Upgrades one of [`PACKAGES`].
+    /// Upgrades `cann`, `hccl`, `ops`, `driver` or `firmware`.
     pub fn set_version(&self, package: &str, version: &str) {
         let install_info =
             |name| self.root().join(format!("{ARCH}-linux/ascend_{name}_install.info"));
@@ -92,7 +68,9 @@ impl Cann {
             }
             _ => panic!("there is no package {package}"),
         };
-        fs::write(with_folder(&file), format!("{key}={version}\n")).unwrap();
+        // The file is a hard link to the one that all tests share.
+        fs::remove_file(&file).unwrap();
+        fs::write(file, format!("{key}={version}\n")).unwrap();
     }
 
     /// What `set_env.sh` would set, for `Command::envs`. Plant a slowdown beside it with
@@ -116,41 +94,18 @@ impl Cann {
     }
 }
 
-fn with_folder(file: &Path) -> &Path {
-    fs::create_dir_all(file.parent().unwrap()).unwrap();
-    file
-}
-
-fn binaries(layout: Layout) -> PathBuf {
-    built(&format!("cann-{layout:?}"), |folder| {
-        let build = |name: &str, sources: &[&str], needs: &[&str]| {
-            // Huawei's headers are C++.
-            let language = if vendor_include().is_some() { "c++" } else { "c" };
-            let mut flags = vec![format!("-x{language}")];
-            flags
-                .extend(sources.iter().map(|file| source("cann").join(file).display().to_string()));
-            flags.extend(["-xnone", "-Wl,--no-as-needed"].map(String::from));
-            flags.extend(name.ends_with(".so").then(|| "-shared".into()));
-            flags.extend((layout == Layout::Old).then(|| "-DOLD_LAYOUT".into()));
-            flags.push(format!("-L{}", folder.display()));
-            flags.extend(needs.iter().map(|library| format!("-l{library}")));
-            compile(&folder.join(name), &[], &Vec::from_iter(flags.iter().map(String::as_str)));
-        };
-        build("libascend_hal.so", &["driver.c"], &[]);
-        build("libmsprofiler.so", &["profiler.c"], &["ascend_hal"]);
-        build("msprof", &["msprof.c"], &["ascend_hal"]);
-        build("libnnopbase.so", &["tensors.c"], &["ascend_hal"]);
-        if layout == Layout::Old {
-            build("libascendcl.so", &["runtime.c", "graph.c"], &["ascend_hal"]);
-            build("without-graphs.so", &["runtime.c"], &["ascend_hal"]);
-            build("libopapi.so", &["products.c"], &["ascend_hal"]);
-            build("libhccl.so", &["hccl.c", "hcomm.c"], &["ascend_hal"]);
+/// Uses hard links: a process resolves a symbolic link to a library, and would then read the
+/// version files of the original.
+fn link_tree(from: &Path, to: &Path) {
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (kind, copy) = (entry.file_type().unwrap(), to.join(entry.file_name()));
+        if kind.is_dir() {
+            fs::create_dir(&copy).unwrap();
+            link_tree(&entry.path(), &copy);
+        } else if kind.is_symlink() {
+            symlink(entry.path().read_link().unwrap(), copy).unwrap();
         } else {
-            build("libacl_rt.so", &["runtime.c", "graph.c"], &["ascend_hal"]);
-            build("libopapi_math.so", &[], &["ascend_hal"]);
-            build("libopapi_nn.so", &["products.c"], &["ascend_hal"]);
-            build("libhcomm.so", &["hcomm.c"], &["ascend_hal"]);
-            build("libhccl.so", &["hccl.c"], &["hcomm", "ascend_hal"]);
+            fs::hard_link(entry.path(), copy).unwrap();
         }
-    })
+    }
 }

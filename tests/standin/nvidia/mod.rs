@@ -1,50 +1,31 @@
 //! NVIDIA's libraries, in folders for `LD_LIBRARY_PATH`. `api.h` lists their own variables.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{built, compile};
+use super::BUILT;
 
 /// A CUDA 13.0 driver with NVML, NCCL 2.28.9, CUPTI and cuBLAS.
 pub fn current() -> PathBuf {
-    built("nvidia-current", |folder| {
-        driver(folder, &[]);
-        nccl_in(folder, 22809, &[]);
-        compile(&folder.join("libcublas.so.13"), &["nvidia/cublas.c"], &["-shared", "-ldl"]);
-        compile(
-            &folder.join("libcupti.so.13"),
-            &["nvidia/cupti.c"],
-            &["-shared", "-pthread", "-ldl"],
-        );
-    })
+    built("current")
 }
 
 /// A CUDA 11.2 driver, which cannot hold a stream or make a graph, with NVML and NCCL 2.18.1.
 pub fn oldest() -> PathBuf {
-    built("nvidia-oldest", |folder| {
-        driver(folder, &["-DOLD_DRIVER"]);
-        nccl_in(folder, 21801, &[]);
-    })
+    built("oldest")
 }
 
 /// The file of an NCCL with that version code.
 pub fn nccl(code: u32) -> PathBuf {
-    built(&format!("nvidia-nccl-{code}"), |folder| nccl_in(folder, code, &[])).join("libnccl.so.2")
+    built(&format!("nccl-{code}/libnccl.so.2"))
 }
 
 /// Likewise, built with `TRACE=1`.
 pub fn trace_build(code: u32) -> PathBuf {
-    let build = |folder: &Path| nccl_in(folder, code, &["-DTRACE_BUILD"]);
-    built(&format!("nvidia-nccl-{code}-trace"), build).join("libnccl.so.2")
+    built(&format!("nccl-{code}-trace/libnccl.so.2"))
 }
 
-fn driver(folder: &Path, flags: &[&str]) {
-    let flags = [&["-shared", "-Wl,-soname,libcuda.so.1"], flags].concat();
-    compile(&folder.join("libcuda.so.1"), &["nvidia/cuda.c"], &flags);
-    compile(&folder.join("libnvidia-ml.so.1"), &["nvidia/nvml.c"], &["-shared"]);
-}
-
-fn nccl_in(folder: &Path, code: u32, flags: &[&str]) {
-    let release = format!("-DRELEASE={code}");
-    let flags = [&["-shared", "-pthread", &release, "-ldl"], flags].concat();
-    compile(&folder.join("libnccl.so.2"), &["nvidia/nccl.c"], &flags);
+fn built(name: &str) -> PathBuf {
+    let path = BUILT.join("nvidia").join(name);
+    assert!(path.exists(), "tests/standin/build.sh does not build {name}");
+    path
 }
