@@ -64,7 +64,7 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
                 let series =
                     all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
                 for &bytes in sweep.sizes(&point) {
-                    let collective = blank.sized(bytes, sweep.size_basis);
+                    let collective = blank.planned(bytes, sweep.size_basis);
                     let demand = Demand::new(&collective, sweep);
                     let size = series.sizes.entry(collective.message_bytes);
                     size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);

@@ -2,6 +2,9 @@
 
 use crate::model::{CaseKey, Collective, Op, SizeBasis};
 
+/// NCCL copies a part element by element unless it starts on a multiple of this.
+const PART_ALIGNMENT: u64 = 16;
+
 impl CaseKey {
     /// `None` for a projection.
     pub fn total_bytes(&self) -> Option<u64> {
@@ -23,13 +26,39 @@ impl Collective {
         self.message_bytes.saturating_mul(self.messages())
     }
 
-    /// The smallest message: one element, or one for each peer.
-    pub fn granule_bytes(&self) -> u64 {
-        let parts = if self.op == Op::AllToAll { self.ranks.into() } else { 1 };
-        self.dtype.bytes() * parts
+    fn parts_in_message(&self) -> u64 {
+        if self.op == Op::AllToAll { self.ranks.into() } else { 1 }
     }
 
-    /// This collective with the largest message that a size from `bytes_grid` allows.
+    /// The smallest message: one element, or one for each peer.
+    pub fn granule_bytes(&self) -> u64 {
+        self.dtype.bytes() * self.parts_in_message()
+    }
+
+    /// This collective at a size from `bytes_grid`. A size that splits evenly among the ranks
+    /// stays exact. One that must be rounded anyway gets aligned parts, as in nccl-tests.
+    pub fn planned(self, bytes: u64, basis: SizeBasis) -> Self {
+        let parts = match basis {
+            SizeBasis::Message => self.parts_in_message(),
+            SizeBasis::Total => self.parts_in_message() * self.messages(),
+        };
+        let must_round = parts > 1 && !bytes.is_multiple_of(parts * self.dtype.bytes());
+        let sized = self.sized(bytes, basis);
+        if must_round { sized.with_aligned_parts() } else { sized }
+    }
+
+    /// With each rank's part rounded down to whole 16 bytes. A smaller part stays as it is, and so
+    /// does a buffer that is not split.
+    pub fn with_aligned_parts(self) -> Self {
+        let parts = self.parts_in_message();
+        let part = self.message_bytes / parts;
+        if parts * self.messages() <= 1 || part < PART_ALIGNMENT {
+            return self;
+        }
+        Self { message_bytes: (part - part % PART_ALIGNMENT) * parts, ..self }
+    }
+
+    /// This collective with the most whole elements that fit the size.
     pub fn sized(self, bytes: u64, basis: SizeBasis) -> Self {
         let message = match basis {
             SizeBasis::Message => bytes,
@@ -88,6 +117,22 @@ mod tests {
                 (message, total),
                 "{op} {basis}"
             );
+        }
+    }
+
+    #[test]
+    fn only_a_size_that_must_be_rounded_to_be_split_gets_aligned_parts() {
+        for (op, ranks, basis, bytes, message) in [
+            (Op::AllGather, 6, SizeBasis::Total, 1 << 20, 174_752),
+            (Op::ReduceScatter, 6, SizeBasis::Total, 1 << 20, 174_752),
+            (Op::AllToAll, 6, SizeBasis::Message, 1 << 20, 6 * 174_752),
+            (Op::AllToAll, 6, SizeBasis::Total, 600, 600),
+            (Op::AllToAll, 6, SizeBasis::Total, 80, 6 * 12),
+            (Op::AllToAll, 1, SizeBasis::Total, 1003, 1000),
+            (Op::AllGather, 6, SizeBasis::Message, 1003, 1000),
+            (Op::AllReduce, 6, SizeBasis::Total, 1003, 1000),
+        ] {
+            assert_eq!(of(op, ranks).planned(bytes, basis).message_bytes, message, "{op} {bytes}");
         }
     }
 

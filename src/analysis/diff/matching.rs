@@ -1,4 +1,4 @@
-//! Pairs the cases of two runs, and says what keeps the rest apart.
+//! Pairs the cases of two runs, and says why the rest do not match.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,7 @@ use super::{Measured, Options};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, Column, text, units};
 
-/// How many series of the old run are held against the new run's to find the nearest.
+/// How many series of the old run are compared with the new run's to find the nearest.
 const MOST_COMPARED: usize = 200;
 const MOST_VALUES_SHOWN: usize = 4;
 
@@ -50,32 +50,32 @@ pub fn pair<'a>(runs: [&'a [Measured]; 2], options: &Options) -> Result<Matched<
         |all: &Vec<Series>| all.iter().all(|s| s.key().variant == all[0].key().variant);
     let mut ignored = Vec::from_iter(rest.iter().all(one_variant).then_some(Column::VARIANT));
 
-    // The closest match wins, so ignoring a column never takes a series from its equal.
+    // The closest match wins, so ignoring a column never breaks up an exact match.
     let mut pairs = take_pairs(&mut rest, &ignored, |_| true).0;
     ignored.extend(&options.ignore);
-    let (more, mut crowded) = take_pairs(&mut rest, &ignored, |_| true);
+    let (more, mut ambiguous) = take_pairs(&mut rest, &ignored, |_| true);
     pairs.extend(more);
     let tierless = |series: &Series| series.key().topology_tier.is_none();
     let (more, tiers) =
         take_pairs(&mut rest, &[&ignored[..], &[Column::TOPOLOGY_TIER]].concat(), tierless);
     pairs.extend(more);
-    crowded.extend(tiers);
+    ambiguous.extend(tiers);
 
     let mut series: Vec<_> =
         pairs.iter().map(|[old, new]| by_size([&old.cases, &new.cases])).collect();
     let common = series.iter().flatten().filter(|[old, new]| old.and(*new).is_some()).count();
-    let cause = || match crowded.first() {
+    let cause = || match ambiguous.first() {
         Some(column) => format!(
             "several series of one run could match the same series of the other; \
              choose one with --where {column}=VALUE"
         ),
-        None if common == 0 && !pairs.is_empty() => sizes_apart(&pairs[0]),
-        None => columns_apart(&rest, &ignored).unwrap_or_else(|| sizes_apart(&pairs[0])),
+        None if common == 0 && !pairs.is_empty() => size_mismatch(&pairs[0]),
+        None => column_mismatch(&rest, &ignored).unwrap_or_else(|| size_mismatch(&pairs[0])),
     };
     if common == 0 {
         return Err(Error::Input(format!("the runs have no case in common: {}", cause())));
     }
-    let few = 2 * common < sizes[0].min(sizes[1]) || !crowded.is_empty();
+    let few = 2 * common < sizes[0].min(sizes[1]) || !ambiguous.is_empty();
     let notes = few.then(|| {
         let [old, new] = sizes;
         format!(
@@ -83,10 +83,11 @@ pub fn pair<'a>(runs: [&'a [Measured]; 2], options: &Options) -> Result<Matched<
             cause()
         )
     });
+    let notes = notes.into_iter().chain(rounding_note(&series));
     series.extend(rest[0].iter().map(|old| by_size([&old.cases, &[]])));
     series.extend(rest[1].iter().map(|new| by_size([&[], &new.cases])));
     series.sort_by_key(|pairs| pairs[0][1].or(pairs[0][0]).map(|case| case.key.series()));
-    Ok(Matched { series, notes: notes.into_iter().collect() })
+    Ok(Matched { series, notes: notes.collect() })
 }
 
 fn selected_series<'a>(cases: &'a [Measured], options: &Options) -> Vec<Series<'a>> {
@@ -101,12 +102,13 @@ fn selected_series<'a>(cases: &'a [Measured], options: &Options) -> Vec<Series<'
     all.into_iter().map(|(key, cases)| Series { cells: key.cells(), cases }).collect()
 }
 
-/// Takes out the series that agree but for `ignored` with exactly one of the other run, if either
-/// of them `may`. Also returns the columns in which several candidates differ.
+/// Removes and pairs the series that match exactly one series of the other run outside the
+/// `ignored` columns, if either `is_eligible`. Also returns the columns in which ambiguous
+/// candidates differ.
 fn take_pairs<'a>(
     rest: &mut [Vec<Series<'a>>; 2],
     ignored: &[Column],
-    may: impl Fn(&Series) -> bool,
+    is_eligible: impl Fn(&Series) -> bool,
 ) -> (Vec<[Series<'a>; 2]>, BTreeSet<Column>) {
     let mut groups = BTreeMap::<Cells, [Vec<Series>; 2]>::new();
     for (side, all) in rest.iter_mut().enumerate() {
@@ -116,19 +118,19 @@ fn take_pairs<'a>(
             groups.entry(cells).or_default()[side].push(series);
         }
     }
-    let (mut pairs, mut crowded) = (Vec::new(), BTreeSet::new());
+    let (mut pairs, mut ambiguous) = (Vec::new(), BTreeSet::new());
     for mut group in groups.into_values() {
-        if group.iter().all(|side| !side.is_empty()) && group.iter().flatten().any(&may) {
+        if group.iter().all(|side| !side.is_empty()) && group.iter().flatten().any(&is_eligible) {
             if group.iter().all(|side| side.len() == 1) {
                 pairs.push(group.each_mut().map(|side| side.remove(0)));
             }
             for two in group.iter().flat_map(|side| side.windows(2)) {
-                crowded.extend(differences(&two[0], &two[1]));
+                ambiguous.extend(differences(&two[0], &two[1]));
             }
         }
         rest.iter_mut().zip(group).for_each(|(rest, side)| rest.extend(side));
     }
-    (pairs, crowded)
+    (pairs, ambiguous)
 }
 
 fn by_size<'a>(sides: [&[&'a Measured]; 2]) -> Vec<Pair<'a>> {
@@ -138,7 +140,33 @@ fn by_size<'a>(sides: [&[&'a Measured]; 2]) -> Vec<Pair<'a>> {
             sizes.entry(case.key.message_bytes).or_default()[side] = Some(case);
         }
     }
+    // Tools and releases round a size that does not split evenly either to whole elements or to
+    // aligned parts. Sizes are visited in order, so the nearest one gets the match.
+    for bytes in Vec::from_iter(sizes.keys().copied()) {
+        let (side, case) = match sizes[&bytes] {
+            [Some(case), None] => (0, case),
+            [None, Some(case)] => (1, case),
+            _ => continue,
+        };
+        let aligned = case.key.collective().with_aligned_parts().message_bytes;
+        if let Some(pair) = sizes.get_mut(&aligned).filter(|pair| pair[side].is_none()) {
+            pair[side] = Some(case);
+            sizes.remove(&bytes);
+        }
+    }
     sizes.into_values().collect()
+}
+
+fn rounding_note(series: &[Vec<Pair>]) -> Option<String> {
+    let sizes = series.iter().flatten().filter_map(|&[old, new]| Some([old?, new?]));
+    let sizes = sizes.map(|pair| pair.map(|case| case.key.message_bytes));
+    let rounded = Vec::from_iter(sizes.filter(|[old, new]| old != new));
+    let [old, new] = rounded.first()?.map(units::exact_size);
+    Some(format!(
+        "In {} the sizes differ only by rounding each rank's part to 16 bytes (old: {old}; new: \
+         {new}). They are compared, though parts that are not aligned can be slower.",
+        text::count(rounded.len(), "case")
+    ))
 }
 
 fn differences<'a>(a: &'a Series, b: &'a Series) -> impl Iterator<Item = Column> + 'a {
@@ -146,7 +174,7 @@ fn differences<'a>(a: &'a Series, b: &'a Series) -> impl Iterator<Item = Column>
 }
 
 /// Names the columns in which the nearest series differ. `None` if either run has none left.
-fn columns_apart(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> {
+fn column_mismatch(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> {
     let mut found = BTreeMap::<Vec<Column>, Vec<[&Series; 2]>>::new();
     for old in rest[0].iter().take(MOST_COMPARED) {
         for new in &rest[1] {
@@ -183,7 +211,7 @@ fn columns_apart(rest: &[Vec<Series>; 2], ignored: &[Column]) -> Option<String> 
     Some(format!("they differ in {described}; {advice} compares them all the same"))
 }
 
-fn sizes_apart(pair: &[Series; 2]) -> String {
+fn size_mismatch(pair: &[Series; 2]) -> String {
     let [old, new] = pair.each_ref().map(|series| {
         some_of(series.cases.iter().map(|case| units::exact_size(case.key.message_bytes)))
     });
