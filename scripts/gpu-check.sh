@@ -19,6 +19,7 @@ python=${PYTHON:-python3}
 
 export NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 NCCL_RAS_ENABLE=0
 ALL_OPS="ops = ['all_reduce', 'all_gather', 'reduce_scatter', 'all_to_all', 'broadcast', 'reduce', 'send_recv']"
+RANGE="{ from = '1KiB', to = '256MiB', factor = 8 }"
 BRIEF="backend = 'nccl'
 replicates = 1
 warmup = 2
@@ -54,8 +55,12 @@ $BRIEF
 $ALL_OPS
 num_devices = $gpus
 bytes_grid = ['1KiB', '16MiB']
-bench_mode = ['event', 'batch', 'kernel']
 submit = ['sequential', 'graph']
+[[sweep]]
+bench_mode = ['event', 'batch']
+[[sweep]]
+bench_mode = 'kernel'
+ops = ['all_reduce', 'all_gather', 'reduce_scatter', 'all_to_all', 'reduce', 'send_recv']
 [[variant]]
 name = 'processes'
 [[variant]]
@@ -78,7 +83,7 @@ PLAN
     columns summary.csv buffers status | sort | uniq -c | figures
 }
 
-# Kernel mode, too, demands these counts.
+# Kernel mode, too, requires these counts.
 kernel_counts() {
     measure <<PLAN || return
 $BRIEF
@@ -96,7 +101,7 @@ PLAN
     [[ $(columns kernels.csv submit seen | sort -u | figures | xargs) == "graph 5 grouped 1 sequential 4" ]]
 }
 
-# Each agent stands for a node, so NCCL must take them to be on different hosts.
+# Each agent stands for a node, so each needs a host ID of its own.
 two_agents() {
     local -x NNODES=2 NPROC=1 MASTER_ADDR=127.0.0.1 COLLPLAN_TOKEN
     local plan other status
@@ -125,26 +130,57 @@ PLAN
     columns summary.csv median_us | awk '{ print $1 " us, of at most 3.5"; exit !($1 <= 3.5) }' | figures
 }
 
-# The two take turns within one run. The pattern finds nccl-tests' time out of place.
-against_nccl_tests() {
-    measure <<PLAN || return
+# compare OP RANKS SIZES PERCENT US [KEYS FLAGS]: measures the op with collplan and with nccl-tests,
+# which take turns within one run. At each size they may differ by PERCENT plus US microseconds.
+# KEYS and FLAGS are further lines of the plan and further arguments of nccl-tests.
+compare() {
+    local op=$1 ranks=$2 sizes=$3 percent=$4 us=$5 keys=${6:-} flags=${7:-}
+    # With a large `-e` nccl-tests rotates its buffers, and with that `-i` it times only `-b`. The
+    # pattern finds its time out of place.
+    name=$name-$op measure <<PLAN || return
 backend = 'nccl'
-ops = 'all_reduce'
+ops = '$op'
 dtype = 'f32'
-num_devices = 1
-bytes_grid = ['32MiB', '128MiB', '512MiB']
+num_devices = $ranks
+bytes_grid = $sizes
+size_basis = 'total'
 bench_mode = 'batch'
+$keys
 [[variant]]
 name = 'nccl-tests'
-command = ['$nccl_tests/all_reduce_perf', '-b', '{bytes}', '-e', '{bytes}', '-n', '{calls}', '-w', '20']
-result = { regex = 'float +sum +-1 +([0-9.]+)', unit = 'us' }
+command = ['$nccl_tests/${op/all_to_all/alltoall}_perf', '-b', '{total_bytes}', '-e', '512M', '-i', '1073741824', '-t', '$ranks', '-a', '3', '-w', '20', '-n', '20', $flags]
+result = { regex = 'float +(?:sum|none) +-1 +([0-9.]+)', unit = 'us' }
 [[variant]]
 name = 'collplan'
+process_model = 'single'
 PLAN
-    columns summary.csv variant message_bytes speedup | awk '$1 == "collplan" {
-        printf "%d bytes: %.3f times the time of nccl-tests\n", $2, 1 / $3
-        sizes++; missed += 1 / $3 < 0.98 || 1 / $3 > 1.02
-    } END { exit missed || !sizes }' | figures
+    columns summary.csv variant total_bytes median_us | awk -v op="$op" -v percent="$percent" -v us="$us" '
+        $1 == "nccl-tests" { theirs[$2] = $3 }
+        $1 == "collplan" { ours[$2] = $3; sizes[++count] = $2 }
+        END {
+            for (i = 1; i <= count; i++) {
+                size = sizes[i]
+                excess = ours[size] - theirs[size]
+                miss = (excess < 0 ? -excess : excess) > theirs[size] * percent / 100 + us
+                missed += miss
+                printf "%s, %d bytes: %.3f times the time of nccl-tests%s\n",
+                    op, size, ours[size] / theirs[size], miss ? ": MISSED" : ""
+            }
+            exit missed || !count
+        }' | figures
+}
+
+# A collective of one rank is a copy, so this compares the two clocks alone.
+one_gpu_against_nccl_tests() {
+    compare all_reduce 1 "['32MiB', '128MiB', '512MiB']" 2 0
+}
+
+all_gpus_against_nccl_tests() {
+    local op status=0
+    for op in all_reduce all_gather reduce_scatter all_to_all; do
+        compare "$op" "$gpus" "$RANGE" 5 1 || status=1
+    done
+    return "$status"
 }
 
 projection() {
@@ -208,7 +244,8 @@ check buffers "${one_gpu:-}"
 check kernel_counts
 check two_agents
 check event_floor
-check against_nccl_tests "${no_nccl_tests:-}"
+check one_gpu_against_nccl_tests "${no_nccl_tests:-}"
+check all_gpus_against_nccl_tests "${no_nccl_tests:-${one_gpu:-}}"
 check projection
 check against_pytorch "${no_pytorch:-}"
 echo "$failures failed; everything is in $PWD"

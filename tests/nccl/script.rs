@@ -7,18 +7,34 @@ use std::os::unix::fs::PermissionsExt;
 use super::gpus;
 use crate::support::*;
 
-const SMALLER: &str = "--set bytes_grid=1024 --set replicates=1 --set warmup=2 --set samples=1 \
-    --set layers=2 --set in_features=16 --set out_features=8 --set sessions.small_samples=1";
+const SMALLER: &str = "--set 'bytes_grid=[1024,65536]' --set replicates=1 --set warmup=2 \
+    --set samples=1 --set layers=2 --set in_features=16 --set out_features=8 \
+    --set sessions.small_samples=1";
 
-/// The stand-ins take 2.614 us for the one-rank all_reduce when they are twice as fast, and
-/// 2.502 and 2.516 us for the slower projection.
-fn check(sandbox: Sandbox, nccl_tests_us: f64, pytorch_us: f64) -> Ended {
+/// Prints a row with the time of [`fast_gpus`], or twice that for the op and size in `$SLOW`.
+const NCCL_TESTS: &str = r#"
+case ${0##*/} in
+all_reduce_perf) op=0 parts=1 ;;
+all_gather_perf) op=1 parts=$8 ;;
+reduce_scatter_perf) op=2 parts=$8 ;;
+alltoall_perf) op=3 parts=1 ;;
+esac
+[ "$1 $3 $4 $7" = "-b -e 512M -t" ] || exit 1
+ns=$((5000 + 1000 * op + 100 * $8 + $2 / parts / 8 + ($8 > 1 ? 700 : 0)))
+[ $op = 0 ] && ns=$((ns / 2))
+[ "$op $2" = "$SLOW" ] && ns=$((2 * ns))
+echo "$2 256 float sum -1 $((ns / 1000)).$(printf %03d $((ns % 1000))) 0.1 0.0 0 0.5 2.0"
+"#;
+
+/// The stand-ins take 2.502 and 2.516 us for the slower projection.
+fn check(sandbox: Sandbox, pytorch_us: f64) -> Ended {
     let collplan = env!("CARGO_BIN_EXE_collplan");
-    for (name, text) in [
+    let tests = ["all_reduce_perf", "all_gather_perf", "reduce_scatter_perf", "alltoall_perf"];
+    let others = [
         ("small", format!("[ $1 = run ] && set -- \"$@\" {SMALLER}\nexec '{collplan}' \"$@\"")),
-        ("all_reduce_perf", format!("echo $2 256 float sum -1 {nccl_tests_us} 0.1 0.0 0 0.5 2.0")),
         ("python", format!("[ $2 = linear ] && echo 9 us/layer || echo {pytorch_us} us/layer")),
-    ] {
+    ];
+    for (name, text) in tests.map(|name| (name, NCCL_TESTS.to_owned())).into_iter().chain(others) {
         let path = sandbox.write(name, format!("#!/bin/sh\n{text}\n"));
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -28,23 +44,37 @@ fn check(sandbox: Sandbox, nccl_tests_us: f64, pytorch_us: f64) -> Ended {
     sandbox.ended(script.args(["./small", "."]).output().unwrap())
 }
 
+/// Two GPUs whose all_reduce is twice as fast as the stand-in's usual one, as `event_floor` needs.
+fn fast_gpus() -> Sandbox {
+    gpus().with("STANDIN_DEVICES", "2").with("STANDIN_FAULT", "slow,op=all_reduce,factor=0.5")
+}
+
 #[test]
-fn every_check_passes_on_sound_gpus() {
-    let fast =
-        gpus().with("STANDIN_DEVICES", "2").with("STANDIN_FAULT", "slow,op=all_reduce,factor=0.5");
-    let ended =
-        check(fast, 2.6, 2.45).says(&["1.005 times the time of", "8 tokens: 1.027"]).exits(0);
-    assert_eq!(ended.stdout.matches("passed ").count(), 9);
+fn every_check_passes_on_working_gpus() {
+    let said = ["all_to_all, 65536 bytes: 1.000 times the time of", "8 tokens: 1.027"];
+    let ended = check(fast_gpus(), 2.45).says(&said).exits(0);
+    assert_eq!(ended.stdout.matches("passed ").count(), 10);
+}
+
+#[test]
+fn one_op_and_size_that_differs_from_nccl_tests_fails_the_comparison() {
+    let ended = check(fast_gpus().with("SLOW", "1 65536"), 2.45).exits(1).says(&[
+        "FAILED    all_gpus_against_nccl_tests",
+        "all_gather, 65536 bytes: 0.500 times the time of nccl-tests: MISSED",
+        "1 failed",
+    ]);
+    assert_eq!(ended.stdout.matches("MISSED").count(), 1);
 }
 
 #[test]
 fn a_missed_figure_or_a_wrong_result_fails_its_check() {
     let faulty = gpus().with("STANDIN_DEVICES", "1").with("STANDIN_FAULT", "wrong,op=broadcast");
-    check(faulty, 5.1, 2.3).exits(1).says(&[
+    check(faulty, 2.3).exits(1).says(&[
         "FAILED    shared_gpu",
         "left out  own_gpus",
         "FAILED    event_floor",
-        "FAILED    against_nccl_tests",
+        "FAILED    one_gpu_against_nccl_tests",
+        "left out  all_gpus_against_nccl_tests",
         "FAILED    against_pytorch",
         "4 failed",
     ]);
