@@ -203,6 +203,11 @@ pub trait Device {
         Ok(())
     }
 
+    /// After a wait: whether the last gate had to open before it, because queueing had blocked.
+    fn gate_opened_early(&self) -> bool {
+        false
+    }
+
     /// Queues a timestamp. Returns the host's time on the side of it that faces the work.
     fn mark(&mut self, mark: Mark) -> Result<Instant>;
 

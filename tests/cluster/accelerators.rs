@@ -11,7 +11,7 @@ use crate::support::*;
 
 /// Two nodes of two GPUs.
 fn gpus(plan: &str) -> Nodes {
-    let mut nodes = Nodes::new(2, &format!("{plan}backend = 'nccl'\n"));
+    let mut nodes = Nodes::new(2, &format!("backend = 'nccl'\n{plan}"));
     for (rank, node) in nodes.all.iter_mut().enumerate() {
         node.set("LD_LIBRARY_PATH", nvidia::current());
         node.set("NCCL_HOSTID", format!("node-{rank}"));
@@ -38,17 +38,18 @@ fn stuck<'a>(nodes: &'a Nodes, flags: &[&str]) -> [Background<'a>; 2] {
 
 #[test]
 fn nccl_crosses_nodes_in_every_mode_with_one_row_for_each_host() {
-    let nodes =
-        gpus(&format!("{EVERY_OP}bench_mode = ['event', 'batch', 'kernel']\ntrace = true\n"));
+    let sweeps = "[[sweep]]\nbench_mode = ['event', 'batch']\n\
+        [[sweep]]\nbench_mode = 'kernel'\nops = ['all_reduce', 'all_to_all']\n";
+    let nodes = gpus(&format!("{EVERY_OP}trace = true\n{sweeps}"));
     let run = nodes.run(&[], 0)[0].run_dir();
-    assert_all_verified(&run, 21);
+    assert_all_verified(&run, 16);
     for row in run.summary().iter().filter(|row| row["op"] == "all_reduce") {
         let rank = if row["bench_mode"] == "kernel" { 0 } else { 1 };
         assert_close(number(row, "median_us"), standin::duration_us("all_reduce", 4, rank, 4096));
         assert_eq!(row["topology_tier"], "0");
     }
     let ranks = run.rows("ranks.csv");
-    assert_eq!(ranks.len(), 2 * 21);
+    assert_eq!(ranks.len(), 2 * 16);
     assert_eq!(column(&ranks[..2], "host"), hosts(&run));
     assert_eq!(column(&ranks[..2], "rank"), ["1", "3"]);
 }

@@ -12,7 +12,11 @@ fn every_op_verifies_and_is_timed_in_every_mode() {
     );
     let sandbox = gpus();
     let run = run(&sandbox, &keys, &[], 0);
-    assert_measured(&run.summary(), 7 * 2 * 2 * 3);
+    let (skipped, measured): (Vec<_>, Vec<_>) = (run.summary().into_iter())
+        .partition(|row| row["op"] == "broadcast" && row["bench_mode"] == "kernel");
+    assert_measured(&measured, (7 * 3 - 1) * 2 * 2);
+    assert_eq!(column(&skipped, "status"), ["skipped"; 4]);
+    assert_has(&skipped[0]["reason"], &["only sends"]);
     assert_eq!(run.manifest()["gated"].as_bool(), Some(true));
 }
 

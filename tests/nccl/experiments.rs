@@ -87,7 +87,7 @@ fn assert_only_skips(summary: Vec<Row>, buffers: &str, reason: &str) {
 }
 
 #[test]
-fn a_registration_that_nccl_only_pretends_is_a_skip() {
+fn a_registration_that_nccl_reports_but_does_not_make_is_a_skip() {
     let newest = format!("{BUFFERS}library = {:?}", nvidia::nccl(23207));
     let in_kernel_mode = format!("{BUFFERS}bench_mode = 'kernel'\nsessions.small_samples = 1");
     for (variable, keys, buffers, reason) in [
@@ -172,4 +172,16 @@ fn a_setting_that_nccl_refuses_fails_that_variant_alone() {
     assert_measured(&[row("default"), row("NCCL_ALGO=Ring")], 2);
     assert_has(&row("NCCL_ALGO=Tree")["reason"], &["ncclAllGather", "no algorithm"]);
     assert_has(&row("NCCL_ALGO=PAT")["reason"], &["aligning the ranks", "no algorithm"]);
+}
+
+#[test]
+fn an_algorithm_that_an_old_release_would_replace_with_ring_fails_too() {
+    let keys = format!(
+        "ops = ['all_reduce', 'all_gather']\nnum_devices = 2\nbytes_grid = 64\nlibrary = {:?}",
+        nvidia::nccl(22105)
+    );
+    let summary = run(&gpus().with("NCCL_ALGO", "Tree"), &keys, &[], 3).summary();
+    assert_eq!(column(&summary, "status"), ["ok", "failed"]);
+    assert_has(&summary[1]["reason"], &["NCCL_ALGO=Tree", "all_gather", "2.21.5"]);
+    assert_measured(&run(&gpus().with("NCCL_ALGO", "^Tree"), &keys, &[], 0).summary(), 2);
 }

@@ -10,14 +10,14 @@ const THREE_SIZES: &str = "ops = 'all_gather'\nnum_devices = 2\nbytes_grid = ['1
     sessions.large_threshold = 1\n";
 const TWO_GROUPS: &str = "ops = 'all_gather'\nnum_devices = [2, 3]\nbytes_grid = '1K'\n";
 
-/// The fault strikes the middle one of three cases, and the other two must stand.
+/// The fault hits the second of three cases, and the other two must be measured.
 #[track_caller]
 fn middle_case(fault: &str, flags: &[&str], status: &str, reason: &[&str]) {
     let sandbox = gpus().with("STANDIN_FAULT", format!("{fault},bytes=2048"));
     let mut summary = run(&sandbox, THREE_SIZES, flags, 3).summary();
-    let struck = summary.remove(1);
-    assert_eq!((&*struck["status"], &*struck["median_us"]), (status, ""), "{struck:?}");
-    assert_has(&struck["reason"], reason);
+    let fired = summary.remove(1);
+    assert_eq!((&*fired["status"], &*fired["median_us"]), (status, ""), "{fired:?}");
+    assert_has(&fired["reason"], reason);
     assert_measured(&summary, 2);
 }
 
@@ -90,9 +90,9 @@ fn a_group_that_never_starts_fails_after_two_attempts_and_the_others_run() {
 #[test]
 fn a_start_up_that_fails_once_costs_nothing() {
     let mut sandbox = gpus();
-    sandbox.set("STANDIN_FAULT", format!("init_error,once={}", sandbox.path("struck").display()));
+    sandbox.set("STANDIN_FAULT", format!("init_error,once={}", sandbox.path("fired").display()));
     assert_measured(&run(&sandbox, THREE_SIZES, &[], 0).summary(), 3);
-    assert!(sandbox.path("struck").exists());
+    assert!(sandbox.path("fired").exists());
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn trouble_at_shutdown_is_a_warning() {
 #[test]
 fn a_flood_of_output_leaves_a_capped_log() {
     let mut sandbox = gpus();
-    sandbox.set("STANDIN_FAULT", format!("flood,once={}", sandbox.path("struck").display()));
+    sandbox.set("STANDIN_FAULT", format!("flood,once={}", sandbox.path("fired").display()));
     let run = run(&sandbox, THREE_SIZES, &[], 0);
     assert_measured(&run.summary(), 3);
     let printed = logs(&run);
@@ -137,11 +137,11 @@ fn a_flood_of_output_leaves_a_capped_log() {
 fn workers_stuck_in_the_library_end_with_their_coordinator() {
     for (signal, code) in [(Signal::KILL, None), (Signal::INT, Some(130))] {
         let mut sandbox = gpus();
-        let struck = sandbox.path("struck");
-        sandbox.set("STANDIN_FAULT", format!("stuck,bytes=2048,once={}", struck.display()));
+        let fired = sandbox.path("fired");
+        sandbox.set("STANDIN_FAULT", format!("stuck,bytes=2048,once={}", fired.display()));
         sandbox.write("plan.toml", format!("{BRIEF}{THREE_SIZES}"));
         let first = sandbox.start(sandbox.command(&["run", "plan.toml"]));
-        wait_for("a rank to be stuck", || struck.exists().then_some(()));
+        wait_for("a rank to be stuck", || fired.exists().then_some(()));
         send(first.id(), signal);
         assert_eq!(first.finish().code, code);
         wait_for("the workers to go", || sandbox.processes().is_empty().then_some(()));

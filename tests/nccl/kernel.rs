@@ -1,4 +1,4 @@
-//! Kernel mode through CUPTI. No record is ever guessed onto a size.
+//! Kernel mode through CUPTI. A record is assigned to a size only if the counts match.
 
 use super::{assert_measured, gpus, run};
 use crate::standin::nvidia;
@@ -20,7 +20,7 @@ fn sessions_give_the_planned_samples_and_only_nccls_kernels_count() {
 fn a_session_with_a_bad_record_is_repeated() {
     for kind in ["lose_record", "extra_record", "untimed_record"] {
         let mut sandbox = gpus();
-        let once = sandbox.path("struck");
+        let once = sandbox.path("fired");
         sandbox.set("STANDIN_FAULT", format!("{kind},bytes=1024,skip=7,once={}", once.display()));
         assert_measured(&run(&sandbox, KERNELS, &[], 0).summary(), 3);
         assert!(once.exists());

@@ -1,10 +1,12 @@
 //! The NCCL back end through the real binary, on stand-ins for NVIDIA's libraries. Their times are
 //! a known function of op, size and rank, so a figure on the wrong row fails.
 
+mod against_nccl_tests;
 mod collectives;
 mod experiments;
 mod faults;
 mod kernel;
+mod log;
 mod real;
 mod script;
 mod stack;
@@ -14,7 +16,7 @@ use std::fs;
 
 use crate::support::*;
 
-/// The least effort, and deadlines that a loaded machine keeps.
+/// The least effort, with the default deadlines.
 const BRIEF: &str = "backend = 'nccl'\nreplicates = 1\nwarmup = 2\nsamples = 2\ncalls = 3\n";
 
 const ALL_OPS: &str = "ops = ['all_reduce', 'all_gather', 'reduce_scatter', 'all_to_all', \

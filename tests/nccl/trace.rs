@@ -106,7 +106,7 @@ fn a_trace_that_comes_back_empty_is_missed_and_costs_no_timing() {
 #[test]
 fn a_crash_in_the_traced_launch_costs_only_that_cases_trace() {
     let mut sandbox = gpus();
-    let once = sandbox.path("struck");
+    let once = sandbox.path("fired");
     sandbox.set("STANDIN_FAULT", format!("crash,rank=1,bytes=1024,once={}", once.display()));
     let run = run(&sandbox, TWO_SIZES, &[], 1);
     assert_eq!(cells(&run, "summary.csv", "status,protocol"), ["ok,", "ok,SIMPLE"]);

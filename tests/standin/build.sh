@@ -69,6 +69,7 @@ build_nvidia() {
     nccl current 22809
     nvidia_library current libcublas.so.13 cublas.c
     nvidia_library current libcupti.so.13 cupti.c
+    cc -fPIC -Wall -shared -o "$out/nvidia/current/sysfs.so" "$sources/nvidia/sysfs.c" -ldl
 
     driver oldest -DOLD_DRIVER
     nccl oldest 21801

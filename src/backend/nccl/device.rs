@@ -1,5 +1,6 @@
 //! One rank on one GPU: a stream, two events, an arena and a communicator.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -8,15 +9,16 @@ use super::comm::{NcclCommunicator, NcclLibrary, NcclSubmission};
 use super::cublas::{Cublas, Multiplier, Product};
 use super::cuda::{Context, Cuda, Event, Gate, Graph, Memory, Pinned, Stream};
 use super::cupti::{Cupti, KernelTimer};
-use super::trace::Log;
+use super::log::NcclLog;
+use super::plugins::{self, PLUGINS};
 use crate::backend::vendor::{self, ready};
 use crate::backend::{
     self, CHUNK_BYTES, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot,
 };
-use crate::model::{Buffers, Collective, Dtype, Op, Redop, WorkItem};
+use crate::model::{Buffers, Collective, Dtype, Op, Redop, Used, WorkItem};
 use crate::workload::{Pass, Region, Work};
 
-/// NCCL lets go of what a destroyed graph had registered at one call in so many.
+/// NCCL frees the registrations of destroyed graphs once in this many calls.
 const CALLS_TO_RECLAIM: u32 = 11;
 
 /// Fields drop in order: graphs, then registered memory, then the communicator, then its stream.
@@ -34,8 +36,10 @@ pub struct Gpu {
     alignment: Option<NcclSubmission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
     profiler: Option<KernelTimer>,
-    /// In a traced launch, on the first rank.
-    log: Option<Log>,
+    log: &'static NcclLog,
+    /// True for the first rank of a traced launch.
+    reads_work_items: bool,
+    plugins: BTreeSet<String>,
     nccl_path: String,
     context: Rc<Context>,
 }
@@ -51,7 +55,7 @@ enum Calls {
     Products(Vec<Product>),
 }
 
-/// All that a wait needs.
+/// The stream, with all that is needed to wait for it.
 struct Queue {
     communicator: Rc<NcclCommunicator>,
     stream: Stream,
@@ -74,7 +78,7 @@ impl Queue {
 
 impl Gpu {
     pub fn open(setup: &Setup, rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
-        let log = setup.traced.then(Log::divert).transpose()?.filter(|_| rank_info.rank == 0);
+        let log = NcclLog::capture(setup.traced)?;
         let (cuda, nccl) = (Cuda::load()?, NcclLibrary::load(setup.library.as_deref())?);
         cuda.init()?;
         let context = Context::new(cuda, rank_info.device)?;
@@ -104,6 +108,8 @@ impl Gpu {
             alignment,
             profiler: None,
             log,
+            reads_work_items: setup.traced && rank_info.rank == 0,
+            plugins: plugins::loaded(),
             nccl_path,
             context,
         })
@@ -229,7 +235,10 @@ impl Device for Gpu {
         let explain =
             |fault| Fault::Call(format!("aligning the ranks with an all_reduce: {fault}"));
         self.queue.communicator.enqueue(tiny, &self.queue.stream).map_err(explain)?;
-        self.log.iter_mut().try_for_each(Log::skip)
+        if self.reads_work_items {
+            self.log.skip_work_items();
+        }
+        Ok(())
     }
 
     fn is_gated(&self) -> bool {
@@ -237,7 +246,11 @@ impl Device for Gpu {
     }
 
     fn gate(&mut self) -> Result<()> {
-        self.queue.gate.iter_mut().try_for_each(|gate| gate.close(&self.queue.stream))
+        self.queue.gate.iter().try_for_each(|gate| gate.close(&self.queue.stream))
+    }
+
+    fn gate_opened_early(&self) -> bool {
+        self.queue.gate.as_ref().is_some_and(Gate::was_forced)
     }
 
     fn mark(&mut self, mark: Mark) -> Result<Instant> {
@@ -264,7 +277,13 @@ impl Device for Gpu {
     }
 
     fn work_items(&mut self) -> Result<Vec<WorkItem>> {
-        self.log.as_mut().map_or(Ok(Vec::new()), Log::items)
+        Ok(if self.reads_work_items { self.log.take_work_items() } else { Vec::new() })
+    }
+
+    fn used(&mut self) -> Result<Used> {
+        let mut used = self.log.used();
+        used.insert(PLUGINS.into(), self.plugins.clone());
+        Ok(used)
     }
 
     fn release(self: Box<Self>) -> Result<()> {

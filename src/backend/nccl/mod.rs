@@ -1,19 +1,23 @@
 //! NCCL on NVIDIA GPUs, through the CUDA driver alone.
 
+mod algorithm;
+mod cautions;
 mod comm;
 mod conf;
 mod cublas;
 mod cuda;
 mod cupti;
 mod device;
+mod log;
+mod network;
 mod nvml;
+mod plugins;
 mod probe;
 mod toolkit;
-mod trace;
 mod unsupported;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
-use crate::model::{Capabilities, CaseKey, Stack, Traceable};
+use crate::model::{Capabilities, CaseKey, Op, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
 /// A `?` after the name is for a function that older releases lack.
@@ -47,11 +51,23 @@ impl Backend for Nccl {
         Ok(Box::new(device::Gpu::open(setup, rank_info, peers)?))
     }
 
+    /// A collective of one rank is a copy, and sends and receives have no algorithm.
     fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
-        trace::traceable(key)
+        match key.op {
+            Op::Projection => Some(Traceable { has_items: false, kernels: None }),
+            _ if key.num_devices == 1 => None,
+            op => Some(Traceable {
+                has_items: !matches!(op, Op::AllToAll | Op::SendRecv),
+                kernels: Some(key.workload().launches()),
+            }),
+        }
     }
 
-    /// NCCL refuses two ranks on one GPU unless it takes them to be on different hosts.
+    fn cautions(&self, nodes: &[Stack]) -> Vec<String> {
+        nodes.iter().flat_map(cautions::of_node).collect()
+    }
+
+    /// NCCL refuses two ranks on one GPU unless their host IDs differ.
     fn rank_variables(&self, rank_info: RankInfo) -> Vec<(String, String)> {
         Vec::from_iter(
             (rank_info.crowding > 1)

@@ -5,7 +5,7 @@ use std::env;
 use super::comm::NcclLibrary;
 use super::cuda::Cuda;
 use super::nvml::Nvml;
-use super::{conf, unsupported};
+use super::{conf, network, unsupported};
 use crate::backend::{Result, Setup, Unavailable, vendor};
 use crate::model::{Capabilities, DeviceInfo, DeviceKind, Stack};
 
@@ -37,9 +37,10 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
     let indices = crate::backend::choose_devices(setup, (0..count).collect(), "GPU")?;
     let mut devices =
         indices.iter().map(|&index| cuda.describe(index)).collect::<Result<Vec<_>>>()?;
-    if let Err(fault) = ask_nvml(stack, &mut devices) {
+    if let Err(fault) = query_nvml(stack, &mut devices) {
         stack.system.insert("nvml_error".into(), fault.to_string());
     }
+    network::record(stack);
     let memory_bytes = devices.iter().map(|device| device.memory_bytes.unwrap_or(0)).collect();
     stack.set_devices(devices);
     let unsupported = unsupported::find(setup, stack, &cuda, &nccl);
@@ -73,7 +74,7 @@ fn driver(stack: &mut Stack) -> Result<(Cuda, u32), Unavailable> {
     Ok((cuda, count))
 }
 
-fn ask_nvml(stack: &mut Stack, devices: &mut [DeviceInfo]) -> Result<()> {
+fn query_nvml(stack: &mut Stack, devices: &mut [DeviceInfo]) -> Result<()> {
     let nvml = Nvml::load()?;
     stack.libraries.insert("nvml".into(), nvml.path.clone());
     stack.versions.insert("driver".into(), nvml.driver_version()?);

@@ -7,7 +7,7 @@ use super::cuda::Cuda;
 use crate::backend::Result;
 use crate::backend::vendor::Library;
 
-pub struct Tool {
+pub struct ToolkitLibrary {
     pub name: &'static str,
     /// Names the one library to load instead of searching.
     pub variable: &'static str,
@@ -17,16 +17,16 @@ pub struct Tool {
     pub wheel: &'static str,
 }
 
-impl Tool {
+impl ToolkitLibrary {
     pub fn open(&self, cuda: &Cuda, nccl_path: &str) -> Result<Library> {
         let candidates = match env::var(self.variable) {
             Ok(given) if !given.is_empty() => vec![given],
-            _ => self.usual_places(cuda.version()?.0, nccl_path),
+            _ => self.search_paths(cuda.version()?.0, nccl_path),
         };
         Library::open(&format!("{}, which {} can name", self.name, self.variable), &candidates)
     }
 
-    fn usual_places(&self, driver_major: u32, nccl_path: &str) -> Vec<String> {
+    fn search_paths(&self, driver_major: u32, nccl_path: &str) -> Vec<String> {
         let mut folders = vec![String::new()];
         for home in env::var("CUDA_HOME").into_iter().chain(["/usr/local/cuda".into()]) {
             folders.extend([format!("{home}/lib64/"), format!("{home}/extras/CUPTI/lib64/")]);

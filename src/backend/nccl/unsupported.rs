@@ -1,5 +1,6 @@
-//! The cases that this node's libraries cannot run, each with what it would take.
+//! The cases that this node's libraries cannot run, each with the reason.
 
+use super::algorithm::ForcedAlgorithm;
 use super::comm::NcclLibrary;
 use super::cublas::Cublas;
 use super::cuda::Cuda;
@@ -11,26 +12,38 @@ const BUFFERS_SINCE: [(Buffers, i32); 2] = [(Buffers::Registered, 19), (Buffers:
 
 /// Also records the libraries that only some cases need.
 pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -> Vec<Unsupported> {
-    let gap = |reason: String| Unsupported { reason, ..Unsupported::default() };
-    let kernel_mode = |reason| Unsupported { bench_mode: Some(BenchMode::Kernel), ..gap(reason) };
+    let because = |reason: String| Unsupported { reason, ..Unsupported::default() };
+    let kernel_mode =
+        |reason| Unsupported { bench_mode: Some(BenchMode::Kernel), ..because(reason) };
     let alone = kernel_mode("NCCL launches no kernel for a collective of one rank".into());
-    let mut unsupported = vec![Unsupported { num_devices: Some(1), ..alone }];
+    let on_root = kernel_mode(
+        "kernel mode times the first rank, which in a broadcast only sends and finishes before \
+         the data has arrived; use `event` or `batch`"
+            .into(),
+    );
+    let mut unsupported = vec![
+        Unsupported { num_devices: Some(1), ..alone },
+        Unsupported { op: Some(Op::Broadcast), ..on_root },
+    ];
+    if let Some(forced) = ForcedAlgorithm::of(stack) {
+        unsupported.extend(forced.refusals());
+    }
 
     for (buffers, minor) in BUFFERS_SINCE {
         if nccl.code < 20000 + 100 * minor {
             let found = nccl.version();
             let reason =
                 format!("{buffers} buffers need NCCL 2.{minor} or later, and this is {found}");
-            unsupported.push(Unsupported { buffers: Some(buffers), ..gap(reason) });
+            unsupported.push(Unsupported { buffers: Some(buffers), ..because(reason) });
         }
     }
     if !cuda.has_graphs() {
         let reason = "graphs need a driver for CUDA 11.4 or later".into();
-        unsupported.push(Unsupported { submit: Some(Submit::Graph), ..gap(reason) });
+        unsupported.push(Unsupported { submit: Some(Submit::Graph), ..because(reason) });
     }
 
-    // Neither counts in the stack's hash where it does none of the measured work, or installing
-    // it would change the ID of every plan's runs.
+    // CUPTI and cuBLAS are hashed only where they do measured work. Otherwise installing one
+    // would change the ID of every plan's runs.
     match Cupti::load(cuda, &nccl.path).and_then(|cupti| Ok((cupti.version()?, cupti.path))) {
         Ok((version, path)) => {
             stack.libraries.insert("cupti".into(), path);
@@ -47,7 +60,7 @@ pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -
         }
         Err(fault) => {
             let reason = format!("a projection needs cuBLAS: {fault}");
-            unsupported.push(Unsupported { op: Some(Op::Projection), ..gap(reason) });
+            unsupported.push(Unsupported { op: Some(Op::Projection), ..because(reason) });
         }
     }
     unsupported

@@ -1,12 +1,18 @@
 /* Stand-ins for NVIDIA's libraries, on the core. Besides the core's variables they obey
- * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID, NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE, NCCL_ALGO
- * (Tree refuses all but all_reduce, PAT refuses that) and these:
+ * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID, NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE,
+ * NCCL_IB_DISABLE, NCCL_WORK_FIFO_BYTES, NCCL_{NET,TUNER}_PLUGIN, NCCL_DEBUG*, NCCL_ALGO (only
+ * all_reduce has Tree, and it lacks PAT) and these:
+ *   STANDIN_MODEL        the name of the GPUs (Stand-in GPU)
+ *   STANDIN_HOP_NS       how far apart the ranks leave an all_reduce of one element (0)
+ *   STANDIN_MISS_NS      the extra time of a call whose buffer neither of the last two calls used (0)
+ *   STANDIN_SYSFS        with sysfs.so preloaded, the folder that holds the network adapters
  *   STANDIN_DRIVER       the driver's release, as NVML gives it (580.65.06)
  *   STANDIN_CUDA_STATUS  what cuInit returns (0)
- *   STANDIN_COPY_NS      what a call takes longer on registered memory than in a window, and again
- *                        on plain memory than on registered (0)
+ *   STANDIN_COPY_NS      the extra time of a call on registered memory over a window, and again
+ *                        on plain memory over registered (0)
  * and these further kinds of STANDIN_FAULT:
  *   no_gate         cuStreamWaitValue32 is not supported
+ *   no_verbs        NCCL finds no InfiniBand device, and falls back to sockets
  *   gpu_error       cuStreamQuery reports an illegal address once the communicator exists
  *   cupti_error     cuptiActivityEnable fails
  *   untimed_record  a kernel record has no timestamps

@@ -49,8 +49,8 @@ CUresult cuDriverGetVersion(int *version) { return *version = VERSION, CUDA_SUCC
 
 CUresult cuInit(unsigned flags) {
     REQUIRE(flags == 0, CUDA_ERROR_INVALID_VALUE);
-    CUresult planted = standin_setting("STANDIN_CUDA_STATUS", 0);
-    if (planted) return planted;
+    CUresult injected = standin_setting("STANDIN_CUDA_STATUS", 0);
+    if (injected) return injected;
     /* The list ends at its first entry that is no GPU. */
     char *list = getenv("CUDA_VISIBLE_DEVICES"), *end = NULL;
     long count = standin_device_count();
@@ -76,7 +76,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
     REQUIRE_DEVICE(device);
-    return snprintf(name, length, "Stand-in GPU"), CUDA_SUCCESS;
+    return snprintf(name, length, "%s", getenv("STANDIN_MODEL") ?: "Stand-in GPU"), CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device) {

@@ -14,7 +14,7 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static kernel *kernels;
 static size_t count, dropped;
-static pthread_mutex_t keeping = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t kernels_lock = PTHREAD_MUTEX_INITIALIZER;
 
 CUptiResult cuptiGetVersion(uint32_t *version) { return *version = 130001, CUPTI_SUCCESS; }
 
@@ -24,7 +24,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text) {
 }
 
 static void keep(const char *name, uint64_t start, uint64_t end) {
-    pthread_mutex_lock(&keeping);
+    pthread_mutex_lock(&kernels_lock);
     kernels = realloc(kernels, (count + 1) * sizeof *kernels);
     kernel *new = memset(&kernels[count++], 0xEE, sizeof *new);
     new->kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
@@ -34,10 +34,10 @@ static void keep(const char *name, uint64_t start, uint64_t end) {
     new->gridY = new->gridZ = new->blockY = new->blockZ = 1;
     new->gridX = 2, new->blockX = 544;
     new->deviceId = current_device();
-    pthread_mutex_unlock(&keeping);
+    pthread_mutex_unlock(&kernels_lock);
 }
 
-static void hear(const standin_record *record) {
+static void on_kernel(const standin_record *record) {
     if (record->op == STANDIN_PROJECTION) {
         keep("standin_gemm", record->start_ns, record->start_ns + record->duration_ns);
         return;
@@ -62,11 +62,11 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     REQUIRE(kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ERROR_INVALID_KIND);
     REQUIRE(request, CUPTI_ERROR_INVALID_OPERATION);
     if (standin_fault("cupti_error", NULL, 0)) return CUPTI_ERROR_INSUFFICIENT_PRIVILEGES;
-    return standin_set_process_profiler(hear), CUPTI_SUCCESS;
+    return standin_set_process_profiler(on_kernel), CUPTI_SUCCESS;
 }
 
 /* The real one stays attached, and goes on costing time at each launch. */
-static void linger(const standin_record *record) { standin_advance(1000); }
+static void add_overhead(const standin_record *record) { standin_advance(1000); }
 
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device) {
     REQUIRE(!context && current_device() >= 0, CUPTI_ERROR_INVALID_PARAMETER);
@@ -75,7 +75,7 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device) {
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     REQUIRE(kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ERROR_INVALID_KIND);
-    return standin_set_process_profiler(linger), CUPTI_SUCCESS;
+    return standin_set_process_profiler(add_overhead), CUPTI_SUCCESS;
 }
 
 static void *deliver(void *nothing) {

@@ -5,6 +5,8 @@
 
 #include "api.h"
 #include "debug.h"
+#include "delays.h"
+#include "network.h"
 
 /* A collective, or where `is_transfer` a send or a receive. */
 typedef struct {
@@ -30,6 +32,7 @@ static _Thread_local struct {
 } pool;
 
 static ncclResult_t result(standin_status status) {
+    if (status != STANDIN_OK) log_line("WARN", "ALL", "%s", standin_message());
     return status == STANDIN_OK       ? ncclSuccess
            : status == STANDIN_MISUSE ? ncclInvalidUsage
                                       : ncclSystemError;
@@ -59,6 +62,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int 
     DRIVER(cuDeviceGetPCIBusId)(gpu, sizeof gpu, current_device());
     const char *host = getenv("NCCL_HOSTID");
     snprintf(place, sizeof place, "GPU %s of %s", gpu, host ? host : "this host");
+    start_network();
     return result(standin_fabric_join(CORE_ID(id), ranks, rank, place, (standin_fabric **)comm));
 }
 
@@ -102,20 +106,22 @@ static standin_status check_launch(standin_op op, size_t bytes, cudaStream_t str
     if (standin_stream_is_held((void *)stream) && !(connected[op] & size_class))
         return standin_fail(STANDIN_MISUSE, "the first %s of %zu bytes is behind a closed gate",
                             standin_op_name(op), bytes);
+    if (!connected[op]) log_connection(group.comm);
     connected[op] |= size_class;
     return STANDIN_OK;
 }
 
-static bool stage(void *ns) { return standin_advance(*(uint64_t *)ns), true; }
+static bool take_longer(void *ns) { return standin_advance(*(uint64_t *)ns), true; }
 
-/* Queues tasks from `first` on, and says how many: one collective, or transfers until a peer
+/* Queues tasks from `first` on, and reports how many: one collective, or transfers until a peer
  * comes again. */
 static standin_status launch_some(const task *first, const task *end, size_t *taken) {
     void *comm = group.comm, *stream = group.stream;
     const char *buffer = first->is_transfer ? first->transfer.buffer : first->collective.recv;
     bool pooled = pool.registrations && (size_t)(buffer - pool.start) < pool.bytes;
     uint64_t ns = standin_setting("STANDIN_COPY_NS", 0) * (!pooled ? 2 : !pool.window);
-    if (ns) STANDIN_TRY(standin_stream_push(stream, stage, &ns, sizeof ns));
+    ns += skew_ns(first->is_transfer ? NULL : &first->collective, comm) + cache_miss_ns(buffer);
+    if (ns) STANDIN_TRY(standin_stream_push(stream, take_longer, &ns, sizeof ns));
     if (!first->is_transfer) return *taken = 1, standin_enqueue(comm, stream, &first->collective);
     standin_transfer transfers[2 * STANDIN_MAX_RANKS];
     int seen[2][STANDIN_MAX_RANKS] = {0};
@@ -132,8 +138,13 @@ static standin_status launch(const task *first, size_t count) {
     size_t bytes = first->is_transfer
                        ? first->transfer.count * standin_dtype_bytes(first->transfer.dtype)
                        : call->count * standin_dtype_bytes(call->dtype);
+    STANDIN_TRY(standin_fabric_check((void *)group.comm));
     STANDIN_TRY(check_launch(first->is_transfer ? STANDIN_SEND_RECV : call->op, count * bytes,
                              group.stream));
+    size_t peers = first->is_transfer ? count / 2 : 0;
+    if (!first->is_transfer && call->op == STANDIN_ALL_TO_ALL)
+        peers = count * standin_fabric_ranks((void *)group.comm);
+    reserve_work_queue(peers, group.stream);
     if (count > 1) STANDIN_TRY(standin_fuse((void *)group.stream, true));
     for (size_t done = 0, taken; done < count; done += taken)
         STANDIN_TRY(launch_some(first + done, first + count, &taken));
@@ -160,8 +171,10 @@ static ncclResult_t add(task new, ncclComm_t comm, cudaStream_t stream) {
     return ncclGroupEnd();
 }
 
+/* Older releases run Ring in place of an algorithm that the op lacks. */
 static bool is_refused(standin_op op) {
     const char *forced = getenv("NCCL_ALGO");
+    if (RELEASE < 22400 || op == STANDIN_ALL_TO_ALL) return false;
     return forced && !strcmp(forced, op == STANDIN_ALL_REDUCE ? "PAT" : "Tree");
 }
 
@@ -208,7 +221,7 @@ ncclResult_t ncclAlltoAll(const void *send, void *recv, size_t count, ncclDataTy
 }
 #endif
 
-/* Outside a group, a ring of sends would never meet its receives. */
+/* Outside a group, a ring of sends would wait for ever for its receives. */
 static ncclResult_t transfer(bool is_send, const void *buffer, size_t count, ncclDataType_t type,
                              int peer, ncclComm_t comm, cudaStream_t stream) {
     DEMAND(group.depth && peer >= 0 && peer < STANDIN_MAX_RANKS && dtype_of(type) >= 0);

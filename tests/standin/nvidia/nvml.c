@@ -71,7 +71,7 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type
     return *mhz += 500, status;
 }
 
-/* GPU 7 does not tell. */
+/* GPU 7 does not report it. */
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *milliwatts) {
     REQUIRE_GPU;
     if (number(device) == 7) return NVML_ERROR_NOT_SUPPORTED;

@@ -17,10 +17,10 @@ pub struct NcclLibrary {
 }
 
 impl NcclLibrary {
-    /// Loads `library` and no other, or without it searches the usual places.
+    /// Loads `library` and no other, or without it searches the default paths.
     pub fn load(library: Option<&str>) -> Result<Self> {
         let library =
-            Library::open("NCCL", &library.map_or_else(usual_places, |given| vec![given.into()]))?;
+            Library::open("NCCL", &library.map_or_else(search_paths, |given| vec![given.into()]))?;
         let mut nccl = Self { table: sys::Table::load(&library)?, path: library.path(), code: 0 };
         let mut code = 0;
         // SAFETY: the pointer is to a local.
@@ -63,7 +63,7 @@ impl NcclLibrary {
     }
 }
 
-fn usual_places() -> Vec<String> {
+fn search_paths() -> Vec<String> {
     const NAME: &str = "libnccl.so.2";
     let under = |variable, folder| {
         std::env::var(variable).ok().map(|home| format!("{home}/{folder}/{NAME}"))

@@ -82,7 +82,7 @@ impl NcclCommunicator {
         Ok(Self { nccl, raw, context: context.clone() })
     }
 
-    /// Fails if NCCL's own threads have met an error, after which the stream may never finish.
+    /// Fails if NCCL's own threads have had an error, after which the stream may never finish.
     pub fn check_health(&self) -> Result<()> {
         let mut status = sys::ncclSuccess;
         // SAFETY: the communicator is alive, and the pointer is to a local.

@@ -3,10 +3,10 @@
 use super::sys::{self, Status};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::Cuda;
-use crate::backend::nccl::toolkit::Tool;
+use crate::backend::nccl::toolkit::ToolkitLibrary;
 use crate::backend::{Fault, Result, vendor};
 
-const TOOL: Tool = Tool {
+const LIBRARY: ToolkitLibrary = ToolkitLibrary {
     name: "cuBLAS",
     variable: "COLLPLAN_CUBLAS",
     releases: [(13, "libcublas.so.13"), (12, "libcublas.so.12"), (11, "libcublas.so.11")],
@@ -20,7 +20,7 @@ pub struct Cublas {
 
 impl Cublas {
     pub fn load(cuda: &Cuda, nccl_path: &str) -> Result<Self> {
-        let library = TOOL.open(cuda, nccl_path)?;
+        let library = LIBRARY.open(cuda, nccl_path)?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 

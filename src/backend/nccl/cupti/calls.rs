@@ -5,10 +5,10 @@ use std::ptr;
 use super::sys::{self, Status};
 use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::Cuda;
-use crate::backend::nccl::toolkit::Tool;
+use crate::backend::nccl::toolkit::ToolkitLibrary;
 use crate::backend::{Fault, Result, vendor};
 
-const TOOL: Tool = Tool {
+const LIBRARY: ToolkitLibrary = ToolkitLibrary {
     name: "CUPTI",
     variable: "COLLPLAN_CUPTI",
     releases: [(13, "libcupti.so.13"), (12, "libcupti.so.12"), (11, "libcupti.so.11.8")],
@@ -22,7 +22,7 @@ pub struct Cupti {
 
 impl Cupti {
     pub fn load(cuda: &Cuda, nccl_path: &str) -> Result<Self> {
-        let library = TOOL.open(cuda, nccl_path)?;
+        let library = LIBRARY.open(cuda, nccl_path)?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Cupti;
-use super::records::{Heard, Kernel};
+use super::records::{Kernel, Recorded};
 use crate::backend::nccl::cuda::Context;
 use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, text};
@@ -14,9 +14,9 @@ pub struct KernelTimer {
     cupti: Cupti,
     context: Rc<Context>,
     sessions: Vec<Vec<f64>>,
-    /// All those of the last session.
+    /// Every kernel of the last session, also those that are not NCCL's.
     kernels: Vec<Kernel>,
-    doubt: Option<String>,
+    problem: Option<String>,
 }
 
 impl KernelTimer {
@@ -26,29 +26,29 @@ impl KernelTimer {
             context: context.clone(),
             sessions: Vec::new(),
             kernels: Vec::new(),
-            doubt: None,
+            problem: None,
         }
     }
 }
 
 impl Profiler for KernelTimer {
     fn start(&mut self) -> Result<()> {
-        self.cupti.listen()
+        self.cupti.start_recording()
     }
 
     fn stop(&mut self) -> Result<()> {
         // The GPU is idle, but CUPTI only promises complete records after a synchronisation.
         self.context.synchronize()?;
-        let Heard { kernels, dropped } = self.cupti.heard()?;
+        let Recorded { kernels, dropped } = self.cupti.stop_recording()?;
         self.kernels = kernels;
         let kernels = Vec::from_iter(self.kernels.iter().filter(|kernel| kernel.is_collective()));
         if dropped > 0 {
-            self.doubt = Some(format!("CUPTI dropped {dropped} of its records"));
+            self.problem = Some(format!("CUPTI dropped {dropped} of its records"));
         } else if kernels
             .iter()
             .any(|kernel| kernel.start_ns == 0 || kernel.end_ns <= kernel.start_ns)
         {
-            self.doubt = Some("CUPTI recorded a kernel without its times".into());
+            self.problem = Some("CUPTI recorded a kernel without its times".into());
         } else {
             let us = |kernel: &Kernel| (kernel.end_ns - kernel.start_ns) as f64 / 1e3;
             self.sessions.push(kernels.into_iter().map(us).collect());
@@ -56,15 +56,15 @@ impl Profiler for KernelTimer {
         Ok(())
     }
 
-    fn collect(&mut self, _patience: Duration) -> Result<Profile> {
+    fn collect(&mut self, _timeout: Duration) -> Result<Profile> {
         let sessions = mem::take(&mut self.sessions);
-        Ok(self.doubt.take().map_or(Profile::Sessions(sessions), Profile::InDoubt))
+        Ok(self.problem.take().map_or(Profile::Sessions(sessions), Profile::InDoubt))
     }
 
     fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
         self.sessions.clear();
-        if let Some(doubt) = self.doubt.take() {
-            return Err(Fault::Call(doubt));
+        if let Some(problem) = self.problem.take() {
+            return Err(Fault::Call(problem));
         }
         let launches = self.kernels.drain(..).map(|kernel| KernelLaunch {
             is_collective: kernel.is_collective(),

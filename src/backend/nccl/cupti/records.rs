@@ -22,11 +22,11 @@ struct Filled {
 /// CUPTI's callbacks carry no pointer of ours, and may come on any thread.
 static FILLED: Mutex<Vec<Filled>> = Mutex::new(Vec::new());
 
-/// What has been read from those buffers since the last start. Several ranks may be listening.
-static HEARD: Mutex<Heard> = Mutex::new(Heard { kernels: Vec::new(), dropped: 0 });
+/// What has been read from those buffers since the last start. Several ranks may be recording.
+static RECORDED: Mutex<Recorded> = Mutex::new(Recorded { kernels: Vec::new(), dropped: 0 });
 
 #[derive(Default)]
-pub struct Heard {
+pub struct Recorded {
     pub kernels: Vec<Kernel>,
     pub dropped: usize,
 }
@@ -50,18 +50,28 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-unsafe extern "C" fn lend(buffer: *mut *mut u8, bytes: *mut usize, most_records: *mut usize) {
+unsafe extern "C" fn request_buffer(
+    buffer: *mut *mut u8,
+    bytes: *mut usize,
+    most_records: *mut usize,
+) {
     let words = vec![0_u64; BUFFER_WORDS].into_boxed_slice();
-    // SAFETY: CUPTI passes three places to write to. No limit on records is written as 0.
+    // SAFETY: CUPTI passes three valid pointers. No limit on records is written as 0.
     unsafe {
         (*bytes, *most_records) = (size_of_val(&*words), 0);
         *buffer = Box::into_raw(words).cast();
     }
 }
 
-unsafe extern "C" fn take_back(_: *mut c_void, _: u32, buffer: *mut u8, _: usize, valid: usize) {
+unsafe extern "C" fn complete_buffer(
+    _: *mut c_void,
+    _: u32,
+    buffer: *mut u8,
+    _: usize,
+    valid: usize,
+) {
     if !buffer.is_null() {
-        // SAFETY: this is a buffer from `lend`, which CUPTI no longer uses.
+        // SAFETY: this is a buffer from `request_buffer`, which CUPTI no longer uses.
         let words =
             unsafe { Box::from_raw(ptr::slice_from_raw_parts_mut(buffer.cast(), BUFFER_WORDS)) };
         let filled = Filled { words, valid_bytes: valid };
@@ -70,11 +80,11 @@ unsafe extern "C" fn take_back(_: *mut c_void, _: u32, buffer: *mut u8, _: usize
 }
 
 impl Cupti {
-    /// No GPU of the process may be working, as what was heard before is forgotten.
-    pub(super) fn listen(&self) -> Result<()> {
-        let mut heard = lock(&HEARD);
-        *heard = Heard::default();
-        let (request, complete) = (sys::Request(lend), sys::Complete(take_back));
+    /// No GPU of the process may be working, as earlier records are discarded.
+    pub(super) fn start_recording(&self) -> Result<()> {
+        let mut recorded = lock(&RECORDED);
+        *recorded = Recorded::default();
+        let (request, complete) = (sys::Request(request_buffer), sys::Complete(complete_buffer));
         // SAFETY: both functions are as the header declares them, and live as long as the process.
         unsafe {
             call!(self, cuptiActivityRegisterCallbacks(request, complete))?;
@@ -82,9 +92,9 @@ impl Cupti {
         }
     }
 
-    /// Stops listening, and gives the kernels of this thread's GPU in the order of their starts.
-    pub(super) fn heard(&self) -> Result<Heard> {
-        let (mut heard, mut dropped, mut device) = (lock(&HEARD), 0, 0);
+    /// Gives the kernels of this thread's GPU in the order of their starts.
+    pub(super) fn stop_recording(&self) -> Result<Recorded> {
+        let (mut recorded, mut dropped, mut device) = (lock(&RECORDED), 0, 0);
         // SAFETY: the pointers are to locals, and a null context is the current one or all.
         unsafe {
             call!(self, cuptiActivityFlushAll(sys::CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))?;
@@ -92,20 +102,20 @@ impl Cupti {
             call!(self, cuptiActivityDisable(sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))?;
             call!(self, cuptiGetDeviceId(ptr::null_mut(), &mut device))?;
         }
-        heard.dropped += dropped;
+        recorded.dropped += dropped;
         let buffers = mem::take(&mut *lock(&FILLED));
-        buffers.into_iter().try_for_each(|buffer| self.read(buffer, &mut heard.kernels))?;
+        buffers.into_iter().try_for_each(|buffer| self.read(buffer, &mut recorded.kernels))?;
         let mut kernels: Vec<_> =
-            heard.kernels.extract_if(.., |kernel| kernel.device == device).collect();
+            recorded.kernels.extract_if(.., |kernel| kernel.device == device).collect();
         kernels.sort_by_key(|kernel| kernel.start_ns);
-        Ok(Heard { kernels, dropped: heard.dropped })
+        Ok(Recorded { kernels, dropped: recorded.dropped })
     }
 
     fn read(&self, mut buffer: Filled, kernels: &mut Vec<Kernel>) -> Result<()> {
         let (first, mut record) = (buffer.words.as_mut_ptr().cast(), ptr::null_mut());
         let next = self.table.cuptiActivityGetNextRecord;
         loop {
-            // SAFETY: the buffer is one that CUPTI filled, and `record` is null or its last answer.
+            // SAFETY: the buffer is one that CUPTI filled, and `record` is null or the previous record.
             match unsafe { next(first, buffer.valid_bytes, &mut record) } {
                 sys::CUPTI_ERROR_MAX_LIMIT_REACHED => return Ok(()),
                 status => self.check("cuptiActivityGetNextRecord", status)?,

@@ -1,4 +1,4 @@
-//! NVML, which tells what the CUDA driver does not: its release, firmware, clocks and limits.
+//! NVML, for what the CUDA driver does not report: its release, firmware, clocks and limits.
 
 #![allow(unsafe_code)]
 
@@ -43,7 +43,7 @@ impl Nvml {
         })
     }
 
-    /// Adds what this GPU supports telling. It is found by its bus address, because NVML numbers
+    /// Adds the facts that this GPU reports. It is found by its bus address, because NVML numbers
     /// all GPUs of the node and CUDA only the visible ones.
     pub fn complete(&self, info: &mut DeviceInfo) -> Result<()> {
         let address =

@@ -1,4 +1,4 @@
-//! Reads the lines in which NCCL 2.20 to 2.32 tell how they run a collective.
+//! Reads the lines in which NCCL 2.20 to 2.32 say how they run a collective.
 
 use std::str::FromStr;
 
@@ -7,12 +7,12 @@ use regex::Captures;
 use crate::model::WorkItem;
 use crate::model::pattern;
 
-/// Up to 2.23 the tuner prints their places in these lists.
+/// Up to 2.23, NCCL prints indices into these lists.
 const ALGORITHMS: [&str; 7] =
     ["TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"];
 const PROTOCOLS: [&str; 3] = ["LL", "LL128", "SIMPLE"];
 
-/// A TRACE build tells of each item twice, and its own lines say more than the tuner's.
+/// A TRACE build logs each item twice, and its TRACE line has more detail than the INFO line.
 pub fn items(log: &str) -> Vec<WorkItem> {
     let is_trace_build = log.lines().any(|line| traced(line).is_some());
     let usual = if is_trace_build { traced } else { tuned };
