@@ -3,6 +3,7 @@
 mod agent;
 mod check;
 mod completions;
+mod debug_log;
 mod diff;
 mod doctor;
 mod export;
@@ -101,6 +102,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command, global: &Global) -> Result<Exit> {
+    debug_log::start()?;
     signals::survive_file_size_limit().map_err(signal_error)?;
     match command {
         Command::Init(command) => command.run(global),

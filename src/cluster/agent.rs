@@ -11,7 +11,8 @@ use super::net::handshake::{self, Token};
 use super::net::link::{Link, Mailbox};
 use crate::error::{Error, Exit, Result};
 use crate::process::Excerpt;
-use crate::process::{LocalWorkers, WorkerEvent};
+use crate::process::LocalWorkers;
+use crate::protocol::agent::WorkerEvent;
 use crate::protocol::agent::{AgentCommand, AgentReport, Hello, SpecRef};
 use crate::protocol::wire::{Inbox, Reply};
 use crate::protocol::{LaunchSpec, WorkerRole};
@@ -92,7 +93,7 @@ impl Agent {
                             )));
                         }
                     }
-                    AgentCommand::Orders(orders) => self.workers.post(&orders),
+                    AgentCommand::Requests(requests) => self.workers.post(&requests),
                     AgentCommand::Stop if self.workers.size() > 0 => self.stop(),
                     AgentCommand::Stop => {}
                     AgentCommand::Finish(exit, error) => return Ok((exit, error)),
@@ -137,13 +138,13 @@ impl Agent {
             is_urgent || held.len() >= self.workers.size() || since.elapsed() >= HOLD
         };
         if let Some((_, held)) = self.held.take_if(is_due) {
-            self.link.send(&AgentReport::WorkerEvent(held));
+            self.link.send(&AgentReport::Events(held));
         }
     }
 
     fn send_output(&self, bytes: Vec<u8>) {
         if !bytes.is_empty() {
-            self.link.send(&AgentReport::WorkerEvent(vec![WorkerEvent::Output(bytes)]));
+            self.link.send(&AgentReport::Events(vec![WorkerEvent::Output(bytes)]));
         }
     }
 

@@ -147,7 +147,7 @@ fn on_hosts<'a>(
     meant: impl Iterator<Item = &'a NodeIdentity>,
 ) -> std::result::Result<Rc<Agents>, LaunchError> {
     let agents = started.map_err(|error| match error {
-        Error::Interrupted => LaunchError::Interrupted,
+        Error::Interrupted => LaunchError::interrupted(),
         other => LaunchError::failed(other.to_string()),
     })?;
     if let Some((found, meant)) = agents.hosts().zip(meant).find(|(found, meant)| found != meant) {

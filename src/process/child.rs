@@ -10,11 +10,9 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
-use crate::protocol::LaunchSpec;
-use crate::protocol::TOKEN;
+use crate::protocol::channels;
 use crate::protocol::wire::{Inbox, Reply};
-use crate::system::{program, variables};
-use crate::worker;
+use crate::system::program;
 
 pub struct WorkerProcess {
     child: Child,
@@ -30,29 +28,19 @@ pub struct RankChannel {
 }
 
 impl WorkerProcess {
-    /// With a line to each of its ranks.
+    /// Starts any program that serves requests on its standard input, with a channel for each rank.
     pub fn start(
-        spec: &LaunchSpec,
-        own_variables: &[(String, String)],
+        mut command: Command,
         ranks: usize,
         output: &PipeWriter,
     ) -> io::Result<(Self, Vec<RankChannel>)> {
-        let (lines, mut far_ends): (Vec<_>, Vec<_>) =
+        let (own_ends, mut far_ends): (Vec<_>, Vec<_>) =
             (0..ranks).map(|_| RankChannel::new()).collect::<io::Result<_>>()?;
         let channel = far_ends.remove(0);
-        worker::hand_over(&lines[0].socket, &far_ends)?;
-        // This very binary, even if an upgrade has replaced its file since the run began.
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("collplan").arg("worker").env_remove(TOKEN);
-        for (name, _) in std::env::vars_os() {
-            if spec.clean_env && variables::is_cleaned(&name.to_string_lossy()) {
-                command.env_remove(name);
-            }
-        }
-        command.envs(&spec.env).envs(own_variables.iter().cloned());
+        channels::send(&own_ends[0].socket, &far_ends)?;
         command.stdin(channel).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // Its own group keeps the terminal's Ctrl-C from it, and lets us end all that it starts.
-        Ok((Self { child: command.process_group(0).spawn()?, ended: None }, lines))
+        Ok((Self { child: command.process_group(0).spawn()?, ended: None }, own_ends))
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -84,12 +72,13 @@ impl WorkerProcess {
 }
 
 impl RankChannel {
-    /// With the rank's end.
+    /// Also returns the rank's end of it.
     fn new() -> io::Result<(Self, OwnedFd)> {
         let (socket, far_end) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
-        let line = Self { socket, inbox: Inbox::default(), unsent: Vec::new(), is_closed: false };
-        Ok((line, far_end.into()))
+        let channel =
+            Self { socket, inbox: Inbox::default(), unsent: Vec::new(), is_closed: false };
+        Ok((channel, far_end.into()))
     }
 
     /// Never blocks: what a stopped worker does not take is sent by [`RankChannel::exchange`].

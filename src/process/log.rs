@@ -6,14 +6,14 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use crate::model::text;
-use crate::store::{Redactor, Writer};
+use crate::store::Redactor;
 
 const LOGGED_BYTES: usize = 256 << 10;
 const QUOTED_BYTES: usize = 400;
 
 /// The start of some output, and its end, where the cause of a failure is.
 pub struct Excerpt {
-    /// Of each of the two.
+    /// How much is kept of the start, and again of the end.
     kept_bytes: usize,
     seen: usize,
     tail: VecDeque<u8>,
@@ -55,8 +55,8 @@ impl Excerpt {
         rest
     }
 
-    pub fn ending(&mut self) -> String {
-        ending(self.tail.make_contiguous())
+    pub fn last_output(&mut self) -> String {
+        last_output(self.tail.make_contiguous())
     }
 }
 
@@ -68,7 +68,7 @@ impl Default for Excerpt {
 }
 
 /// The end of the output on one line, to follow a message about a failure.
-pub fn ending(output: &[u8]) -> String {
+pub fn last_output(output: &[u8]) -> String {
     let last = &output[output.len().saturating_sub(QUOTED_BYTES)..];
     let mut words = text::one_line(&String::from_utf8_lossy(last));
     // The first word may be the tail of a path, which nobody could read and no redaction find.
@@ -79,15 +79,15 @@ pub fn ending(output: &[u8]) -> String {
 }
 
 impl LaunchLog {
-    pub fn nowhere() -> Self {
+    pub fn discarding() -> Self {
         let (redactor, open_line) = Default::default();
         Self { path: None, file: None, excerpt: Excerpt::new(LOGGED_BYTES), redactor, open_line }
     }
 
     /// The file appears with the first output.
-    pub fn of(writer: &Writer, launch: u32) -> Self {
-        let mut log = Self::nowhere();
-        (log.path, log.redactor) = (Some(writer.log_path(launch)), writer.redactor().clone());
+    pub fn new(path: PathBuf, redactor: Redactor) -> Self {
+        let mut log = Self::discarding();
+        (log.path, log.redactor) = (Some(path), redactor);
         log
     }
 

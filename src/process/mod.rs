@@ -1,8 +1,9 @@
 //! The worker processes of one node, and what they print.
 
 mod child;
+mod command;
 mod log;
 mod workers;
 
-pub use log::{Excerpt, LaunchLog, ending};
-pub use workers::{LocalWorkers, WorkerEvent, WorkerExit};
+pub use log::{Excerpt, LaunchLog, last_output};
+pub use workers::LocalWorkers;

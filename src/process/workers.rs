@@ -8,48 +8,31 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::child::{RankChannel, WorkerProcess};
+use super::command::worker_command;
+use super::log::Excerpt;
 use crate::backend;
 use crate::model::{ProcessModel, text};
-use crate::process::Excerpt;
-use crate::protocol::wire::{self, Action, Reply, Request};
+use crate::protocol::agent::{WorkerEvent, WorkerExit};
+use crate::protocol::wire::{self, Action, Request};
 use crate::protocol::{LaunchSpec, WorkerRole};
 use crate::system::{program, signals};
 
-const TERM_TO_KILL: Duration = Duration::from_millis(300);
-/// A driver can take long to let go of a killed process, and the next launch needs its device.
-const KILL_TO_GIVING_UP: Duration = Duration::from_secs(30);
+const WAIT_AFTER_TERM: Duration = Duration::from_millis(300);
+/// A driver can take long to release a killed process, and the next launch needs its device.
+const WAIT_AFTER_KILL: Duration = Duration::from_secs(30);
 const LONGEST_POLL: Duration = Duration::from_millis(200);
-/// Between looks at a process that has closed its channel.
+/// The polling interval for a process that has closed its channel.
 const SHORTEST_POLL: Duration = Duration::from_millis(1);
-
-/// A place is a worker's position in its team.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum WorkerEvent {
-    Reply(usize, Reply),
-    Ended(usize, WorkerExit),
-    Output(Vec<u8>),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WorkerExit {
-    pub is_clean: bool,
-    /// Whether the process held all the ranks of its node.
-    pub was_shared: bool,
-    /// "was killed by signal 9 (SIGKILL)".
-    pub how: String,
-    pub last_words: String,
-}
 
 /// Dropping it ends and reaps every worker.
 #[derive(Default)]
 pub struct LocalWorkers {
-    /// Each with the places that it serves.
+    /// Each with the indices of its ranks.
     workers: Vec<(WorkerProcess, Range<usize>)>,
-    lines: Vec<RankChannel>,
+    channels: Vec<RankChannel>,
     output: Option<PipeReader>,
     printed: Excerpt,
     /// Whether the last wait brought nothing.
@@ -58,11 +41,11 @@ pub struct LocalWorkers {
     scratch: Option<TempDir>,
 }
 
-/// A worker's own variables, and its first order.
+/// A worker's own variables, and its first request.
 pub type FirstRequest = (Vec<(String, String)>, Action);
 
 impl LocalWorkers {
-    /// Profiles go under `profile_folder`, or else under a folder that goes with the team.
+    /// Profiles go under `profile_folder`, or else under a folder that is removed when the workers end.
     pub fn for_roles(
         spec: &LaunchSpec,
         roles: &[WorkerRole],
@@ -75,7 +58,7 @@ impl LocalWorkers {
         let scratch = needs_scratch.then(|| TempDir::with_prefix("collplan-")).transpose()?;
         let folder = profile_folder.or(scratch.as_ref().map(TempDir::path)).unwrap_or("".as_ref());
         let backend = backend::named(spec.setup.backend);
-        let opening = |(place, role): (usize, &WorkerRole)| match *role {
+        let first_request = |(index, role): (usize, &WorkerRole)| match *role {
             WorkerRole::Probe => {
                 let named = spec.env.keys().cloned().collect();
                 Ok((Vec::new(), Action::Probe(spec.setup.clone(), named)))
@@ -83,7 +66,7 @@ impl LocalWorkers {
             WorkerRole::Rank { rank_info, profiles } => {
                 let mut own = PathBuf::from(folder);
                 if profiles && profilers > 1 {
-                    own.push(format!("rank-{place}"));
+                    own.push(format!("rank-{index}"));
                     std::fs::create_dir(&own)?;
                 }
                 let variables = backend.map(|backend| backend.rank_variables(rank_info));
@@ -93,24 +76,26 @@ impl LocalWorkers {
                 ))
             }
         };
-        let openings = roles.iter().enumerate().map(opening).collect::<io::Result<_>>()?;
-        let mut workers = Self::start(spec, openings, timeout)?;
+        let first_requests =
+            roles.iter().enumerate().map(first_request).collect::<io::Result<_>>()?;
+        let mut workers = Self::start(spec, first_requests, timeout)?;
         workers.scratch = scratch;
         Ok(workers)
     }
 
-    /// A worker takes a command, path or library only in its first order, which is given here.
+    /// A worker takes a command, path or library only in its first request, which is given here.
     pub fn start(
         spec: &LaunchSpec,
-        openings: Vec<FirstRequest>,
+        first_requests: Vec<FirstRequest>,
         timeout: Duration,
     ) -> io::Result<Self> {
         let (output, printed) = io::pipe()?;
         rustix::io::ioctl_fionbio(&output, true)?;
         let mut workers = Self::default();
         workers.output = Some(output);
-        let threads = if spec.process_model == ProcessModel::Single { openings.len() } else { 1 };
-        for ranks in openings.chunks(threads.max(1)) {
+        let threads =
+            if spec.process_model == ProcessModel::Single { first_requests.len() } else { 1 };
+        for ranks in first_requests.chunks(threads.max(1)) {
             if signals::interrupted() {
                 return Err(io::ErrorKind::Interrupted.into());
             }
@@ -120,80 +105,86 @@ impl LocalWorkers {
                            `process_model = \"single\"` does not give them";
                 return Err(io::Error::other(why));
             }
-            let (worker, lines) = WorkerProcess::start(spec, variables, ranks.len(), &printed)?;
+            let (worker, channels) =
+                WorkerProcess::start(worker_command(spec, variables), ranks.len(), &printed)?;
             workers.workers.push((worker, workers.size()..workers.size() + ranks.len()));
-            for (mut line, (_, action)) in lines.into_iter().zip(ranks) {
-                line.post(&wire::frame(&Request { action: action.clone(), timeout }));
-                workers.lines.push(line);
+            for (mut channel, (_, action)) in channels.into_iter().zip(ranks) {
+                channel.post(&wire::frame(&Request { action: action.clone(), timeout }));
+                workers.channels.push(channel);
             }
         }
         Ok(workers)
     }
 
     pub fn size(&self) -> usize {
-        self.lines.len()
+        self.channels.len()
     }
 
-    /// One order for all, or one for each.
-    pub fn post(&mut self, orders: &[Request]) {
-        let frames: Vec<_> = orders.iter().map(wire::frame).collect();
-        self.lines.iter_mut().zip(frames.iter().cycle()).for_each(|(line, frame)| line.post(frame));
+    /// One request for all, or one for each.
+    pub fn post(&mut self, requests: &[Request]) {
+        let frames: Vec<_> = requests.iter().map(wire::frame).collect();
+        self.channels
+            .iter_mut()
+            .zip(frames.iter().cycle())
+            .for_each(|(channel, frame)| channel.post(frame));
     }
 
-    /// Waits a little for news, or until `bell` can be read. A signal also ends the wait.
+    /// Waits briefly for events, or until `wake_fd` is readable. A signal also ends the wait.
     pub fn wait(&mut self, longest: Duration, wake_fd: Option<BorrowedFd>) -> Vec<WorkerEvent> {
         let mut longest = longest.min(LONGEST_POLL);
         let mut gone = Vec::new();
-        for (index, (worker, places)) in self.workers.iter().enumerate() {
-            // A helper that it started may hold a dead worker's channel open.
-            let has_hung_up = self.lines[places.start].is_closed;
-            if worker.is_reaped() || !(has_hung_up || self.was_quiet) {
+        for (number, (worker, indices)) in self.workers.iter().enumerate() {
+            // A child that it started may hold a dead worker's channel open.
+            let is_closed = self.channels[indices.start].is_closed;
+            if worker.is_reaped() || !(is_closed || self.was_quiet) {
                 continue;
             }
             if worker.ends_by(Instant::now()) {
-                gone.push(index);
+                gone.push(number);
                 longest = Duration::ZERO;
-            } else if has_hung_up {
+            } else if is_closed {
                 longest = longest.min(SHORTEST_POLL);
             }
         }
-        let open: Vec<_> = (0..self.size()).filter(|&place| !self.lines[place].is_closed).collect();
-        let mut watched: Vec<_> = open.iter().map(|&place| self.lines[place].interest()).collect();
+        let open: Vec<_> =
+            (0..self.size()).filter(|&index| !self.channels[index].is_closed).collect();
+        let mut watched: Vec<_> =
+            open.iter().map(|&index| self.channels[index].interest()).collect();
         watched.extend(self.output.iter().map(|output| PollFd::new(output, PollFlags::IN)));
         watched.extend(wake_fd.iter().map(|wake_fd| PollFd::new(wake_fd, PollFlags::IN)));
         let timeout = Timespec { tv_sec: 0, tv_nsec: longest.subsec_nanos().into() };
         let _ = rustix::event::poll(&mut watched, Some(&timeout));
-        let stirred: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+        let ready: Vec<_> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
 
-        let has_printed = self.output.is_some() && stirred[open.len()];
-        let mut news = Vec::from_iter(has_printed.then(|| self.take_output()).flatten());
-        let stirred: Vec<_> =
-            open.into_iter().zip(stirred).filter_map(|(place, is)| is.then_some(place)).collect();
-        self.was_quiet = stirred.is_empty();
-        for &place in &stirred {
-            let replies = self.lines[place].exchange();
-            news.extend(replies.into_iter().map(|reply| WorkerEvent::Reply(place, reply)));
+        let has_printed = self.output.is_some() && ready[open.len()];
+        let mut events = Vec::from_iter(has_printed.then(|| self.take_output()).flatten());
+        let ready: Vec<_> =
+            open.into_iter().zip(ready).filter_map(|(index, is)| is.then_some(index)).collect();
+        self.was_quiet = ready.is_empty();
+        for &index in &ready {
+            let replies = self.channels[index].exchange();
+            events.extend(replies.into_iter().map(|reply| WorkerEvent::Reply(index, reply)));
         }
-        for index in gone {
-            let (worker, places) = &mut self.workers[index];
+        for number in gone {
+            let (worker, indices) = &mut self.workers[number];
             // Its last replies come first.
-            if !stirred.iter().any(|place| places.contains(place))
+            if !ready.iter().any(|index| indices.contains(index))
                 && let Some(status) = worker.reap(Instant::now())
             {
-                let (how, last_words) = (program::describe(status), self.printed.ending());
+                let (how, last_output) = (program::describe(status), self.printed.last_output());
                 let end = WorkerExit {
                     is_clean: status.success(),
-                    was_shared: places.len() > 1,
+                    was_shared: indices.len() > 1,
                     how,
-                    last_words,
+                    last_output,
                 };
-                news.extend(places.clone().map(|place| WorkerEvent::Ended(place, end.clone())));
+                events.extend(indices.clone().map(|index| WorkerEvent::Ended(index, end.clone())));
             }
         }
-        news
+        events
     }
 
-    /// Takes one pipeful, so that a flood cannot keep anybody from their deadlines.
+    /// Reads once, so that endless output cannot make the caller miss a deadline.
     fn take_output(&mut self) -> Option<WorkerEvent> {
         let mut bytes = [0; 64 << 10];
         let count = self.output.as_mut()?.read(&mut bytes).ok()?;
@@ -208,8 +199,8 @@ impl LocalWorkers {
     pub fn stop(&mut self) -> Vec<WorkerEvent> {
         let mut workers: Vec<_> = self.workers.drain(..).map(|(worker, _)| worker).collect();
         workers.iter().for_each(|worker| worker.signal(Signal::TERM));
-        let deadline = Instant::now() + TERM_TO_KILL;
-        let _all_obeyed = workers.iter().all(|worker| worker.ends_by(deadline));
+        let deadline = Instant::now() + WAIT_AFTER_TERM;
+        let _all_ended = workers.iter().all(|worker| worker.ends_by(deadline));
         workers.iter().for_each(|worker| worker.signal(Signal::KILL));
         let deadline = Instant::now() + Self::stopping_time();
         workers.retain_mut(|worker| worker.reap(deadline).is_none());
@@ -221,7 +212,7 @@ impl LocalWorkers {
 
     /// How long killed workers are waited for.
     pub fn stopping_time() -> Duration {
-        if signals::interrupted() { Duration::from_secs(1) } else { KILL_TO_GIVING_UP }
+        if signals::interrupted() { Duration::from_secs(1) } else { WAIT_AFTER_KILL }
     }
 }
 

@@ -1,13 +1,12 @@
-//! What the coordinator and an agent say to each other.
+//! What the coordinator and an agent send each other.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::spec::{LaunchSpec, WorkerRole};
+use super::wire::{Reply, Request};
 use crate::error::Exit;
-use crate::process::WorkerEvent;
-use crate::protocol::wire::Request;
-use crate::protocol::{LaunchSpec, WorkerRole};
 
 /// How an agent introduces itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +41,7 @@ pub enum AgentCommand {
         timeout: Duration,
     },
     /// One for all the agent's workers, or one for each.
-    Orders(Vec<Request>),
+    Requests(Vec<Request>),
     Stop,
     /// With the error that the run ended in, if any.
     Finish(Exit, Option<String>),
@@ -57,11 +56,29 @@ pub enum SpecRef {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum AgentReport {
-    WorkerEvent(Vec<WorkerEvent>),
+    Events(Vec<WorkerEvent>),
     /// Answers a `Start`, and says why there are no workers.
     Unable(String),
     /// Answers a `Stop` that found workers.
     Stopped,
-    /// The agent's last word, or the link's on its behalf.
+    /// Why the agent has left. The link sends it too, when the connection ends.
     Leaving(String),
+}
+
+/// The number is the rank's index among the workers of its node.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum WorkerEvent {
+    Reply(usize, Reply),
+    Ended(usize, WorkerExit),
+    Output(Vec<u8>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkerExit {
+    pub is_clean: bool,
+    /// Whether the process held all the ranks of its node.
+    pub was_shared: bool,
+    /// "was killed by signal 9 (SIGKILL)".
+    pub how: String,
+    pub last_output: String,
 }

@@ -73,7 +73,7 @@ impl LaunchSpec {
         all
     }
 
-    /// Equal briefs have the same one on every node.
+    /// A hash, which is the same for equal specs on every node.
     pub fn name(&self) -> String {
         short_hash(&serde_json::json!(self).to_string())
     }

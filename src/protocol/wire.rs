@@ -1,4 +1,4 @@
-//! The control channel. The coordinator sends every rank one order and waits for one reply from
+//! The control channel. The coordinator sends every rank one request and waits for one reply from
 //! each, so all ranks make the same calls and agree on nothing over the measured communicator.
 
 use std::io;
@@ -22,22 +22,22 @@ pub struct Request {
 }
 
 /// Only the first three may hold a command, path or variable. A worker takes one of them as its
-/// first order, from its own parent, and never later, when orders may come from another node.
+/// first request, from its own parent, and never later, when requests may come from another node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     /// Also records the named variables, whether or not they are on the allow-list.
     Probe(Setup, Vec<String>),
-    /// An outside command, with its arguments.
+    /// An external command, with its arguments.
     Command(Vec<String>),
     /// With the folder for the profiler's files, if this rank will run one.
     Open(Setup, RankInfo, PathBuf),
-    /// With rank 0's ticket.
+    /// With the bytes that identify the communicator, from the group's first rank.
     Join(Vec<u8>),
     Alloc(u64),
-    /// Forgets all that is prepared, and turns to workloads with such buffers.
+    /// Forgets all that is prepared, and switches to this kind of buffers.
     Begin(Buffers),
     /// Prepares the workload unless it is, writes its inputs with this salt and poisons its
-    /// outputs. Orders that name no workload mean this one.
+    /// outputs. Requests that name no workload mean this one.
     Fill(Workload, u64),
     /// One pass, timed by the host's clock.
     Call,
@@ -70,13 +70,13 @@ pub enum Action {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    /// Not yet the reply: a long order is making progress.
+    /// Not yet the reply: a long request is making progress.
     Alive,
     Failed(Fault),
     Done,
     Probed(Box<Probe>),
-    CommandResult(crate::worker::external::CommandResult),
-    Ticket(Vec<u8>),
+    CommandResult(CommandResult),
+    CommunicatorId(Vec<u8>),
     Joined {
         free_bytes: u64,
         gated: bool,
@@ -85,8 +85,8 @@ pub enum Reply {
         us: f64,
     },
     Captured(Capture),
-    /// Describes the first wrong element.
-    Wrong(String),
+    /// Describes the first wrong element, if there is one.
+    Checked(Option<String>),
     Sampled(Vec<Timing>),
     Profiling {
         exports_slowly: bool,
@@ -102,7 +102,21 @@ pub struct Probe {
     pub capabilities: Result<Capabilities, Unavailable>,
 }
 
-/// The making of a graph.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CommandResult {
+    pub end: CommandExit,
+    /// Standard output and standard error together.
+    pub output: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum CommandExit {
+    Succeeded,
+    TimedOut,
+    Failed(String),
+}
+
+/// The capture of a graph.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Capture {
     pub us: f64,
@@ -116,7 +130,7 @@ pub struct Timing {
     pub host_us: f64,
 }
 
-/// The message behind its length.
+/// The message with its length as a prefix.
 pub fn frame(message: &impl Serialize) -> Vec<u8> {
     let mut frame =
         postcard::to_extend(message, vec![0; LENGTH_BYTES]).expect("messages are plain data");
@@ -161,9 +175,6 @@ impl Inbox {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
     use super::*;
 
     #[test]
@@ -176,14 +187,15 @@ mod tests {
         assert_eq!(taken, ["one", "two"]);
     }
 
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
-
-        #[test]
-        fn a_whole_frame_of_garbage_is_a_message_or_an_error(kind in 0..16u8, body in prop::collection::vec(any::<u8>(), 0..64)) {
-            let bytes = [&(body.len() as u32 + 1).to_le_bytes()[..], &[kind], &body].concat();
-            prop_assert!(!matches!(Inbox(bytes.clone()).take::<Reply>(), Ok(None)));
-            prop_assert!(!matches!(Inbox(bytes).take::<Request>(), Ok(None)));
-        }
+    #[test]
+    fn a_damaged_or_oversized_frame_is_an_error() {
+        let framed = |length: u32, body: &[u8]| Inbox([&length.to_le_bytes()[..], body].concat());
+        assert!(framed(1, &[0x7f]).take::<Reply>().is_err(), "no such reply");
+        let whole = frame(&Reply::CommunicatorId(vec![7; 9]));
+        assert!(framed(4, &whole[LENGTH_BYTES..]).take::<Reply>().is_err(), "cut short");
+        assert!(framed(MOST_MESSAGE_BYTES as u32 + 1, &[]).take::<Reply>().is_err());
+        assert!(
+            matches!(Inbox(whole).take(), Ok(Some(Reply::CommunicatorId(bytes))) if bytes == [7; 9])
+        );
     }
 }

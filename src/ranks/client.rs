@@ -1,189 +1,176 @@
-//! The workers of one launch on all its nodes, driven in step under a deadline.
+//! Sends a request to every rank of a launch, and waits for their replies under a deadline.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::replies::{NoReplies, Replies};
 use super::router::{RankEvent, Router};
-use crate::backend::Fault;
 use crate::cluster::Cluster;
 use crate::model::text;
-use crate::process::LaunchLog;
-use crate::process::{LocalWorkers, WorkerExit};
-use crate::protocol::LaunchError;
+use crate::plan::Plan;
+use crate::process::{LaunchLog, LocalWorkers};
+use crate::protocol::agent::{WorkerEvent, WorkerExit};
 use crate::protocol::wire::{Action, Reply, Request};
-use crate::protocol::{Assignment, LaunchSpec};
+use crate::protocol::{Assignment, LaunchError, LaunchSpec};
 use crate::system::signals;
 
-/// Beyond the workers' own deadline, so that the sound ones can say that they are waiting.
-const GRACE: Duration = Duration::from_secs(1);
-/// After one rank's error, for the crash that may have caused it to show.
-const AFTERSHOCK: Duration = Duration::from_millis(200);
+pub(super) type Result<T> = std::result::Result<T, LaunchError>;
 
-/// Dropping it ends and reaps every worker.
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// For steps in which a library may load, connect or export.
+    pub init: Duration,
+    pub step: Duration,
+}
+
+impl Timeouts {
+    pub fn of(plan: &Plan) -> Self {
+        Self { init: plan.init_timeout, step: plan.timeout }
+    }
+}
+
+/// Dropping it ends and reaps every worker. `calls.rs` has a typed method for each request.
 pub struct RankClient {
     router: Router,
-    ranks: Vec<u32>,
-    /// Each rank's host, where there are several nodes.
+    pub(super) timeouts: Timeouts,
+    /// As the user numbers them, by index in the launch.
+    pub(super) ranks: Vec<u32>,
+    /// Each rank's host, if there are several nodes.
     hosts: Vec<Option<String>>,
-    /// How each worker has ended, if it has.
-    ends: Vec<Option<WorkerExit>>,
+    exits: Vec<Option<WorkerExit>>,
 }
 
 impl RankClient {
-    /// Starts the members, each of which then owes a reply: see [`RankClient::gather`].
+    /// Starts the workers. Each replies to its first request without being asked again.
     pub fn start(
         cluster: &Cluster,
         spec: &LaunchSpec,
         assignments: &[Assignment],
         (log, kept_profiles): (LaunchLog, Option<&Path>),
-        timeout: Duration,
-    ) -> Result<Self, LaunchError> {
-        let (agents, stations) = cluster.station(assignments)?;
-        // Reading the mail shows which agents have gone since the last launch.
-        agents.iter().for_each(|agents| drop(agents.mail()));
-        for (agent, assignment) in stations.iter().zip(assignments) {
-            if let Some(why) = agent.and_then(|agent| agents.as_ref()?.loss(agent)) {
-                return Err(LaunchError::failed(why).on([assignment.rank]));
+        timeouts: Timeouts,
+    ) -> Result<Self> {
+        let (agents, routes) = cluster.station(assignments)?;
+        if let Some(agents) = &agents {
+            // Pending reports show which agents have gone since the last launch.
+            agents.mail();
+            for (agent, assignment) in routes.iter().zip(assignments) {
+                if let Some(why) = agent.and_then(|agent| agents.loss(agent)) {
+                    return Err(LaunchError::failed(why).on([assignment.rank]));
+                }
             }
         }
-        let roles = stations.into_iter().zip(assignments.iter().map(|assignment| assignment.role));
-        let roles: Vec<_> = roles.collect();
+        let roles = Vec::from_iter(routes.into_iter().zip(assignments.iter().map(|it| it.role)));
+        let hosts = cluster.hosts();
         let host =
-            |assignment: &Assignment| Some(cluster.hosts()[assignment.node as usize].name.clone());
-        let is_wide = cluster.hosts().len() > 1;
+            |it: &Assignment| (hosts.len() > 1).then(|| hosts[it.node as usize].name.clone());
         Ok(Self {
-            router: Router::start(spec, &roles, agents, (log, kept_profiles), timeout)?,
-            ranks: assignments.iter().map(|assignment| assignment.rank).collect(),
-            hosts: assignments
-                .iter()
-                .map(|assignment| host(assignment).filter(|_| is_wide))
-                .collect(),
-            ends: vec![None; assignments.len()],
+            router: Router::start(spec, &roles, agents, (log, kept_profiles), timeouts.init)?,
+            timeouts,
+            ranks: assignments.iter().map(|it| it.rank).collect(),
+            hosts: assignments.iter().map(host).collect(),
+            exits: vec![None; assignments.len()],
         })
     }
 
-    /// Has one worker on this node carry out one order.
-    pub fn errand(
+    /// Starts one worker on this node, with this first request.
+    pub(super) fn start_one(
         spec: &LaunchSpec,
-        log: LaunchLog,
-        phase: &str,
-        Request { action, timeout }: Request,
-    ) -> Result<Reply, LaunchError> {
-        let workers = LocalWorkers::start(spec, vec![(Vec::new(), action)], timeout);
-        let router = Router::local(workers.map_err(LaunchError::of_start)?, log);
-        let mut client = Self { router, ranks: vec![0], hosts: vec![None], ends: vec![None] };
-        Ok(client.gather(phase, timeout)?.swap_remove(0))
-    }
-
-    pub fn ranks(&self) -> &[u32] {
-        &self.ranks
-    }
-
-    /// Gives every rank the order, and returns their replies.
-    pub fn step(
-        &mut self,
-        phase: &str,
         action: Action,
-        timeout: Duration,
-    ) -> Result<Vec<Reply>, LaunchError> {
-        self.step_each(phase, std::iter::once(action), timeout)
+        log: LaunchLog,
+        timeouts: Timeouts,
+    ) -> Result<Self> {
+        let workers = LocalWorkers::start(spec, vec![(Vec::new(), action)], timeouts.step);
+        let router = Router::local(workers.map_err(LaunchError::of_start)?, log);
+        Ok(Self { router, timeouts, ranks: vec![0], hosts: vec![None], exits: vec![None] })
     }
 
-    /// Like [`RankClient::step`], with an order of its own for each rank.
-    pub fn step_each(
+    /// Sends one action to all ranks, or one to each, or none where a reply is due already.
+    /// `extract` takes the value from the kind of reply that is expected.
+    pub(super) fn ask<T>(
         &mut self,
         phase: &str,
-        actions: impl Iterator<Item = Action>,
+        actions: impl IntoIterator<Item = Action>,
         timeout: Duration,
-    ) -> Result<Vec<Reply>, LaunchError> {
-        if let Some(place) = self.ends.iter().position(Option::is_some) {
-            return Err(self.loss(place, phase));
+        extract: fn(Reply) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        if let Some(index) = self.exits.iter().position(Option::is_some) {
+            return Err(self.exit_error(index, phase));
         }
-        self.router.post(&Vec::from_iter(actions.map(|action| Request { action, timeout })));
-        self.gather(phase, timeout)
+        let start = Instant::now();
+        let requests =
+            Vec::from_iter(actions.into_iter().map(|action| Request { action, timeout }));
+        if !requests.is_empty() {
+            self.router.post(&requests);
+        }
+        let replies = self.collect_replies(phase, timeout);
+        // No rank is timing anything now: each has replied, or the launch has failed.
+        let error = replies.as_ref().err().map(tracing::field::display);
+        tracing::debug!(ranks = self.ranks.len(), took = ?start.elapsed(), error, "{phase}");
+        replies?.into_iter().map(extract).collect::<Option<_>>().ok_or_else(|| {
+            LaunchError::failed(format!("a worker gave a reply that does not belong to {phase}"))
+        })
     }
 
-    /// Waits for one reply from every rank.
-    pub fn gather(&mut self, phase: &str, timeout: Duration) -> Result<Vec<Reply>, LaunchError> {
-        let mut replies: Vec<Option<Reply>> = self.ranks.iter().map(|_| None).collect();
-        let (mut awaited, mut first_error) = (replies.len(), None);
-        let mut deadline = Instant::now() + timeout + GRACE;
-        while awaited > 0 {
-            // Taken before looking, so that a coordinator that was suspended reads its mail first.
-            let now = Instant::now();
-            let arrived = self.replies(phase, deadline.saturating_duration_since(now))?;
-            if arrived.is_empty() && now >= deadline {
+    fn collect_replies(&mut self, phase: &str, timeout: Duration) -> Result<Vec<Reply>> {
+        let mut replies = Replies::new(self.ranks.len(), timeout, Instant::now());
+        // The time is read before the events, so a coordinator that was suspended reads them first.
+        while let Some(time_left) = replies.time_left(Instant::now()) {
+            let events = self.events(phase, time_left)?;
+            if events.is_empty() && time_left.is_zero() {
                 break;
             }
-            for (place, reply) in arrived {
-                match &reply {
-                    _ if replies[place].is_some() => continue,
-                    None => return Err(self.loss(place, phase)),
-                    Some(Reply::Alive) => {
-                        if first_error.is_none() {
-                            deadline = Instant::now() + timeout + GRACE;
-                        }
-                        continue;
-                    }
-                    Some(Reply::Failed(fault))
-                        if first_error.is_none() && !matches!(fault, Fault::Stalled) =>
-                    {
-                        let error = LaunchError::of_fault(fault, &self.named(&[place]), phase);
-                        first_error = Some(error.on([self.ranks[place]]));
-                        deadline = Instant::now() + AFTERSHOCK;
+            for event in events {
+                match event {
+                    WorkerEvent::Reply(index, reply) => replies.add(index, reply, Instant::now()),
+                    WorkerEvent::Ended(index, _) if replies.awaits(index) => {
+                        return Err(self.exit_error(index, phase));
                     }
                     _ => {}
                 }
-                replies[place] = reply;
-                awaited -= 1;
             }
         }
-        if let Some(error) = first_error {
-            return Err(error);
-        }
-        let those_that = |test: fn(&Option<Reply>) -> bool| {
-            Vec::from_iter((0..replies.len()).filter(|&at| test(&replies[at])))
-        };
-        let missing = those_that(Option::is_none);
-        let waiting = those_that(|reply| matches!(reply, Some(Reply::Failed(_))));
-        if missing.is_empty() && waiting.is_empty() {
-            return Ok(replies.into_iter().flatten().collect());
-        }
-        let timeout =
-            LaunchError::timeout(phase, timeout, &self.named(&missing), &self.named(&waiting));
-        Err(timeout.on(missing.into_iter().chain(waiting).map(|place| self.ranks[place])))
+        replies.finish().map_err(|failure| match failure {
+            NoReplies::Fault(index, fault) => {
+                LaunchError::of_fault(&fault, &self.named(&[index]), phase).on([self.ranks[index]])
+            }
+            NoReplies::Timeout { missing, waiting } => {
+                LaunchError::timeout(phase, timeout, &self.named(&missing), &self.named(&waiting))
+                    .on(self.ranks_at(&[missing, waiting].concat()))
+            }
+        })
     }
 
-    /// What arrives in a little while, by place. `None` stands for a worker's end.
-    fn replies(
-        &mut self,
-        phase: &str,
-        longest: Duration,
-    ) -> Result<Vec<(usize, Option<Reply>)>, LaunchError> {
+    /// Waits briefly for replies and exits, and notes the exits.
+    fn events(&mut self, phase: &str, longest: Duration) -> Result<Vec<WorkerEvent>> {
         let events = self.router.wait(longest);
         // A scheduler that cancels a job signals the workers too.
         if signals::interrupted() {
-            return Err(LaunchError::Interrupted);
+            return Err(LaunchError::interrupted());
         }
-        let of_event = |event| match event {
-            RankEvent::Reply(place, reply) => Ok((place, Some(reply))),
-            RankEvent::Ended(place, end) => {
-                self.ends[place] = Some(end);
-                Ok((place, None))
+        let note = |event| match event {
+            RankEvent::Worker(event) => {
+                if let WorkerEvent::Ended(index, exit) = &event {
+                    self.exits[*index] = Some(exit.clone());
+                }
+                Ok(event)
             }
-            RankEvent::Gone(node, places) => {
-                Err(LaunchError::failed(format!("during {phase}, {node}"))
-                    .on(places.into_iter().map(|place| self.ranks[place])))
+            RankEvent::NodeLost(why, indices) => {
+                Err(LaunchError::failed(format!("during {phase}, {why}"))
+                    .on(self.ranks_at(&indices)))
             }
         };
-        events.into_iter().map(of_event).collect()
+        events.into_iter().map(note).collect()
     }
 
-    /// "rank 3", or "ranks 2-5 on n1, n2"; nothing for none.
-    fn named(&self, places: &[usize]) -> String {
-        let ranks = BTreeSet::from_iter(places.iter().map(|&place| self.ranks[place]));
-        let hosts = BTreeSet::from_iter(places.iter().flat_map(|&place| &self.hosts[place]));
+    fn ranks_at(&self, indices: &[usize]) -> BTreeSet<u32> {
+        indices.iter().map(|&index| self.ranks[index]).collect()
+    }
+
+    /// "rank 3", or "ranks 2-5 on n1, n2". Empty for no ranks.
+    fn named(&self, indices: &[usize]) -> String {
+        let ranks = self.ranks_at(indices);
+        let hosts = BTreeSet::from_iter(indices.iter().flat_map(|&index| &self.hosts[index]));
         let noun = match ranks.len() {
             0 => return String::new(),
             1 => "rank",
@@ -193,31 +180,31 @@ impl RankClient {
         format!("{noun} {}{on}{}", text::number_list(ranks), text::some_of(hosts))
     }
 
-    fn loss(&self, place: usize, phase: &str) -> LaunchError {
-        let WorkerExit { how, last_words, was_shared, .. } =
-            self.ends[place].as_ref().expect("it has ended");
-        let went_too =
-            |&at: &usize| at == place || *was_shared && self.hosts[at] == self.hosts[place];
-        let places = Vec::from_iter((0..self.ranks.len()).filter(went_too));
+    fn exit_error(&self, index: usize, phase: &str) -> LaunchError {
+        let WorkerExit { how, last_output, was_shared, .. } =
+            self.exits[index].as_ref().expect("it has ended");
+        let ended = |&at: &usize| at == index || *was_shared && self.hosts[at] == self.hosts[index];
+        let indices = Vec::from_iter((0..self.ranks.len()).filter(ended));
         let whose = if *was_shared { "the process of " } else { "" };
-        let reason = format!("{whose}{} {how} during {phase}{last_words}", self.named(&places));
-        LaunchError::failed(reason).on(places.into_iter().map(|at| self.ranks[at]))
+        let reason = format!("{whose}{} {how} during {phase}{last_output}", self.named(&indices));
+        LaunchError::failed(reason).on(self.ranks_at(&indices))
     }
 
     /// Has the workers release their devices and exit.
-    pub fn close(mut self, timeout: Duration) -> Result<(), LaunchError> {
+    pub fn close(mut self) -> Result<()> {
         const PHASE: &str = "shutdown";
-        self.step(PHASE, Action::Close, timeout)?;
+        let timeout = self.timeouts.step;
+        self.ask(PHASE, [Action::Close], timeout, Some)?;
         let deadline = Instant::now() + timeout;
-        for place in 0..self.ends.len() {
-            while self.ends[place].is_none() {
+        for index in 0..self.exits.len() {
+            while self.exits[index].is_none() {
                 if Instant::now() >= deadline {
-                    return Err(LaunchError::timeout(PHASE, timeout, &self.named(&[place]), ""));
+                    return Err(LaunchError::timeout(PHASE, timeout, &self.named(&[index]), ""));
                 }
-                self.replies(PHASE, GRACE)?;
+                self.events(PHASE, timeout)?;
             }
-            if self.ends[place].as_ref().is_some_and(|end| !end.is_clean) {
-                return Err(self.loss(place, PHASE));
+            if self.exits[index].as_ref().is_some_and(|exit| !exit.is_clean) {
+                return Err(self.exit_error(index, PHASE));
             }
         }
         Ok(())

@@ -1,6 +1,9 @@
 //! The ranks of one launch, on all its nodes.
 
+mod calls;
 mod client;
+mod replies;
 mod router;
 
-pub use client::RankClient;
+pub use calls::Joined;
+pub use client::{RankClient, Timeouts};

@@ -1,4 +1,4 @@
-//! Carries a launch's orders to its nodes, and their news back.
+//! Routes a launch's requests to its nodes, and their events back.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,44 +6,42 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use crate::cluster::Agents;
-use crate::process::LaunchLog;
-use crate::process::{LocalWorkers, WorkerEvent, WorkerExit};
-use crate::protocol::LaunchError;
-use crate::protocol::agent::{AgentCommand, AgentReport};
-use crate::protocol::wire::{Reply, Request};
-use crate::protocol::{LaunchSpec, WorkerRole};
+use crate::process::{LaunchLog, LocalWorkers};
+use crate::protocol::agent::{AgentCommand, AgentReport, WorkerEvent};
+use crate::protocol::wire::Request;
+use crate::protocol::{LaunchError, LaunchSpec, WorkerRole};
 
-/// An agent's share of the time that it may take to stop.
-const TRAVEL: Duration = Duration::from_secs(5);
+/// The extra time that an agent has to stop its workers and say so.
+const NETWORK_DELAY: Duration = Duration::from_secs(5);
 
-/// A place is a rank's position in the launch.
+/// An index here is a rank's position in the whole launch.
 pub enum RankEvent {
-    Reply(usize, Reply),
-    Ended(usize, WorkerExit),
-    /// A whole node is out of the launch; says which and why, and gives its places.
-    Gone(String, Vec<usize>),
+    /// A reply or an exit; output goes to the log.
+    Worker(WorkerEvent),
+    /// Which node has left the launch and why, and the indices of its ranks.
+    NodeLost(String, Vec<usize>),
 }
 
 /// Dropping it ends every worker on every node.
 pub struct Router {
     workers: LocalWorkers,
-    /// The places of the team's workers.
+    /// The indices of this node's own workers.
     local: Vec<usize>,
     agents: Option<Rc<Agents>>,
-    /// The places of each agent's workers, for as long as it may have any running.
+    /// The indices of each agent's workers, for as long as it may have any running.
     remote: BTreeMap<usize, Vec<usize>>,
     log: LaunchLog,
     /// The agent whose output was logged last.
-    speaker: Option<usize>,
+    last_logged: Option<usize>,
 }
 
 impl Router {
     pub fn local(workers: LocalWorkers, log: LaunchLog) -> Self {
         let local = (0..workers.size()).collect();
-        Self { workers, local, agents: None, remote: BTreeMap::new(), log, speaker: None }
+        Self { workers, local, agents: None, remote: BTreeMap::new(), log, last_logged: None }
     }
 
-    /// Starts a worker for each duty, through the agent beside it or else in this process.
+    /// Starts a worker for each role, through its agent or else from this process.
     pub fn start(
         spec: &LaunchSpec,
         roles: &[(Option<usize>, WorkerRole)],
@@ -52,16 +50,16 @@ impl Router {
         timeout: Duration,
     ) -> Result<Self, LaunchError> {
         let mut router = Self::local(LocalWorkers::default(), log);
-        for (place, (agent, _)) in roles.iter().enumerate() {
+        for (index, (agent, _)) in roles.iter().enumerate() {
             match agent {
-                Some(agent) => router.remote.entry(*agent).or_default().push(place),
-                None => router.local.push(place),
+                Some(agent) => router.remote.entry(*agent).or_default().push(index),
+                None => router.local.push(index),
             }
         }
-        let roles_at = |places: &[usize]| Vec::from_iter(places.iter().map(|&at| roles[at].1));
+        let roles_at = |indices: &[usize]| Vec::from_iter(indices.iter().map(|&at| roles[at].1));
         if let Some(agents) = agents {
-            for (&agent, places) in &router.remote {
-                let (variant, roles) = (agents.refer_to(spec), roles_at(places));
+            for (&agent, indices) in &router.remote {
+                let (variant, roles) = (agents.refer_to(spec), roles_at(indices));
                 agents.send(agent, AgentCommand::Start { variant, roles, timeout });
             }
             router.agents = Some(agents);
@@ -72,58 +70,57 @@ impl Router {
         Ok(router)
     }
 
-    /// One order for all, or one for each.
-    pub fn post(&mut self, orders: &[Request]) {
-        let orders_at = |places: &[usize]| match orders {
-            [_] => orders.to_vec(),
-            _ => places.iter().map(|&place| orders[place].clone()).collect(),
+    /// One request for all, or one for each.
+    pub fn post(&mut self, requests: &[Request]) {
+        let requests_at = |indices: &[usize]| match requests {
+            [_] => requests.to_vec(),
+            _ => indices.iter().map(|&index| requests[index].clone()).collect(),
         };
         if let Some(agents) = &self.agents {
-            for (&agent, places) in &self.remote {
-                agents.send(agent, AgentCommand::Orders(orders_at(places)));
+            for (&agent, indices) in &self.remote {
+                agents.send(agent, AgentCommand::Requests(requests_at(indices)));
             }
         }
-        self.workers.post(&orders_at(&self.local));
+        self.workers.post(&requests_at(&self.local));
     }
 
-    /// Waits a little for what happens, and meanwhile logs what any worker prints.
+    /// Waits briefly for events, and meanwhile logs what any worker prints.
     pub fn wait(&mut self, longest: Duration) -> Vec<RankEvent> {
         let (agents, mut events) = (self.agents.clone(), Vec::new());
-        for news in self.workers.wait(longest, agents.as_ref().map(|agents| agents.wake_fd())) {
-            events.extend(self.hear(None, news));
+        for event in self.workers.wait(longest, agents.as_ref().map(|agents| agents.wake_fd())) {
+            events.extend(self.translate(None, event));
         }
         let Some(agents) = agents else { return events };
         for (agent, report) in agents.mail() {
             match report {
                 _ if !self.remote.contains_key(&agent) => {}
-                AgentReport::WorkerEvent(all) => {
-                    events.extend(all.into_iter().filter_map(|news| self.hear(Some(agent), news)))
-                }
+                AgentReport::Events(all) => events
+                    .extend(all.into_iter().filter_map(|event| self.translate(Some(agent), event))),
                 AgentReport::Stopped => drop(self.remote.remove(&agent)),
                 AgentReport::Unable(why) | AgentReport::Leaving(why) => {
-                    let places = self.remote.remove(&agent).unwrap_or_default();
-                    events.push(RankEvent::Gone(agents.about(agent, &why), places));
+                    let indices = self.remote.remove(&agent).unwrap_or_default();
+                    events.push(RankEvent::NodeLost(agents.about(agent, &why), indices));
                 }
             }
         }
         events
     }
 
-    fn hear(&mut self, agent: Option<usize>, news: WorkerEvent) -> Option<RankEvent> {
-        let places = agent.map_or(&self.local, |agent| &self.remote[&agent]);
-        match news {
-            WorkerEvent::Reply(place, reply) => Some(RankEvent::Reply(*places.get(place)?, reply)),
-            WorkerEvent::Ended(place, end) => Some(RankEvent::Ended(*places.get(place)?, end)),
+    fn translate(&mut self, agent: Option<usize>, event: WorkerEvent) -> Option<RankEvent> {
+        let indices = agent.map_or(&self.local, |agent| &self.remote[&agent]);
+        Some(RankEvent::Worker(match event {
+            WorkerEvent::Reply(index, reply) => WorkerEvent::Reply(*indices.get(index)?, reply),
+            WorkerEvent::Ended(index, end) => WorkerEvent::Ended(*indices.get(index)?, end),
             WorkerEvent::Output(bytes) => {
-                if let Some(agents) = self.agents.as_ref().filter(|_| self.speaker != agent) {
+                if let Some(agents) = self.agents.as_ref().filter(|_| self.last_logged != agent) {
                     let who = agent.map_or("node 0", |agent| agents.title(agent));
                     self.log.add(format!("\n[{who}]\n").as_bytes());
                 }
-                self.speaker = agent;
+                self.last_logged = agent;
                 self.log.add(&bytes);
-                None
+                return None;
             }
-        }
+        }))
     }
 }
 
@@ -133,15 +130,17 @@ impl Drop for Router {
         if let Some(agents) = &agents {
             self.remote.keys().for_each(|&agent| agents.send(agent, AgentCommand::Stop));
         }
-        for news in std::mem::take(&mut self.workers).stop() {
-            self.hear(None, news);
+        for event in std::mem::take(&mut self.workers).stop() {
+            self.translate(None, event);
         }
         let Some(agents) = agents else { return };
         let start = Instant::now();
-        while !self.remote.is_empty() && start.elapsed() < LocalWorkers::stopping_time() + TRAVEL {
-            self.wait(TRAVEL);
+        while !self.remote.is_empty()
+            && start.elapsed() < LocalWorkers::stopping_time() + NETWORK_DELAY
+        {
+            self.wait(NETWORK_DELAY);
         }
-        // What such an agent says later would be taken for news of the next launch.
+        // What such an agent says later would be mistaken for events of the next launch.
         self.remote.keys().for_each(|&agent| agents.give_up(agent, "did not stop its workers"));
     }
 }

@@ -1,26 +1,23 @@
-//! A variant that is an outside command: one launch for each case and replicate.
+//! A variant that is an external command: one launch for each case and replicate.
 
 use std::collections::HashMap;
 
-use super::Observer;
+use super::events::{EventSink, LaunchFiles, Profiling, RunEvent};
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Matrix};
 use crate::model::units::stored;
 use crate::model::{Outcome, ReplicateRow, SampleRow, Stack, Status, text};
 use crate::plan::{ExternalCommand, Plan};
 use crate::process::{self, LaunchLog};
-use crate::protocol::LaunchError;
-use crate::protocol::LaunchSpec;
-use crate::protocol::wire::{Action, Reply, Request};
-use crate::ranks::RankClient;
-use crate::store::Writer;
+use crate::protocol::wire::{CommandExit, CommandResult};
+use crate::protocol::{LaunchError, LaunchErrorKind, LaunchSpec};
+use crate::ranks::{RankClient, Timeouts};
 use crate::system::{self, variables};
-use crate::worker::external::{CommandExit, CommandResult};
 
-/// What stands for the back end wherever one is named.
+/// The name that is stored in place of a back end's.
 pub const BACKEND: &str = "command";
 
-/// All that can be known of it: the node, and the variables that it gets.
+/// All that can be known about a command: the node, and the variables that it gets.
 pub fn stack(plan: &Plan) -> Stack {
     let mut stack = Stack {
         host: system::host_name(),
@@ -35,8 +32,8 @@ pub fn stack(plan: &Plan) -> Stack {
     stack
 }
 
-/// Two cases that the command cannot tell apart, though the tables will.
-pub fn blind_spot(external: &ExternalCommand, matrix: &Matrix) -> Option<String> {
+/// A warning if the command is the same for two different cases.
+pub fn ambiguous_cases(external: &ExternalCommand, matrix: &Matrix) -> Option<String> {
     let mut seen = HashMap::new();
     matrix.runnable().find_map(|case| {
         let other = seen.insert(external.arguments(&case.key, case.effort.calls), case)?;
@@ -50,31 +47,27 @@ pub fn blind_spot(external: &ExternalCommand, matrix: &Matrix) -> Option<String>
 pub fn round(
     (plan, external, matrix): (&Plan, &ExternalCommand, &Matrix),
     replicate: u32,
-    writer: &mut Writer,
-    observer: &mut dyn Observer,
+    sink: &mut dyn EventSink,
 ) -> Result<()> {
     for session in matrix.round(replicate).into_iter().flatten().flat_map(|group| group.sessions) {
         for case in session.cases.iter().map(|&case| &matrix.cases[case]) {
-            if !writer.wants(case.id, replicate) {
+            if !sink.wants(case.id, replicate) {
                 continue;
             }
-            observer.working_on(replicate, case);
-            let launch = writer.next_launch();
-            let log = LaunchLog::of(writer, launch);
+            sink.emit(RunEvent::WorkingOn { replicate, case });
+            let LaunchFiles { number, log, .. } = sink.next_launch(Profiling::Off)?;
             let (row, sample) = match time(plan, external, case, log) {
                 Ok(us) => rows(case, replicate, session.number, stored(us)),
-                Err(LaunchError::Interrupted) => return Err(Error::Interrupted),
+                Err(error) if error.is_interrupt() => return Err(Error::Interrupted),
                 Err(error) => {
-                    let (status, reason) = (error.status(), text::cell(&error.to_string()));
+                    let (status, reason) = (error.kind.status(), text::cell(&error.reason));
                     (ReplicateRow::without_figures(case.id, replicate, status, reason), None)
                 }
             };
-            observer.finished(case, &row);
-            writer.append(&[Outcome {
-                replicate: ReplicateRow { launch: Some(launch), ..row },
-                samples: Vec::from_iter(sample),
-                ranks: Vec::new(),
-            }])?;
+            let replicate = ReplicateRow { launch: Some(number), ..row };
+            let outcome = Outcome { replicate, samples: Vec::from_iter(sample), ranks: Vec::new() };
+            sink.emit(RunEvent::Finished(case, Box::new(outcome)));
+            sink.save()?;
         }
     }
     Ok(())
@@ -86,27 +79,22 @@ fn time(
     case: &Case,
     log: LaunchLog,
 ) -> Result<f64, LaunchError> {
-    const PHASE: &str = "the command";
     let arguments = external.arguments(&case.key, case.effort.calls);
-    let program = arguments[0].clone();
-    let order = Request { action: Action::Command(arguments), timeout: plan.timeout };
-    let Reply::CommandResult(CommandResult { end, output }) =
-        RankClient::errand(&LaunchSpec::new(plan, plan.backend), log, PHASE, order)?
-    else {
-        return Err(LaunchError::unexpected(PHASE));
-    };
-    let reason =
-        |cause: &str| format!("`{program}`: {cause}{}", process::ending(output.as_bytes()));
-    match end {
-        CommandExit::Succeeded => external
-            .duration_us(&output, &case.key)
-            .map_err(|cause| LaunchError::failed(reason(&cause))),
-        CommandExit::Failed(cause) => Err(LaunchError::failed(reason(&cause))),
-        CommandExit::Overdue => {
+    let (program, spec) = (arguments[0].clone(), LaunchSpec::new(plan, plan.backend));
+    let CommandResult { end, output } =
+        RankClient::run_command(&spec, arguments, log, Timeouts::of(plan))?;
+    let (kind, cause) = match end {
+        CommandExit::Succeeded => match external.duration_us(&output, &case.key) {
+            Ok(us) => return Ok(us),
+            Err(cause) => (LaunchErrorKind::Failed, cause),
+        },
+        CommandExit::Failed(cause) => (LaunchErrorKind::Failed, cause),
+        CommandExit::TimedOut => {
             let timeout = humantime::format_duration(plan.timeout);
-            Err(LaunchError::Timeout(reason(&format!("still running after {timeout}")).into()))
+            (LaunchErrorKind::Timeout, format!("still running after {timeout}"))
         }
-    }
+    };
+    Err(kind.because(format!("`{program}`: {cause}{}", process::last_output(output.as_bytes()))))
 }
 
 /// The command's figure is the replicate's one sample, and nothing has checked its results.

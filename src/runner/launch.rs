@@ -1,120 +1,118 @@
-//! One launch: fresh workers for a group, and as many of its sessions as they get through.
+//! One launch: new workers join, allocate, and measure as many sessions as they can.
 
 use std::collections::BTreeMap;
 
-use super::Target;
-use super::join::{Joined, Profiles, join};
-use super::kernel::Profiling;
-use super::measure::Bench;
-use super::tracker::CaseTracker;
-use crate::error::Result;
+use super::events::{LaunchFiles, Profiling, RunEvent};
+use super::kernel::KernelSessions;
+use super::measure::Measurer;
+use super::results::{CaseError, RoundResults};
+use super::target::Target;
+use crate::error::{Error, Result};
 use crate::matrix::Machine;
 use crate::model::{Status, units};
-use crate::plan::Plan;
-use crate::process::LaunchLog;
-use crate::protocol::LaunchError;
-use crate::protocol::LaunchSpec;
-use crate::protocol::wire::Action;
-use crate::ranks::RankClient;
+use crate::protocol::{LaunchError, LaunchErrorKind};
 
-/// A setback that ends the launch, and the cases that were being worked on.
-pub struct Blame {
-    pub cases: Vec<usize>,
-    pub error: LaunchError,
-}
-
-pub type Blamed<T> = std::result::Result<T, Blame>;
-
-pub enum Ending {
-    /// No case is to blame for this one.
-    NeverStarted(LaunchError),
-    Broke(Blame),
-    /// Cases may be left, if the largest had to make way for them.
+pub enum LaunchEnd {
+    /// Cases may still be open, if there was no memory for the largest.
     Closed,
+    /// No case has failed.
+    NeverStarted(LaunchError),
+    /// The cases that were being measured have failed.
+    Failed(LaunchError),
 }
 
-/// An error is one that ends the run, such as a full disk.
-pub fn run(plan: &Plan, target: &Target, tracker: &mut CaseTracker) -> Result<Ending> {
-    let number = tracker.writer.next_launch();
-    (tracker.launch, tracker.progressed) = (Some(number), false);
-    let log = LaunchLog::of(tracker.writer, number);
-    let is_profiled = tracker.sessions().iter().any(|session| session.profiled.is_some());
-    let profiles =
-        if is_profiled { Profiles::new(plan, tracker.writer, number)? } else { Profiles::None };
-    let mut bench = match start(plan, target, tracker, &profiles, log) {
-        Ok(Some(client)) => Bench::new(client, plan),
-        Ok(None) => return Ok(Ending::Closed),
-        Err(error) => return Ok(Ending::NeverStarted(error)),
+/// Saves all results before it returns. An error is one that ends the run.
+pub fn run(target: &Target, results: &mut RoundResults) -> Result<LaunchEnd> {
+    let is_profiled = results.sessions().iter().any(|session| session.profiled.is_some());
+    let keep = target.plan.keep_profiles;
+    let files =
+        results.next_launch(if is_profiled { Profiling::On { keep } } else { Profiling::Off })?;
+    let number = files.number;
+    let end = match start(target, results, files) {
+        Ok(None) => LaunchEnd::Closed,
+        Ok(Some(measurer)) => measure(measurer, results, number)?,
+        Err(error) => {
+            results.fail(&[], &error);
+            LaunchEnd::NeverStarted(error)
+        }
     };
-    let mut profiling = Profiling::new();
-    for session in tracker.sessions() {
-        let done = match session.profiled {
-            Some(profiled) => profiling.add(session, profiled, &mut bench, tracker),
-            None => tracker.open(session).try_for_each(|case| {
-                if let Some(sampled) = tracker.unless_wrong(case, |case| bench.measure(case))? {
-                    tracker.enter_sampled(case, session.number, sampled);
-                }
+    results.save()?;
+    match &end {
+        LaunchEnd::NeverStarted(error) | LaunchEnd::Failed(error) if error.is_interrupt() => {
+            Err(Error::Interrupted)
+        }
+        _ => Ok(end),
+    }
+}
+
+/// Workers that have joined and hold an arena for every open case, after skipping the cases for
+/// which there is no memory. `None` if there is nothing for these workers to do.
+fn start<'a>(
+    target: &'a Target,
+    results: &mut RoundResults,
+    files: LaunchFiles,
+) -> Result<Option<Measurer<'a>>, LaunchError> {
+    let (mut client, joined) = target.join(&target.spec(), &results.communicators(), files)?;
+    let (free, mut by_need) = (joined.free_bytes, BTreeMap::<u64, Vec<usize>>::new());
+    for case in results.open() {
+        by_need.entry(results.case(case).key.workload().arena_bytes()).or_default().push(case);
+    }
+    for (need, cases) in by_need.extract_if(.., |&need, _| need > free) {
+        results.close_without_figures(
+            &cases,
+            Status::Skipped,
+            &Machine::short_of_memory(need, free),
+        );
+    }
+    let Some((need, largest)) = by_need.pop_last() else { return Ok(None) };
+    match client.allocate(need) {
+        Err(error) if error.kind == LaunchErrorKind::OutOfMemory => {
+            let [need, free] = [need, free].map(units::rough_size);
+            let reason = format!(
+                "needs {need} of memory on each rank, which was refused though {free} seemed free: {error}"
+            );
+            results.close_without_figures(&largest, Status::Skipped, &reason);
+            Ok(None)
+        }
+        allocated => allocated.map(|()| Some(Measurer::new(client, &target.plan, joined.gated))),
+    }
+}
+
+fn measure(mut measurer: Measurer, results: &mut RoundResults, number: u32) -> Result<LaunchEnd> {
+    let mut kernel = KernelSessions::default();
+    for session in results.sessions() {
+        let measured = match session.profiled {
+            Some(profiled) => kernel.add(session, profiled, &mut measurer, results),
+            None => results.open_in(session).into_iter().try_for_each(|case| {
+                let sampled = results.unless_wrong(case, |case| measurer.measure(case))?;
+                sampled.inspect(|sampled| results.close_sampled(case, session.number, sampled));
                 Ok(())
             }),
         };
-        if let Err(blame) = done {
-            return Ok(Ending::Broke(blame));
+        if let Err(error) = measured {
+            return Ok(fail(results, error));
         }
-        tracker.save()?;
+        results.save()?;
     }
-    if let Err(blame) = profiling.settle(&mut bench, tracker) {
-        return Ok(Ending::Broke(blame));
+    if let Err(error) = kernel.finish(&mut measurer, results) {
+        return Ok(fail(results, error));
     }
-    tracker.save()?;
-    match bench.client.close(plan.timeout) {
-        Ok(()) | Err(LaunchError::Interrupted) => {}
-        Err(error) => {
-            let warning =
-                format!("launch {number}: {error}; its results were saved before and stand");
-            tracker.observer.warning(&warning);
-            tracker.writer.warn(warning);
-        }
+    results.save()?;
+    if let Some(error) = measurer.client.close().err().filter(|error| !error.is_interrupt()) {
+        let warning = format!("launch {number}: {error}; its results were saved before and stand");
+        results.emit(RunEvent::Warning(warning));
     }
-    Ok(Ending::Closed)
+    Ok(LaunchEnd::Closed)
 }
 
-/// Workers that have joined and hold an arena for every open case, after skipping those for which
-/// there is no memory. `None` if there is nothing for these workers to do.
-fn start(
-    plan: &Plan,
-    target: &Target,
-    tracker: &mut CaseTracker,
-    profiles: &Profiles,
-    log: LaunchLog,
-) -> std::result::Result<Option<RankClient>, LaunchError> {
-    let spec = LaunchSpec::new(plan, target.setup.backend);
-    let Joined { mut client, room, gated } =
-        join(plan, target, &spec, &Vec::from_iter(tracker.groups()), profiles, log)?;
-    tracker.gated = gated;
-    let mut by_need = BTreeMap::<u64, Vec<usize>>::new();
-    for case in tracker.all_open() {
-        match tracker.case(case).key.workload().arena_bytes() {
-            need if need > room => tracker.enter_without_figures(
-                case,
-                Status::Skipped,
-                &Machine::short_of_memory(need, room),
-            ),
-            need => by_need.entry(need).or_default().push(case),
-        }
+fn fail(results: &mut RoundResults, CaseError { mut cases, error }: CaseError) -> LaunchEnd {
+    if let (LaunchErrorKind::Declined, Some(&first)) = (error.kind, cases.first()) {
+        cases = results.open();
+        cases.retain(|&case| results.case(case).key.buffers == results.case(first).key.buffers);
+        results.note_progress();
     }
-    let Some((need, largest)) = by_need.pop_last() else { return Ok(None) };
-    match client.step("allocation", Action::Alloc(need), plan.init_timeout) {
-        Err(LaunchError::OutOfMemory(cause)) => {
-            let [need, room] = [need, room].map(units::rough_size);
-            let reason = format!(
-                "needs {need} of memory on each rank, which was refused though {room} seemed free: {cause}"
-            );
-            largest
-                .into_iter()
-                .for_each(|case| tracker.enter_without_figures(case, Status::Skipped, &reason));
-            tracker.note_progress();
-            Ok(None)
-        }
-        allocated => allocated.map(|_| Some(client)),
+    if !error.is_interrupt() {
+        results.fail(&cases, &error);
     }
+    LaunchEnd::Failed(error)
 }

@@ -1,42 +1,33 @@
-//! The coordinator: runs a matrix round by round, and carries on whatever its workers do.
+//! The coordinator: runs a matrix round by round, and continues when workers fail.
 
-mod attempts;
+mod events;
 mod external;
-mod join;
+mod group;
 mod kernel;
 mod launch;
 mod measure;
-mod mpi;
 mod prepare;
-mod probe;
+mod recorder;
+mod results;
+mod retry;
 mod rows;
+mod target;
 mod trace;
 mod tracker;
 
 use std::collections::BTreeMap;
 
-use attempts::Attempts;
-pub use prepare::PreparedRun;
+use group::GroupRunner;
 use prepare::Runner;
-pub use probe::{Target, backends, candidates, probe};
+pub use prepare::{PreparedRun, backends, candidates, probe};
+pub use recorder::Observer;
+use recorder::Recorder;
 
 use crate::error::Result;
-use crate::matrix::{Case, Cause};
+use crate::matrix::Cause;
 use crate::model::{Outcome, ReplicateRow, Status};
 use crate::plan::Plan;
 use crate::store::Writer;
-
-/// Launches in a row that may finish nothing before their group is given up.
-const ATTEMPTS: u32 = 2;
-
-/// Is told how the run is going. It is never called while anything is being timed.
-pub trait Observer {
-    fn tracing(&mut self, ranks: &str);
-    fn launching(&mut self, replicate: u32, variant: &str, ranks: &str);
-    fn working_on(&mut self, replicate: u32, case: &Case);
-    fn finished(&mut self, case: &Case, row: &ReplicateRow);
-    fn warning(&mut self, text: &str);
-}
 
 /// Measures every replicate that the writer still wants. Failed cases are results, not errors.
 pub fn run(
@@ -46,56 +37,45 @@ pub fn run(
     observer: &mut dyn Observer,
 ) -> Result<()> {
     skip_what_no_longer_fits(plan, prepared, writer)?;
-    if plan.trace && !writer.run().is_traced() {
-        trace::run(prepared, writer, observer)?;
+    let needs_trace = plan.trace && !writer.run().is_traced();
+    let sink = &mut Recorder::new(writer, observer);
+    if needs_trace {
+        let trace = trace::run(prepared, sink)?;
+        sink.save_trace(&trace)?;
     }
     let mut unstartable = BTreeMap::new();
     for replicate in 1..=plan.replicates {
-        for entry in prepared.round(replicate) {
-            let (plan, variant) = (&entry.plan, &entry.variant.name);
-            let target = match &entry.runner {
-                Runner::Backend(target) => target,
-                Runner::Command(command, matrix) => {
-                    external::round((plan, command, matrix), replicate, writer, observer)?;
-                    continue;
+        for variant in prepared.round(replicate) {
+            match &variant.runner {
+                Runner::Backend(target) => {
+                    let unstartable = unstartable.entry(&variant.variant.name).or_default();
+                    let mut runner = GroupRunner { target, replicate, unstartable, sink };
+                    target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))?;
                 }
-            };
-            let unstartable = unstartable.entry(variant).or_default();
-            let mut attempts = Attempts { plan, target, replicate, unstartable, writer, observer };
-            target
-                .matrix
-                .round(replicate)
-                .into_iter()
-                .try_for_each(|groups| attempts.run(groups))?;
+                Runner::Command(command, matrix) => {
+                    external::round((&variant.plan, command, matrix), replicate, sink)?;
+                }
+            }
         }
     }
     Ok(())
 }
 
-/// When a run is resumed there may be less free memory than when it was planned. The cases that
-/// need something broken get their rows here too.
+/// A resumed run may have less free memory than when it was planned. The cases that need a broken
+/// component get their rows here too.
 fn skip_what_no_longer_fits(
     plan: &Plan,
     prepared: &PreparedRun,
     writer: &mut Writer,
 ) -> Result<()> {
     let mut outcomes = Vec::new();
-    for (case, skip) in prepared.skipped().filter(|(case, _)| writer.plans(case.id)) {
+    for (case, skip) in prepared.skipped() {
         let status = if skip.cause == Cause::Broken { Status::Failed } else { Status::Skipped };
-        outcomes.extend(
-            (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).map(
-                |replicate| Outcome {
-                    replicate: ReplicateRow::without_figures(
-                        case.id,
-                        replicate,
-                        status,
-                        skip.reason.clone(),
-                    ),
-                    samples: Vec::new(),
-                    ranks: Vec::new(),
-                },
-            ),
-        );
+        for replicate in (1..=plan.replicates).filter(|&it| writer.wants(case.id, it)) {
+            let row =
+                ReplicateRow::without_figures(case.id, replicate, status, skip.reason.clone());
+            outcomes.push(Outcome { replicate: row, samples: Vec::new(), ranks: Vec::new() });
+        }
     }
     writer.append(&outcomes)
 }

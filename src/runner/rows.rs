@@ -6,7 +6,7 @@ use super::measure::{self, Sampled, Warmed};
 use crate::analysis::stats::Sorted;
 use crate::matrix::{Case, Machine, RankLocation};
 use crate::model::units::stored;
-use crate::model::{BenchMode, Outcome, RankRow, ReplicateRow, SampleRow, Status, text};
+use crate::model::{Outcome, RankRow, ReplicateRow, SampleRow, Status, text};
 
 /// One call in kernel mode.
 pub struct ProfiledCall {
@@ -15,48 +15,41 @@ pub struct ProfiledCall {
     pub us: Vec<f64>,
 }
 
-pub struct Rows<'a> {
+pub struct RowBuilder<'a> {
     pub machine: &'a Machine,
     pub case: &'a Case,
     pub replicate: u32,
     pub launch: Option<u32>,
     /// The ranks that the case's time comes from.
     pub locations: &'a [RankLocation],
-    /// From the numbers of the first lane's sessions to this case's. It wraps.
+    /// Added, with wrapping, to a session number of the launch's first group.
     pub session_offset: u32,
 }
 
-impl Rows<'_> {
+impl RowBuilder<'_> {
     pub fn without_figures(&self, status: Status, reason: &str) -> Outcome {
         self.outcome(self.blank(status, text::cell(reason)), Vec::new(), |_| Vec::new())
     }
 
-    /// `places` are those of the case's ranks in each sample.
-    pub fn sampled(
-        &self,
-        session: u32,
-        sampled: &Sampled,
-        places: Range<usize>,
-        gated: bool,
-    ) -> Outcome {
-        let samples = || sampled.samples.iter().map(|sample| &sample[places.clone()]);
+    /// `indices` are those of the case's ranks in each sample.
+    pub fn sampled(&self, session: u32, sampled: &Sampled, indices: Range<usize>) -> Outcome {
+        let samples = || sampled.samples.iter().map(|sample| &sample[indices.clone()]);
         let rows = samples().zip(1..).map(|(sample, number)| {
-            let (place, timing) = measure::slowest(sample);
+            let (index, timing) = measure::slowest(sample);
             let host_us = sample.iter().map(|timing| timing.host_us).fold(0.0, f64::max);
             SampleRow {
                 host_us: Some(stored(host_us)),
-                slowest_rank: Some(self.locations[place].rank),
+                slowest_rank: Some(self.locations[index].rank),
                 ..self.sample(session, number, timing.total_us)
             }
         });
-        let (rows, key) = (Vec::from_iter(rows), &self.case.key);
-        let is_event = key.bench_mode == BenchMode::Event;
+        let rows = Vec::from_iter(rows);
         let row = ReplicateRow {
             calls: Some(sampled.calls),
-            gated: is_event.then_some(gated && key.workload().fits_behind_gate()),
+            gated: sampled.gated,
             ..self.good(sampled.warmed, &rows)
         };
-        self.outcome(row, rows, |place| samples().map(|sample| sample[place].total_us).collect())
+        self.outcome(row, rows, |index| samples().map(|sample| sample[index].total_us).collect())
     }
 
     /// Where the case is of several communicators, the slowest counts.
@@ -64,17 +57,17 @@ impl Rows<'_> {
         &self,
         warmed: Warmed,
         records: &[ProfiledCall],
-        places: Range<usize>,
+        indices: Range<usize>,
     ) -> Outcome {
         let size = self.case.key.num_devices as usize;
         let own =
-            || records.iter().map(|record| &record.us[places.start / size..places.end / size]);
+            || records.iter().map(|record| &record.us[indices.start / size..indices.end / size]);
         let rows = records.iter().zip(own()).zip(1..).map(|((record, own), number)| {
             self.sample(record.session, number, own.iter().copied().fold(0.0, f64::max))
         });
         let rows = Vec::from_iter(rows);
-        self.outcome(self.good(warmed, &rows), rows, |place| {
-            own().filter(|_| place % size == 0).map(|own| own[place / size]).collect()
+        self.outcome(self.good(warmed, &rows), rows, |index| {
+            own().filter(|_| index % size == 0).map(|own| own[index / size]).collect()
         })
     }
 
@@ -119,7 +112,7 @@ impl Rows<'_> {
         }
     }
 
-    /// `times_of` gives the samples of the rank at a place among the case's.
+    /// `times_of` gives the samples of the rank at an index among the case's ranks.
     fn outcome(
         &self,
         row: ReplicateRow,
@@ -127,8 +120,8 @@ impl Rows<'_> {
         times_of: impl Fn(usize) -> Vec<f64>,
     ) -> Outcome {
         let ranks = self.locations.iter().enumerate().map(
-            |(place, &RankLocation { rank, node, device })| {
-                let durations = times_of(place).into_iter().map(|us| self.duration_us(us));
+            |(index, &RankLocation { rank, node, device })| {
+                let durations = times_of(index).into_iter().map(|us| self.duration_us(us));
                 let times = Sorted::new(durations.collect());
                 RankRow {
                     case_id: row.case_id,
@@ -150,7 +143,7 @@ impl Rows<'_> {
     }
 }
 
-/// Across nodes only a host's slowest rank is kept, since 768 rows a replicate would swamp a run.
+/// Across nodes only a host's slowest rank is kept, since 768 rows a replicate would make a run too large.
 fn slowest_of_each_host(ranks: Vec<RankRow>) -> Vec<RankRow> {
     if ranks.iter().all(|row| row.host == ranks[0].host) {
         return ranks;

@@ -1,4 +1,4 @@
-//! Runs an outside command. As a worker's child it has a launch's environment and log, and it
+//! Runs an external command. As a worker's child it has a launch's environment and log, and it
 //! ends with the worker whatever happens to the coordinator.
 
 use std::io::{self, PipeReader, Read, Write};
@@ -6,33 +6,20 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
-use serde::{Deserialize, Serialize};
 
+use crate::protocol::wire::{CommandExit, CommandResult};
 use crate::system::program;
 
-/// A result is only looked for in all of the output, since the rest could contradict it.
+/// More output is an error, not cut off: the rest could hold a different result.
 const MOST_OUTPUT_BYTES: usize = 16 << 20;
-const BETWEEN_LOOKS: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct CommandResult {
-    pub end: CommandExit,
-    /// Standard output and standard error together.
-    pub output: String,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub enum CommandExit {
-    Succeeded,
-    Overdue,
-    Failed(String),
-}
+const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 pub fn run(arguments: &[String], timeout: Duration) -> CommandResult {
     let mut output = Vec::new();
     let end = watch(arguments, Instant::now() + timeout, &mut output).unwrap_or_else(|error| {
         let one_string = arguments.len() == 1 && arguments[0].contains(' ');
-        let hint = if one_string { "; no shell runs it, so list each argument apart" } else { "" };
+        let hint =
+            if one_string { "; no shell runs it, so list each argument separately" } else { "" };
         CommandExit::Failed(format!("cannot be run: {error}{hint}"))
     });
     CommandResult { end, output: String::from_utf8_lossy(&output).into_owned() }
@@ -46,7 +33,7 @@ fn watch(arguments: &[String], deadline: Instant, output: &mut Vec<u8>) -> io::R
     command.args(arguments).stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed);
     let mut child = command.spawn()?;
     loop {
-        // The end of the pipe is no sign: something that the command left behind may hold it open.
+        // The pipe may stay open after the command ends, if it has left a child running.
         let status = child.try_wait()?;
         take(&pipe, output);
         return Ok(match status {
@@ -55,11 +42,11 @@ fn watch(arguments: &[String], deadline: Instant, output: &mut Vec<u8>) -> io::R
             }
             Some(status) if status.success() => CommandExit::Succeeded,
             Some(status) => CommandExit::Failed(program::describe(status)),
-            None if Instant::now() >= deadline => CommandExit::Overdue,
+            None if Instant::now() >= deadline => CommandExit::TimedOut,
             None => {
                 let _ = rustix::event::poll(
                     &mut [PollFd::new(&pipe, PollFlags::IN)],
-                    Some(&BETWEEN_LOOKS),
+                    Some(&POLL_INTERVAL),
                 );
                 continue;
             }

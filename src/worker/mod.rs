@@ -1,21 +1,20 @@
-//! The process of one rank, or of a node's ranks with a thread for each. A rank obeys the
-//! coordinator in the same way on every back end.
+//! The process of one rank, or of a node's ranks with a thread for each. A rank serves the
+//! coordinator's requests in the same way on every back end.
 
 mod channel;
-pub mod external;
+mod external;
 mod rank;
 mod verify;
 
-use crate::protocol::wire::{Action, Probe, Reply, Request};
-use channel::Channel;
-pub use channel::hand_over;
+use channel::{Channel, unexpected};
 
 use crate::backend::{self, Backend, Fault, Result, Setup};
 use crate::error::{self, Error};
 use crate::model::Stack;
+use crate::protocol::wire::{Action, Probe, Reply, Request};
 use crate::system::{self, variables};
 
-/// That of a main thread, which the vendors' libraries are tested on.
+/// The stack size of a main thread, which the vendors' libraries are tested on.
 const STACK_BYTES: usize = 8 << 20;
 
 pub fn serve() -> error::Result<()> {
@@ -42,11 +41,11 @@ fn serve_rank(mut channel: Channel) {
         Action::Open(setup, rank_info, profile_folder) => backend_of(&setup)
             .and_then(|backend| backend.open(&setup, rank_info, &mut channel))
             .and_then(|device| rank::serve(device, rank_info, &profile_folder, &mut channel)),
-        other => Err(out_of_turn(&other)),
+        other => Err(unexpected(&other)),
     };
     match last_reply {
         Ok(reply) => channel.send(&reply),
-        Err(fault) => channel.give_up(fault),
+        Err(fault) => channel.report_and_wait(fault),
     }
 }
 
@@ -64,9 +63,5 @@ fn probe(setup: &Setup, named: &[String]) -> Result<Reply> {
 
 fn backend_of(setup: &Setup) -> Result<&'static dyn Backend> {
     backend::named(setup.backend)
-        .ok_or_else(|| Fault::Call(format!("`{}` is no back end", setup.backend)))
-}
-
-fn out_of_turn(action: &Action) -> Fault {
-    Fault::Call(format!("an order came out of turn: {action:?}"))
+        .ok_or_else(|| Fault::Call(format!("`{}` is not a back end", setup.backend)))
 }

@@ -5,8 +5,7 @@ use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::channel::Channel;
-use super::out_of_turn;
+use super::channel::{Channel, unexpected};
 use super::verify::Arena;
 use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
 use crate::model::{BenchMode, Buffers, Task, Workload};
@@ -26,7 +25,7 @@ struct Rank<'a> {
     profile_folder: &'a Path,
 }
 
-/// Obeys orders until `Close`, and returns the reply to that.
+/// Serves requests until `Close`, and returns the reply to that.
 pub fn serve(
     device: Box<dyn Device>,
     rank_info: RankInfo,
@@ -47,19 +46,19 @@ pub fn serve(
         profile_folder,
     };
     loop {
-        let order = rank.channel.receive();
-        rank.device.set_timeout(order.timeout);
-        if matches!(order.action, Action::Close) {
+        let request = rank.channel.receive();
+        rank.device.set_timeout(request.timeout);
+        if matches!(request.action, Action::Close) {
             break;
         }
-        let reply = rank.obey(order)?;
+        let reply = rank.handle(request)?;
         rank.channel.send(&reply);
     }
     ManuallyDrop::into_inner(device).release().map(|()| Reply::Done)
 }
 
 impl Rank<'_> {
-    fn obey(&mut self, Request { action, timeout }: Request) -> Result<Reply> {
+    fn handle(&mut self, Request { action, timeout }: Request) -> Result<Reply> {
         let done = |()| Reply::Done;
         match action {
             Action::Alloc(bytes) => self.device.alloc(bytes).map(done),
@@ -94,7 +93,7 @@ impl Rank<'_> {
                     _ => profiler.collect(timeout).map(Reply::Collected),
                 }
             }
-            other => Err(out_of_turn(&other)),
+            other => Err(unexpected(&other)),
         }
     }
 
@@ -152,19 +151,19 @@ impl Rank<'_> {
                 arena.check_collectives(&Vec::from_iter(workload.works(rank)), patterns, salt)?
             }
         };
-        Ok(wrong.map_or(Reply::Done, Reply::Wrong))
+        Ok(Reply::Checked(wrong))
     }
 
     fn capture(&mut self) -> Result<Reply> {
         let (_, slot, _) = self.current()?;
-        self.meet()?;
+        self.synchronize()?;
         let start = Instant::now();
         let nodes = self.device.capture(slot)?;
         Ok(Reply::Captured(Capture { us: microseconds(start.elapsed()), nodes }))
     }
 
-    /// Returns when every rank has come, with the device idle.
-    fn meet(&mut self) -> Result<()> {
+    /// Returns when every rank has reached this point, with the device idle.
+    fn synchronize(&mut self) -> Result<()> {
         self.device.align()?;
         self.device.wait()
     }
@@ -173,7 +172,7 @@ impl Rank<'_> {
     /// may connect or load kernels in them, which a held stream would block.
     fn call(&mut self, passes: u64) -> Result<Reply> {
         let (_, slot, _) = self.current()?;
-        self.meet()?;
+        self.synchronize()?;
         let start = Instant::now();
         (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
         self.device.wait()?;
@@ -192,7 +191,7 @@ impl Rank<'_> {
                 self.device.align()?;
             } else {
                 // As in nccl-tests, a batch starts on an idle device and pays for its launches.
-                self.meet()?;
+                self.synchronize()?;
             }
             let device = &mut *self.device;
             let start = device.mark(Mark::Start)?;

@@ -56,6 +56,8 @@ fn a_stopped_worker_times_out_and_is_named() {
 
 #[test]
 fn an_interrupt_saves_reports_and_exits_130() {
+    // Under nohup a child would inherit an ignored SIGHUP. A handler is not inherited.
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, Default::default()).unwrap();
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let sandbox = Sandbox::new();
         let (run, workers) = under_way(&sandbox, &[]);

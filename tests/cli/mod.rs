@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod debug_log;
 mod faults;
 mod help;
 mod manual;

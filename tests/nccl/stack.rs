@@ -84,9 +84,11 @@ fn auto_takes_nccl_where_a_case_fits_and_never_hides_a_broken_driver() {
     let plan = format!("{BRIEF}{ONE_CASE}");
     let auto = |sandbox: &Sandbox| sandbox.run(&plan, &["--backend", "auto"]);
     auto(&gpus()).exits(0).says(&["auto chose nccl", "hccl is absent"]);
-    auto(&gpus().with("STANDIN_DEVICES", "1"))
-        .exits(0)
-        .says(&["auto chose host", "no case fits nccl"]);
+    auto(&gpus().with("STANDIN_DEVICES", "1")).exits(4).says(&[
+        "has accelerators",
+        "no case fits nccl",
+        "--backend host",
+    ]);
     auto(&gpus().with("CUDA_VISIBLE_DEVICES", ""))
         .exits(0)
         .says(&["auto chose host", "nccl is absent"]);

@@ -1,10 +1,18 @@
-//! A plan's variants, each fitted to this machine.
+//! A plan's variants, each with its back end, nodes and matrix.
 
-use super::{Target, external, probe};
+mod choose;
+mod mpi;
+mod probe;
+
+pub use choose::{backends, candidates};
+pub use probe::probe;
+
+use super::external;
+use super::target::Target;
 use crate::analysis::uneven;
 use crate::cluster::Site;
 use crate::error::{Error, Result};
-use crate::matrix::{Case, Machine, Matrix, Skip};
+use crate::matrix::{Case, Matrix, Skip};
 use crate::model::{DEFAULT_VARIANT, Stack, text};
 use crate::plan::{ExternalCommand, Plan, Variant};
 
@@ -28,10 +36,10 @@ impl PreparedRun {
     pub fn fit(plan: &Plan, site: &mut Site) -> Result<Self> {
         let variants = plan.all_variants();
         let plans: Vec<_> = variants.iter().map(|variant| plan.only(variant)).collect();
-        let mut target = Vec::new();
+        let mut targets = Vec::new();
         for (variant, plan) in variants.iter().zip(&plans) {
-            let own = variant.external.is_none().then(|| probe::fit(plan, site)).transpose();
-            target.push(own.map_err(|error| match error {
+            let own = variant.external.is_none().then(|| choose::target(plan, site)).transpose();
+            targets.push(own.map_err(|error| match error {
                 Error::Machine(cause) if variants.len() > 1 => {
                     Error::Machine(format!("variant {}: {cause}", variant.name))
                 }
@@ -39,14 +47,14 @@ impl PreparedRun {
             })?);
         }
         // A command's cases must have the tiers of those that they are compared with.
-        let machine = target.iter().flatten().next().map(|target| target.machine.outline());
-        let machine = machine.unwrap_or_else(Machine::default);
+        let machine = targets.iter().flatten().next().map(|target| target.machine.outline());
+        let machine = machine.unwrap_or_default();
         let (mut prepared, mut next_session) = (Vec::new(), 1);
-        for ((variant, plan), target) in variants.into_iter().zip(plans).zip(target) {
+        for ((variant, plan), target) in variants.into_iter().zip(plans).zip(targets) {
             let mut runner = match (target, variant.external.clone()) {
                 (Some(target), _) => Runner::Backend(Box::new(target)),
                 (None, external) => Runner::Command(
-                    external.expect("a variant without a command was fitted"),
+                    external.expect("a variant without a command has a target"),
                     Matrix::new(&plan, &machine)?,
                 ),
             };
@@ -84,7 +92,7 @@ impl PreparedRun {
         })
     }
 
-    /// That of the first variant with a back end, which knows the machine.
+    /// The grid of the first variant with a back end, which knows the machine.
     pub fn grid_shape(&self) -> Vec<u32> {
         let known = self.target().next().map(|target| &target.matrix);
         known.unwrap_or(self.variants[0].matrix()).grid_shape.clone()
@@ -99,7 +107,7 @@ impl PreparedRun {
 
     /// One for each variant and node.
     pub fn stacks(&self) -> Vec<Stack> {
-        let of_entrant = |entry: &PreparedVariant| {
+        let of_variant = |entry: &PreparedVariant| {
             let stacks = match &entry.runner {
                 Runner::Backend(target) => target.stacks.clone(),
                 Runner::Command(..) => vec![external::stack(&entry.plan)],
@@ -108,17 +116,17 @@ impl PreparedRun {
             let variant = name.filter(|name| self.variants.len() > 1 || name != DEFAULT_VARIANT);
             stacks.into_iter().map(move |stack| Stack { variant: variant.clone(), ..stack })
         };
-        self.variants.iter().flat_map(of_entrant).collect()
+        self.variants.iter().flat_map(of_variant).collect()
     }
 
     /// What a reader of the results must know of the nodes and the commands.
     pub fn cautions(&self) -> Vec<String> {
-        let of_entrant = |entry: &PreparedVariant| match &entry.runner {
-            Runner::Command(command, matrix) => external::blind_spot(command, matrix),
+        let of_variant = |entry: &PreparedVariant| match &entry.runner {
+            Runner::Command(command, matrix) => external::ambiguous_cases(command, matrix),
             Runner::Backend(_) => None,
         };
         let uneven = uneven::between_nodes(&self.stacks()).into_iter().map(|it| it.to_string());
-        uneven.chain(self.variants.iter().filter_map(of_entrant)).collect()
+        uneven.chain(self.variants.iter().filter_map(of_variant)).collect()
     }
 }
 

@@ -2,22 +2,20 @@
 
 use std::path::Path;
 
-use super::Target;
-use super::join::{Profiles, join};
+use super::probe::probe;
 use crate::cluster::Style;
 use crate::error::{Error, Result};
 use crate::model::{LauncherKind, ProcessModel, Stack, text};
 use crate::plan::Plan;
-use crate::process::LaunchLog;
-use crate::protocol::LaunchError;
-use crate::protocol::LaunchSpec;
+use crate::runner::events::LaunchFiles;
+use crate::runner::target::Target;
 
 /// The release and the path of the library that a probe has found.
 fn library(stack: &Stack) -> [&str; 2] {
     [&stack.versions, &stack.libraries].map(|facts| facts.get("mpi").map_or("", String::as_str))
 }
 
-/// That of the library's own launcher.
+/// The style of the library's own launcher.
 pub fn style(stack: &Stack) -> Style {
     if library(stack)[0].contains("Open MPI") { Style::OpenMpi } else { Style::Hydra }
 }
@@ -32,7 +30,7 @@ pub fn with_launcher(plan: &Plan) -> Result<Plan> {
     }
     let mut plan = plan.clone();
     if plan.launcher.kind != LauncherKind::Srun && plan.launcher.program.is_none() {
-        let probe = super::probe(&plan, plan.backend)?;
+        let probe = probe(&plan, plan.backend)?;
         match probe.capabilities {
             Ok(_) => plan.launcher.program = Some(own_launcher(&probe.stack)?),
             Err(unavailable) => {
@@ -68,21 +66,20 @@ fn own_launcher(stack: &Stack) -> Result<String> {
 }
 
 /// Starts two ranks, since under another MPI's launcher each would run alone, and look fast.
-pub fn rehearse(plan: &Plan, target: &Target) -> Result<()> {
+pub fn check_launcher(target: &Target) -> Result<()> {
     if target.matrix.runnable().all(|case| case.key.num_devices < 2) {
         return Ok(());
     }
     let machine = &target.machine;
     let next_node = machine.ranks_per_node().filter(|_| target.stacks.len() > 1);
     let locations = machine.locations([0, next_node.unwrap_or(1)].into_iter());
-    let spec = LaunchSpec::new(plan, plan.backend);
-    match join(plan, target, &spec, &[&locations], &Profiles::None, LaunchLog::nowhere()) {
+    match target.join(&target.spec(), &[&locations], LaunchFiles::none()) {
         // The timed launches will report a fault at shutdown.
-        Ok(joined) => joined.client.close(plan.timeout).or(Ok(())),
-        Err(LaunchError::Interrupted) => Err(Error::Interrupted),
+        Ok((client, _)) => client.close().or(Ok(())),
+        Err(error) if error.is_interrupt() => Err(Error::Interrupted),
         Err(error) => {
             let [release, path] = library(&target.stacks[0]);
-            let launcher = plan.launcher.program.as_deref().unwrap_or("srun");
+            let launcher = target.plan.launcher.program.as_deref().unwrap_or("srun");
             Err(Error::Machine(format!(
                 "{launcher} could not start two ranks of {release} ({path}): {error}\n\
                  `library` and the launcher must be of one MPI; srun also needs the right `--mpi`"

@@ -1,0 +1,164 @@
+//! One typed method for each request. Each names its phase, for messages, and chooses its timeout.
+
+use std::time::Duration;
+
+use super::client::{RankClient, Result, Timeouts};
+use crate::backend::Profile;
+use crate::model::{BenchMode, Buffers, KernelLaunch, WorkItem, Workload};
+use crate::process::LaunchLog;
+use crate::protocol::LaunchSpec;
+use crate::protocol::wire::{Action, Capture, CommandResult, Probe, Reply, Timing};
+
+const EXPORTING: &str = "exporting the profile";
+
+/// The function that takes a value from the expected kinds of reply.
+macro_rules! expect {
+    ($($reply:pat => $value:expr),+) => {
+        |reply| match reply {
+            $($reply => Some($value),)+
+            _ => None,
+        }
+    };
+}
+
+/// What holds for all ranks once they have joined their communicators.
+pub struct Joined {
+    /// The memory that every rank can still have.
+    pub free_bytes: u64,
+    /// Whether every device can hold its stream.
+    pub gated: bool,
+}
+
+impl RankClient {
+    /// Runs an external command under one worker on this node.
+    pub fn run_command(
+        spec: &LaunchSpec,
+        arguments: Vec<String>,
+        log: LaunchLog,
+        timeouts: Timeouts,
+    ) -> Result<CommandResult> {
+        let mut client = Self::start_one(spec, Action::Command(arguments), log, timeouts)?;
+        let result = expect!(Reply::CommandResult(result) => result);
+        Ok(client.ask("the command", [], timeouts.step, result)?.swap_remove(0))
+    }
+
+    /// The replies of workers that were started to probe.
+    pub fn probes(mut self) -> Result<Vec<Probe>> {
+        self.ask("the probe", [], self.timeouts.init, expect!(Reply::Probed(probe) => *probe))
+    }
+
+    /// Every `group_size` ranks in a row make one communicator.
+    pub fn join(&mut self, group_size: usize) -> Result<Joined> {
+        let timeout = self.timeouts.init;
+        let id = expect!(Reply::CommunicatorId(id) => id);
+        let ids = self.ask("start-up (opening the device)", [], timeout, id)?;
+        // An ID may be some kilobytes, so a single group gets one request for all ranks.
+        let requests = if ids.len() == group_size { 1 } else { ids.len() };
+        let actions =
+            (0..requests).map(|index| Action::Join(ids[index - index % group_size].clone()));
+        let joined = expect!(Reply::Joined { free_bytes, gated } => Joined { free_bytes, gated });
+        let all = self.ask("start-up (joining the communicator)", actions, timeout, joined)?;
+        Ok(Joined {
+            free_bytes: all.iter().map(|rank| rank.free_bytes).fold(u64::MAX, u64::min),
+            gated: all.iter().all(|rank| rank.gated),
+        })
+    }
+
+    pub fn allocate(&mut self, bytes: u64) -> Result<()> {
+        self.tell("allocation", Action::Alloc(bytes), self.timeouts.init)
+    }
+
+    /// Starts a session. Nothing earlier stays prepared.
+    pub fn begin(&mut self, buffers: Buffers) -> Result<()> {
+        let phase = format!("setting up {buffers} buffers");
+        self.tell(&phase, Action::Begin(buffers), self.timeouts.step)
+    }
+
+    pub fn fill(&mut self, workload: Workload, salt: u64) -> Result<()> {
+        self.tell("filling the buffers", Action::Fill(workload, salt), self.timeouts.step)
+    }
+
+    pub fn zero(&mut self, bytes: u64) -> Result<()> {
+        self.tell("clearing the buffers", Action::Zero(bytes), self.timeouts.step)
+    }
+
+    /// One pass. Returns the slowest rank's microseconds.
+    pub fn call(&mut self, phase: &str, timeout: Duration) -> Result<f64> {
+        self.slowest_us(phase, Action::Call, timeout)
+    }
+
+    /// Returns the slowest rank's microseconds for all the calls.
+    pub fn warm_up(&mut self, calls: u32) -> Result<f64> {
+        self.slowest_us("warm-up", Action::Warm { calls }, self.timeouts.step)
+    }
+
+    /// The slowest rank's time, and the first rank's nodes.
+    pub fn capture(&mut self) -> Result<Capture> {
+        let capture = expect!(Reply::Captured(capture) => capture);
+        let all =
+            self.ask("capturing the graph", [Action::Capture], self.timeouts.step, capture)?;
+        Ok(Capture { us: all.iter().map(|rank| rank.us).fold(0.0, f64::max), ..all[0] })
+    }
+
+    /// Each rank whose output is wrong, with its first wrong element.
+    pub fn check(&mut self) -> Result<Vec<(u32, String)>> {
+        let checked = expect!(Reply::Checked(wrong) => wrong);
+        let all = self.ask("checking the output", [Action::Check], self.timeouts.step, checked)?;
+        Ok(self.ranks.iter().zip(all).filter_map(|(&rank, wrong)| Some((rank, wrong?))).collect())
+    }
+
+    /// For each sample, every rank's timing.
+    pub fn sample(
+        &mut self,
+        mode: BenchMode,
+        calls: u32,
+        samples: u32,
+    ) -> Result<Vec<Vec<Timing>>> {
+        let (action, timeout) = (Action::Sample { mode, calls, samples }, self.timeouts.step);
+        let all = self.ask("sampling", [action], timeout, expect!(Reply::Sampled(own) => own))?;
+        Ok((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect())
+    }
+
+    /// Returns whether the profiler exports slowly.
+    pub fn start_profiler(&mut self) -> Result<bool> {
+        let slow =
+            expect!(Reply::Profiling { exports_slowly } => exports_slowly, Reply::Done => false);
+        Ok(self.ask("starting the profiler", [Action::StartProfile], self.timeouts.step, slow)?[0])
+    }
+
+    /// Makes so many calls of each workload, and stops the profiler.
+    pub fn profile(&mut self, calls: &[(Workload, u32)]) -> Result<()> {
+        self.tell("the profiled calls", Action::Burst(calls.into()), self.timeouts.step)?;
+        self.tell("stopping the profiler", Action::StopProfile, self.timeouts.step)
+    }
+
+    /// The profile of each group, with the rank that recorded it.
+    pub fn collect_profiles(&mut self) -> Result<Vec<(u32, Profile)>> {
+        let profile = expect!(Reply::Collected(profile) => Some(profile), Reply::Done => None);
+        let all = self.ask(EXPORTING, [Action::Collect], self.timeouts.init, profile)?;
+        Ok(self.ranks.iter().zip(all).filter_map(|(&rank, own)| Some((rank, own?))).collect())
+    }
+
+    /// The first rank's kernels in the last profiled session.
+    pub fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
+        let kernels = expect!(Reply::Kernels(kernels) => kernels, Reply::Done => Vec::new());
+        Ok(self.ask(EXPORTING, [Action::Kernels], self.timeouts.init, kernels)?.swap_remove(0))
+    }
+
+    /// What the first rank's library logged of the last call or capture.
+    pub fn work_items(&mut self) -> Result<Vec<WorkItem>> {
+        let (items, timeout) = (expect!(Reply::WorkItems(items) => items), self.timeouts.step);
+        Ok(self
+            .ask("reading the library's log", [Action::WorkItems], timeout, items)?
+            .swap_remove(0))
+    }
+
+    fn tell(&mut self, phase: &str, action: Action, timeout: Duration) -> Result<()> {
+        self.ask(phase, [action], timeout, expect!(Reply::Done => ())).map(drop)
+    }
+
+    fn slowest_us(&mut self, phase: &str, action: Action, timeout: Duration) -> Result<f64> {
+        let all = self.ask(phase, [action], timeout, expect!(Reply::Took { us } => us))?;
+        Ok(all.into_iter().fold(0.0, f64::max))
+    }
+}

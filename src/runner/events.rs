@@ -1,0 +1,73 @@
+//! What launches report, and what they may ask of the run.
+
+use std::path::PathBuf;
+
+use crate::error::Result;
+use crate::matrix::Case;
+use crate::model::{CaseId, Outcome};
+use crate::process::LaunchLog;
+
+/// No event is emitted while a rank is timing anything.
+pub enum RunEvent<'a> {
+    Tracing {
+        ranks: &'a str,
+    },
+    Launching {
+        replicate: u32,
+        variant: &'a str,
+        ranks: &'a str,
+    },
+    WorkingOn {
+        replicate: u32,
+        case: &'a Case,
+    },
+    /// It is kept until the next [`EventSink::save`].
+    Finished(&'a Case, Box<Outcome>),
+    /// For the terminal only.
+    Retrying(String),
+    /// For the terminal and the manifest.
+    Warning(String),
+}
+
+/// Where one launch's output goes.
+pub struct LaunchFiles {
+    pub number: u32,
+    pub log: LaunchLog,
+    pub profiles: Profiles,
+}
+
+/// Whether the first rank of each group will run a profiler, and where its files go.
+pub enum Profiles {
+    None,
+    /// To a folder on that rank's node, which is removed after the launch.
+    Temporary,
+    /// To this folder from the coordinator's own workers. Other nodes keep theirs.
+    Kept(PathBuf),
+}
+
+/// Which profiles a launch is to record.
+#[derive(Clone, Copy)]
+pub enum Profiling {
+    Off,
+    On { keep: bool },
+}
+
+/// An error from it ends the run, as a full disk does.
+pub trait EventSink {
+    fn emit(&mut self, event: RunEvent);
+
+    /// Writes the finished cases to disk.
+    fn save(&mut self) -> Result<()>;
+
+    /// Whether the run has yet to save this replicate.
+    fn wants(&self, case: CaseId, replicate: u32) -> bool;
+
+    fn next_launch(&mut self, profiling: Profiling) -> Result<LaunchFiles>;
+}
+
+impl LaunchFiles {
+    /// For a launch that is not part of the run.
+    pub fn none() -> Self {
+        Self { number: 0, log: LaunchLog::discarding(), profiles: Profiles::None }
+    }
+}

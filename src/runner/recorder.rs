@@ -1,0 +1,78 @@
+//! Passes the events of all launches to the run directory and to the terminal.
+
+use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
+use crate::error::Result;
+use crate::matrix::Case;
+use crate::model::{CaseId, Outcome, ReplicateRow, Trace};
+use crate::process::LaunchLog;
+use crate::store::Writer;
+
+/// Is told how the run is going. It is never called while anything is being timed.
+pub trait Observer {
+    fn tracing(&mut self, ranks: &str);
+    fn launching(&mut self, replicate: u32, variant: &str, ranks: &str);
+    fn working_on(&mut self, replicate: u32, case: &Case);
+    fn finished(&mut self, case: &Case, row: &ReplicateRow);
+    fn warning(&mut self, text: &str);
+}
+
+/// The only user of the writer and the observer while launches run.
+pub struct Recorder<'a> {
+    writer: &'a mut Writer,
+    observer: &'a mut dyn Observer,
+    unsaved: Vec<Outcome>,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(writer: &'a mut Writer, observer: &'a mut dyn Observer) -> Self {
+        Self { writer, observer, unsaved: Vec::new() }
+    }
+
+    pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
+        self.writer.save_trace(trace)
+    }
+}
+
+impl EventSink for Recorder<'_> {
+    fn emit(&mut self, event: RunEvent) {
+        match event {
+            RunEvent::Tracing { ranks } => self.observer.tracing(ranks),
+            RunEvent::Launching { replicate, variant, ranks } => {
+                self.observer.launching(replicate, variant, ranks)
+            }
+            RunEvent::WorkingOn { replicate, case } => {
+                tracing::debug!(replicate, "case {}", case.key);
+                self.observer.working_on(replicate, case)
+            }
+            RunEvent::Finished(case, outcome) => {
+                self.observer.finished(case, &outcome.replicate);
+                self.unsaved.push(*outcome);
+            }
+            RunEvent::Retrying(text) => self.observer.warning(&text),
+            RunEvent::Warning(text) => {
+                self.observer.warning(&text);
+                self.writer.warn(text);
+            }
+        }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.writer.append(&std::mem::take(&mut self.unsaved))
+    }
+
+    fn wants(&self, case: CaseId, replicate: u32) -> bool {
+        self.writer.wants(case, replicate)
+    }
+
+    fn next_launch(&mut self, profiling: Profiling) -> Result<LaunchFiles> {
+        let number = self.writer.next_launch();
+        let profiles = match profiling {
+            Profiling::Off => Profiles::None,
+            Profiling::On { keep: false } => Profiles::Temporary,
+            Profiling::On { keep: true } => Profiles::Kept(self.writer.profile_folder(number)?),
+        };
+        let log = LaunchLog::new(self.writer.log_path(number), self.writer.redactor().clone());
+        tracing::info!("launch {number}");
+        Ok(LaunchFiles { number, log, profiles })
+    }
+}

@@ -1,0 +1,64 @@
+//! A variant's back end and nodes, on which its launches start.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::events::{LaunchFiles, Profiles};
+use crate::backend::{RankInfo, Setup};
+use crate::cluster::Cluster;
+use crate::matrix::{Machine, Matrix, RankLocation};
+use crate::model::Stack;
+use crate::plan::Plan;
+use crate::protocol::{Assignment, LaunchError, LaunchSpec, WorkerRole};
+use crate::ranks::{Joined, RankClient, Timeouts};
+
+pub struct Target {
+    /// With this variant alone.
+    pub plan: Plan,
+    pub setup: Setup,
+    /// Why `auto` chose this back end.
+    pub choice: Option<String>,
+    /// One for each node.
+    pub stacks: Vec<Stack>,
+    pub machine: Machine,
+    pub matrix: Matrix,
+    pub(super) cluster: Rc<Cluster>,
+}
+
+impl Target {
+    /// The spec of its timed launches.
+    pub(super) fn spec(&self) -> LaunchSpec {
+        LaunchSpec::new(&self.plan, self.setup.backend)
+    }
+
+    /// Starts disjoint groups of one size at once, each with a communicator of its own. The
+    /// client's ranks are those of the first group, then those of the second, and so on.
+    pub(super) fn join(
+        &self,
+        spec: &LaunchSpec,
+        groups: &[&[RankLocation]],
+        LaunchFiles { log, profiles, .. }: LaunchFiles,
+    ) -> Result<(RankClient, Joined), LaunchError> {
+        let assignments = self.assignments(groups, !matches!(profiles, Profiles::None));
+        let kept = if let Profiles::Kept(folder) = &profiles { Some(&**folder) } else { None };
+        let timeouts = Timeouts::of(&self.plan);
+        let mut client =
+            RankClient::start(&self.cluster, spec, &assignments, (log, kept), timeouts)?;
+        client.join(groups[0].len()).map(|joined| (client, joined))
+    }
+
+    fn assignments(&self, groups: &[&[RankLocation]], profiled: bool) -> Vec<Assignment> {
+        let all = groups.concat();
+        let (launched, crowding) = (all.len() as u32, self.machine.crowding(&all));
+        let mut on_node = BTreeMap::new();
+        all.iter().for_each(|location| *on_node.entry(location.node).or_insert(0) += 1);
+        let ranks = groups[0].len() as u32;
+        let assign = |(location, rank): (&RankLocation, u32)| {
+            let (device, on_node) = (location.device, on_node[&location.node]);
+            let rank_info = RankInfo { rank, ranks, device, crowding, on_node, launched };
+            let role = WorkerRole::Rank { rank_info, profiles: profiled && rank == 0 };
+            Assignment { rank: location.rank, node: location.node, role }
+        };
+        all.iter().zip((0..ranks).cycle()).map(assign).collect()
+    }
+}
