@@ -135,6 +135,9 @@ pub fn page(diff: &Diff) -> String {
         true => "No stack change in what the runs record.".into(),
         false => output::table(["stack change", "old", "new"], view.stack_changes),
     });
+    if !view.other_changes.is_empty() {
+        parts.push(output::table(["also differs", "old", "new"], view.other_changes));
+    }
     if !view.findings.is_empty() {
         let count = view.findings.len();
         let rows = view.findings.into_iter().take(MOST_FINDINGS).map(|finding| {

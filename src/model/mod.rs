@@ -14,6 +14,7 @@ mod stack;
 pub mod text;
 mod trace;
 pub mod units;
+pub mod variable;
 mod variant;
 mod workload;
 

@@ -18,15 +18,17 @@ pub struct Stack {
     pub variant: Option<String>,
     pub host: String,
     pub backend: String,
+    /// The [`Stack::REVISION`] with which it was recorded. 0 in the first release and in imports.
+    pub revision: u32,
     /// For each of the plan's modes, the version of its [`TimingMethod`]. Hashed.
     pub methods: BTreeMap<String, u32>,
     /// Libraries as loaded, driver and firmware. Hashed.
     pub versions: Facts,
     /// The model and count of the devices. Hashed.
     pub hardware: Facts,
-    /// Variables that change how collectives perform. Hashed.
+    /// Variables that can change a time; for a topology or tuner file, its digest. Hashed.
     pub tuning: Facts,
-    /// Address, port, visibility and logging variables.
+    /// Address, port, path, visibility and logging variables.
     pub environment: Facts,
     /// Where each library was loaded from.
     pub libraries: Facts,
@@ -58,6 +60,10 @@ pub struct DeviceInfo {
 }
 
 impl Stack {
+    /// Raise it in a release that records or hashes more, so that a diff against an older run can
+    /// tell a fact that was not recorded from one that was not set.
+    pub const REVISION: u32 = 1;
+
     /// Records the accelerators in use, and among the hashed facts their models and firmware.
     pub fn set_devices(&mut self, devices: Vec<DeviceInfo>) {
         let models: BTreeSet<_> = devices.iter().map(|device| &device.model).collect();

@@ -10,8 +10,9 @@ use serde::de::DeserializeOwned;
 use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, Writer, manifest};
+use crate::analysis::diff::stack;
 use crate::error::{Error, Result};
-use crate::model::{CaseId, Placement, RankRow, ReplicateRow, RunStatus, SampleRow, Status};
+use crate::model::{CaseId, Placement, RankRow, ReplicateRow, RunStatus, SampleRow, Stack, Status};
 
 impl Writer {
     /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
@@ -109,7 +110,8 @@ fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
         let how = if old.redacted { "with" } else { "without" };
         return vec![format!("it was started {how} --redact, and must be resumed {how} it")];
     }
-    let facts = |manifest: &Manifest| {
+    let [old_nodes, new_nodes] = stack::comparable([&old.nodes, &new.nodes]);
+    let facts = |manifest: &Manifest, nodes: &[Stack]| {
         let mut facts = BTreeMap::<String, Vec<String>>::new();
         facts.insert("the plan (its hash)".into(), vec![manifest.plan_hash.clone()]);
         if let Some(check) = &manifest.hosts_check {
@@ -117,7 +119,7 @@ fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
             facts.insert("the hosts (their check)".into(), vec![check.clone()]);
             facts.insert("the stack (its hash)".into(), vec![manifest.stack_hash.clone()]);
         }
-        for node in &manifest.nodes {
+        for node in nodes {
             let whose = node.variant.as_ref().map(|name| format!(" of variant {name}"));
             let methods = Vec::from_iter(node.changed_methods());
             let methods = methods.iter().map(|(key, version)| (key.as_str(), version.as_str()));
@@ -129,7 +131,7 @@ fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
         }
         facts
     };
-    let (old, new) = (facts(old), facts(new));
+    let (old, new) = (facts(old, &old_nodes), facts(new, &new_nodes));
     let changed = BTreeSet::from_iter(old.keys().chain(new.keys()))
         .into_iter()
         .filter(|&key| old.get(key) != new.get(key));

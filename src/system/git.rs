@@ -1,4 +1,4 @@
-//! Where a file stands in its git repository.
+//! The git commit of a file.
 
 use std::path::Path;
 use std::process::Command;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{field, setting};
 
-/// The least of what the node and each enclosing control group have left.
+/// The free memory of the node or of an enclosing control group, whichever is smallest.
 pub fn available_bytes() -> Option<u64> {
     let kib: u64 =
         field("/proc/meminfo", "MemAvailable", ':')?.strip_suffix(" kB")?.parse().ok()?;

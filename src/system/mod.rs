@@ -1,4 +1,4 @@
-//! What Linux can tell about this node, and helper programs run under a deadline.
+//! Facts about this node, its signals and variables, and helper programs run under a deadline.
 
 pub mod cpu;
 pub mod git;

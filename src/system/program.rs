@@ -18,7 +18,7 @@ pub struct Finished {
 }
 
 impl Finished {
-    /// The end of what it printed, to follow a message about its failure.
+    /// The last lines that it printed, to append to a message about its failure.
     pub fn last_words(&self) -> String {
         let last_lines = |text: &String| {
             let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -30,13 +30,13 @@ impl Finished {
     }
 }
 
-/// An overdue program is killed with all that it started, and is an error.
+/// A program that passes the timeout is killed with its process group, and is an error.
 pub fn run(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
     watch(command.process_group(0), timeout, |child| signal_group(child, Signal::KILL))
 }
 
-/// For a worker. The program stays in the worker's process group, so that it and all that it
-/// started end when the worker does, however that comes about.
+/// For a worker. The program stays in the worker's process group, so that it and its children end
+/// whenever the worker does.
 pub fn run_in_this_group(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
     watch(command, timeout, |child| drop(child.kill()))
 }
@@ -64,13 +64,13 @@ fn text(mut output: File) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Signals a child that leads a process group, and has not been reaped, with all of that group.
+/// Signals the process group that the child leads. The child must not have been reaped.
 pub fn signal_group(child: &Child, signal: Signal) {
     // This fails only if the whole group is gone already.
     let _ = rustix::process::kill_process_group(Pid::from_child(child), signal);
 }
 
-/// Whether the child has ended by the deadline. It is left unreaped, so its number stays its own.
+/// Whether the child has ended by the deadline. It is not reaped, so its ID cannot be reused.
 pub fn ends_by(child: &Child, deadline: Instant) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     while matches!(rustix::process::waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None))

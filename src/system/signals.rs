@@ -27,8 +27,8 @@ pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-/// Rust's handler for stack overflows swallows the first of these signals that is no fault of
-/// memory, such as one that a library raises or an operator sends.
+/// Restores the default action of crash signals. Rust's handler for stack overflows would ignore
+/// the first one that no memory access caused, such as one from a library's `raise` or from `kill`.
 #[allow(unsafe_code)]
 pub fn die_of_faults() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {

@@ -1,47 +1,15 @@
-//! Which environment variables a run records, which of them identify a stack, and which are secret.
+//! Records environment variables in a stack, and masks those that hold a secret.
 
-use crate::model::{Stack, pattern};
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+pub use crate::model::variable::is_dropped_by_clean_env as is_cleaned;
+use crate::model::{Stack, pattern, variable};
 
 const MASK: &str = "(masked)";
-
-/// What `clean_env` drops.
-const COLLECTIVE_PREFIXES: [&str; 3] = ["NCCL_", "TORCH_NCCL_", "HCCL_"];
-
-/// Settings of the transports and the driver beneath the collective libraries.
-const LOWER_LAYERS: [&str; 8] = [
-    "HCOMM_",
-    "UCX_",
-    "FI_",
-    "OFI_NCCL_",
-    "SHARP_",
-    "CUDA_DEVICE_MAX_CONNECTIONS",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUDA_MODULE_LOADING",
-];
-
-const SURROUNDINGS: [&str; 10] = [
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_DEVICE_ORDER",
-    "NVIDIA_VISIBLE_DEVICES",
-    "ASCEND_RT_VISIBLE_DEVICES",
-    "ASCEND_VISIBLE_DEVICES",
-    "ASCEND_HOME_PATH",
-    "ASCEND_OPP_PATH",
-    "ASCEND_GLOBAL_LOG_LEVEL",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-];
-
-/// A name with one of these words holds an address, port, path or logging choice, which differs
-/// between runs of one stack.
-const INCIDENTAL_WORDS: [&str; 16] = [
-    "ADDR", "IP", "IFNAME", "HOSTID", "PORT", "DEBUG", "LOG", "LOGGING", "FILE", "PATH", "DIR",
-    "HOME", "ROOT", "INCLUDE", "LIBRARY", "VERSION",
-];
-
-pub fn is_cleaned(name: &str) -> bool {
-    COLLECTIVE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
+/// What NCCL reads when `NCCL_TOPO_FILE` is not set. Cloud images provide it.
+const VIRTUAL_TOPOLOGY: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
 /// Whether the name suggests a secret. `NCCL_IB_PKEY` is none.
 fn is_secret(name: &str) -> bool {
@@ -76,8 +44,8 @@ pub fn masked_argument(argument: &str) -> String {
 
 /// Whether the variable's value may be the name of a host.
 pub fn names_a_host(name: &str) -> bool {
-    let is_telling = |word| matches!(word, "ADDR" | "HOST" | "HOSTID" | "HOSTNAME" | "SERVER");
-    name == "NCCL_COMM_ID" || name.rsplit('_').next().is_some_and(is_telling)
+    let is_host_word = |word| matches!(word, "ADDR" | "HOST" | "HOSTID" | "HOSTNAME" | "SERVER");
+    name == "NCCL_COMM_ID" || name.rsplit('_').next().is_some_and(is_host_word)
 }
 
 pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
@@ -86,16 +54,39 @@ pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
 
 /// Puts a variable where it belongs in the stack, if it is on the allow-list.
 pub fn record(stack: &mut Stack, name: &str, value: &str) {
-    let tunes = is_cleaned(name) || LOWER_LAYERS.iter().any(|prefix| name.starts_with(prefix));
-    let incidental =
-        name == "NCCL_COMM_ID" || name.split('_').any(|word| INCIDENTAL_WORDS.contains(&word));
-    let facts = match tunes {
-        true if !incidental => &mut stack.tuning,
-        false if !SURROUNDINGS.contains(&name) => return,
-        _ => &mut stack.environment,
+    // The environment is recorded first, and has priority over configuration files.
+    let is_known = stack.tuning.contains_key(name) || stack.environment.contains_key(name);
+    if is_known || variable::recorded_since(name).is_none() {
+        return;
+    }
+    let facts = match variable::changes_times(name, value) {
+        true => &mut stack.tuning,
+        false => &mut stack.environment,
     };
-    // The environment is recorded first, and outranks configuration files.
-    facts.entry(name.into()).or_insert_with(|| masked(name, value).into());
+    facts.insert(name.into(), masked(name, value).into());
+}
+
+/// Hashes the content of this node's topology, graph and tuner files. Their paths are only
+/// recorded. Call it once, when all variables are in the stack.
+pub fn record_files(stack: &mut Stack) {
+    let names_a_file = |name: &String, _: &mut String| variable::input_file_suffix(name).is_some();
+    stack.environment.extend(stack.tuning.extract_if(.., names_a_file));
+    for (name, path) in stack.environment.iter().filter(|(_, path)| !path.is_empty()) {
+        if let Some(suffix) = variable::input_file_suffix(name) {
+            let content = digest(format!("{path}{suffix}").as_ref());
+            stack.tuning.insert(name.clone(), content.unwrap_or_else(|| "unreadable".into()));
+        }
+    }
+    if stack.versions.contains_key("nccl") && !stack.environment.contains_key("NCCL_TOPO_FILE") {
+        let content = digest(VIRTUAL_TOPOLOGY.as_ref());
+        stack.hardware.extend(content.map(|content| ("virtual_topology".into(), content)));
+    }
+}
+
+/// A pipe or a device is not read, since that might never end.
+fn digest(file: &Path) -> Option<String> {
+    let content = file.is_file().then(|| std::fs::read(file))?.ok()?;
+    Some(format!("sha256:{}", hex::encode(&Sha256::digest(content)[..8])))
 }
 
 /// This process's variables.
@@ -117,6 +108,8 @@ pub fn record_all(
             stack.environment.entry(name).or_insert(value);
         }
     }
+    stack.revision = Stack::REVISION;
+    record_files(stack);
 }
 
 #[cfg(test)]

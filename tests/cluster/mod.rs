@@ -11,6 +11,7 @@ mod node_ranking;
 mod nodes;
 mod single;
 mod slurm;
+mod stack;
 
 /// Two ranks inside node 0, which any nodes can run.
 const SMALL: &str = "name = 'small'\nbackend = 'host'\nops = 'all_reduce'\nbytes_grid = [64, 128]\n\

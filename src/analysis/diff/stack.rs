@@ -1,9 +1,14 @@
-//! What changed underneath two runs.
+//! The differences between the stacks of two runs.
 
-use std::collections::BTreeMap;
+mod revisions;
+mod unhashed;
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
+pub use self::revisions::comparable;
+pub use self::unhashed::other_changes;
 use crate::model::{Stack, text};
 
 /// `None` is a fact that a run does not have, such as a variable that was not set.
@@ -15,16 +20,17 @@ pub struct StackChange {
 }
 
 impl StackChange {
-    /// The old value and the new, as people are shown them.
-    pub fn values(&self) -> [&str; 2] {
-        [&self.old, &self.new].map(|value| value.as_deref().unwrap_or("(none)"))
+    /// The key, the old value and the new, for display.
+    pub fn row(&self) -> [String; 3] {
+        let shown = |value: &Option<String>| value.as_deref().unwrap_or("(none)").to_owned();
+        [self.key.clone(), shown(&self.old), shown(&self.new)]
     }
 }
 
 impl std::fmt::Display for StackChange {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let [old, new] = self.values();
-        write!(f, "{} {old} to {new}", self.key)
+        let [key, old, new] = self.row();
+        write!(f, "{key} {old} to {new}")
     }
 }
 
@@ -32,39 +38,52 @@ impl std::fmt::Display for StackChange {
 #[derive(Clone, Copy)]
 pub struct Nodes<'a> {
     pub stacks: &'a [Stack],
-    /// A log tells only part of its stack, so what it leaves out may well have been there.
+    /// A log gives only part of its stack, so a fact that it lacks is unknown, not unset.
     pub imported: bool,
 }
 
-/// The hashed facts that differ, the most telling first.
+/// The hashed facts that differ, the most important first.
 pub fn changes(runs: [Nodes; 2]) -> Vec<StackChange> {
-    let mut keys = Vec::new();
-    for (key, _) in runs.iter().flat_map(|run| run.stacks).flat_map(Stack::identity) {
-        if !keys.contains(&key) {
-            keys.push(key);
-        }
-    }
-    let one_is_thin = runs[0].imported != runs[1].imported;
-    let facts = keys.into_iter().map(|key| (key, runs.map(|run| fact(run.stacks, key))));
-    let counts = runs.map(|run| (!run.imported).then(|| run.stacks.len().to_string()));
-    let changed = facts.chain([("nodes", counts)]).filter(|(_, values)| {
-        let untold = |side: usize| one_is_thin && runs[side].imported && values[side].is_none();
-        values[0] != values[1] && !untold(0) && !untold(1)
+    let hashed = |stack: &Stack| {
+        stack.identity().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+    };
+    let mut changes = differences(runs.map(|run| run.stacks), hashed);
+    let [old, new] = runs.map(|run| (!run.imported).then(|| run.stacks.len().to_string()));
+    changes.extend((old != new).then(|| StackChange { key: "nodes".into(), old, new }));
+    changes.retain(|change| match runs.map(|run| run.imported) {
+        [true, false] => change.old.is_some(),
+        [false, true] => change.new.is_some(),
+        _ => true,
     });
-    changed.map(|(key, [old, new])| StackChange { key: key.into(), old, new }).collect()
+    changes
+}
+
+/// The keys whose values differ, in the order in which `facts` first gives them.
+fn differences(
+    runs: [&[Stack]; 2],
+    facts: impl Fn(&Stack) -> Vec<(String, String)>,
+) -> Vec<StackChange> {
+    let nodes = runs.map(|stacks| Vec::from_iter(stacks.iter().map(&facts)));
+    let mut seen = HashSet::new();
+    let keys = nodes.iter().flatten().flatten().map(|(key, _)| key).filter(|&key| seen.insert(key));
+    let all = keys.map(|key| {
+        let [old, new] = nodes.each_ref().map(|nodes| value_on_nodes(nodes, key));
+        StackChange { key: key.clone(), old, new }
+    });
+    all.filter(|change| change.old != change.new).collect()
 }
 
 /// The value that all nodes share, or each value with its number of nodes.
-fn fact(stacks: &[Stack], key: &str) -> Option<String> {
-    let mut nodes = BTreeMap::<Option<&str>, usize>::new();
-    for stack in stacks {
-        let found = stack.identity().find(|&(name, value)| name == key && !value.is_empty());
-        *nodes.entry(found.map(|(_, value)| value)).or_default() += 1;
+fn value_on_nodes(nodes: &[Vec<(String, String)>], key: &str) -> Option<String> {
+    let mut counts = BTreeMap::<Option<&str>, usize>::new();
+    for facts in nodes {
+        let found = facts.iter().find(|(name, value)| name == key && !value.is_empty());
+        *counts.entry(found.map(|(_, value)| value.as_str())).or_default() += 1;
     }
-    if nodes.len() < 2 {
-        return nodes.into_keys().next()?.map(str::to_owned);
+    if counts.len() < 2 {
+        return counts.into_keys().next()?.map(str::to_owned);
     }
-    let each = (nodes.into_iter()).map(|(value, count)| {
+    let each = (counts.into_iter()).map(|(value, count)| {
         format!("{} on {}", value.unwrap_or("none"), text::count(count, "node"))
     });
     Some(text::join(each, ", "))

@@ -40,6 +40,8 @@ pub struct Diff {
     #[serde(flatten)]
     pub comparison: Comparison,
     pub stack_changes: Vec<StackChange>,
+    /// Recorded facts outside the stack hash that differ.
+    pub other_changes: Vec<StackChange>,
     /// What must be read before any figure.
     pub cautions: Vec<String>,
     /// What else sets the runs apart.
@@ -99,6 +101,7 @@ impl Diff {
         Ok(Self {
             comparison,
             stack_changes: stack_changes(sides, options),
+            other_changes: stacks::other_changes(sides, options),
             cautions,
             notes: cautions::of_setups(sides, options),
             old: old.compared(),

@@ -8,10 +8,33 @@ use crate::analysis::diff::Options;
 use crate::analysis::diff::stack::{self, Nodes, StackChange};
 use crate::model::{Column, Stack, TimingMethod, VariantRecord};
 
-/// Changes of method come first. One that not all variants share has the variant in its key.
+/// The changes of method, then those of the other hashed facts and of what the libraries used.
 pub fn changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
+    let mut all = of_all_variants(sides, options, |variants, nodes| {
+        let methods = MethodChange::all(sides, variants, options);
+        methods.iter().map(MethodChange::stack_change).chain(stack::changes(nodes)).collect()
+    });
+    all.sort_by_key(|change| !change.key.starts_with(&TimingMethod::key("")));
+    all
+}
+
+/// The other recorded facts that differ, such as the kernel or a power limit.
+pub fn other_changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
+    of_all_variants(sides, options, |_, nodes| stack::other_changes(nodes))
+}
+
+/// A change that not all variants share has the variant in its key.
+fn of_all_variants(
+    sides: [Side; 2],
+    options: &Options,
+    compare: impl Fn([&str; 2], [Nodes; 2]) -> Vec<StackChange>,
+) -> Vec<StackChange> {
     let pairs = paired_variants(sides, options);
-    let each = Vec::from_iter(pairs.iter().map(|&variants| between(sides, variants, options)));
+    let each = Vec::from_iter(pairs.iter().map(|&variants| {
+        let stacks = stacks_to_compare(sides, variants);
+        let imported = sides.map(|side| side.run.manifest.import.is_some());
+        compare(variants, [0, 1].map(|at| Nodes { stacks: &stacks[at], imported: imported[at] }))
+    }));
     let mut all = each.first().cloned().unwrap_or_default();
     all.retain(|change| each.iter().all(|changes| changes.contains(change)));
     let own = pairs.iter().zip(&each).flat_map(|([_, name], changes)| {
@@ -19,7 +42,6 @@ pub fn changes(sides: [Side; 2], options: &Options) -> Vec<StackChange> {
         own.map(move |own| StackChange { key: format!("{} of {name}", own.key), ..own.clone() })
     });
     all.extend(Vec::from_iter(own));
-    all.sort_by_key(|change| !change.key.starts_with(&TimingMethod::key("")));
     all
 }
 
@@ -50,31 +72,30 @@ fn paired_variants<'a>(sides: [Side<'a>; 2], options: &Options) -> Vec<[&'a str;
 }
 
 /// What a variant sets for itself counts here even where it is no known tuning variable.
-fn between(sides: [Side; 2], variants: [&str; 2], options: &Options) -> Vec<StackChange> {
+fn stacks_to_compare(sides: [Side; 2], variants: [&str; 2]) -> [Vec<Stack>; 2] {
     let manifests = sides.map(|side| &side.run.manifest);
     let records: [Option<&VariantRecord>; 2] =
         [0, 1].map(|side| manifests[side].variants.iter().find(|own| own.name == variants[side]));
     let is_set = |name: &String| records.iter().flatten().any(|own| own.env.contains_key(name));
-    let stacks = [0, 1].map(|side| {
-        let is_own = |node: &&Stack| node.is_of(variants[side]);
+    let stored = [0, 1].map(|side| {
+        let own = manifests[side].nodes.iter().filter(|node| node.is_of(variants[side]));
+        Vec::from_iter(own.cloned())
+    });
+    let mut stacks = stack::comparable([&stored[0], &stored[1]]);
+    for (side, nodes) in stacks.iter_mut().enumerate() {
         // A run that did not record what its library chose may have chosen the same.
-        let other = 1 - side;
         let is_comparable = |(key, _): &(String, String)| {
-            let mut nodes = manifests[other].nodes.iter();
-            nodes.any(|node| node.is_of(variants[other]) && node.used.contains_key(key))
+            stored[1 - side].iter().any(|node| node.used.contains_key(key))
         };
         let command =
             records[side].and_then(|own| own.command.as_ref()).map(|words| words.join(" "));
-        Vec::from_iter(manifests[side].nodes.iter().filter(is_own).cloned().map(|mut node| {
-            node.tuning.extend(node.environment.extract_if(.., |name, _| is_set(name)));
+        for node in nodes {
+            let is_unhashed = |name: &String| is_set(name) && !node.tuning.contains_key(name);
+            let own = Vec::from_iter(node.environment.extract_if(.., |name, _| is_unhashed(name)));
+            node.tuning.extend(own);
             node.versions.extend(command.clone().map(|command| ("command".into(), command)));
             node.hardware.extend(Vec::from_iter(node.used_facts().filter(is_comparable)));
-            node
-        }))
-    });
-    let nodes =
-        |side: usize| Nodes { stacks: &stacks[side], imported: manifests[side].import.is_some() };
-    let methods = MethodChange::all(sides, variants, options);
-    let methods = methods.iter().map(MethodChange::stack_change);
-    methods.chain(stack::changes([0, 1].map(nodes))).collect()
+        }
+    }
+    stacks
 }

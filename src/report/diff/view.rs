@@ -23,6 +23,8 @@ pub struct DiffView {
     pub cautions: Vec<String>,
     /// The key, the old value and the new.
     pub stack_changes: Vec<[String; 3]>,
+    /// The same for recorded facts outside the stack hash.
+    pub other_changes: Vec<[String; 3]>,
     /// The worst first.
     pub findings: Vec<FindingView>,
     /// Sizes that only one run measured.
@@ -98,16 +100,13 @@ impl DiffView {
             has_finding: has_finding(cases),
             rows: cases.iter().zip(&mut room).map(|(case, _)| CaseView::new(case)).collect(),
         });
-        let changes = diff.stack_changes.iter().map(|change| {
-            let [old, new] = change.values().map(str::to_owned);
-            [change.key.clone(), old, new]
-        });
         Self {
             verdict: comparison.verdict,
             headline: headline(comparison),
             counts: counts(comparison),
             cautions: diff.cautions.clone(),
-            stack_changes: changes.collect(),
+            stack_changes: diff.stack_changes.iter().map(|change| change.row()).collect(),
+            other_changes: diff.other_changes.iter().map(|change| change.row()).collect(),
             findings: (comparison.findings.iter())
                 .map(|finding| FindingView::new(finding, &comparison.cases[finding.worst]))
                 .collect(),
