@@ -8,6 +8,9 @@ pub const HEADER: [&str; 6] =
 /// Stands beside exported tables and says how they were made, since they take no comments.
 pub const PROVENANCE_FILE: &str = "provenance.toml";
 
+/// The name under which a stack's `used` facts hold HCCL's expansion mode.
+pub const EXPANSION_MODE: &str = "expansion_mode";
+
 /// Each op that has a table, with the name of its operator in CANN.
 pub const OPERATORS: [(Op, &str); 5] = [
     (Op::AllReduce, "hcom_allReduce_"),

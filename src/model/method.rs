@@ -4,7 +4,8 @@ use super::{BackendKind, BenchMode, Word};
 
 /// Every change in how a back end times a mode, oldest first. Each entry raises that method's
 /// version by one, so entries are only ever appended. `docs/measuring.md` lists them too.
-const CHANGES: &[(BackendKind, BenchMode, &str)] = &[];
+const CHANGES: &[(BackendKind, BenchMode, &str)] =
+    &[(BackendKind::Hccl, BenchMode::Kernel, "each session has a whole profiler cycle of its own")];
 
 /// How one back end times one mode.
 #[derive(Clone, Copy)]

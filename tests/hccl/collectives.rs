@@ -67,11 +67,12 @@ fn groups_that_run_at_once_each_profile_their_first_device() {
 }
 
 #[test]
-fn the_visibility_variable_rules_out_only_kernel_mode() {
+fn kernel_mode_profiles_the_first_visible_device() {
     let node = Node::new().with("ASCEND_RT_VISIBLE_DEVICES", "2,3");
-    let summary = node.run("bench_mode = ['event', 'kernel']").exits(0).run_dir().summary();
-    assert_known_times(&with_status(&summary, "ok"), 3);
-    assert_has(&summary[3]["reason"], &["ASCEND_RT_VISIBLE_DEVICES", "`devices`"]);
+    let run = node.run("bench_mode = ['event', 'kernel']").exits(0).run_dir();
+    assert_known_times(&run.summary(), 6);
+    assert_eq!([2, 0].map(|id| node.cann.logged(&format!("session on device {id}"))), [1, 0]);
+    assert_eq!(run.manifest()["nodes"][0]["devices"][1]["physical_id"].as_integer(), Some(103));
 }
 
 #[test]

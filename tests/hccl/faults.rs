@@ -7,15 +7,15 @@ use crate::support::processes::{send, wait_for};
 
 const SHORT_DEADLINES: &str = "timeout = '3s'\ninit_timeout = '10s'";
 
-/// The middle one of three sizes, which the fault strikes while the others run.
+/// Injects the fault into the middle one of three sizes, and returns its row. The others must pass.
 #[track_caller]
-fn victim(node: Node, fault: &str, plan: &str) -> Row {
+fn faulty_case(node: Node, fault: &str, plan: &str) -> Row {
     let node = node.failing(&format!("{fault},op=all_gather,bytes=2048"));
     let mut summary = node.run(plan).exits(3).run_dir().summary();
-    let victim = summary.remove(1);
+    let faulty = summary.remove(1);
     assert_known_times(&summary, 2);
-    assert_eq!(victim["median_us"], "");
-    victim
+    assert_eq!(faulty["median_us"], "");
+    faulty
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn a_crash_or_an_error_fails_its_case_with_rank_call_code_and_message() {
         ("error,rank=1", "", &["rank 1", "HcclAllGather returned 4", "injected error"]),
         ("async_error,rank=1", "", &["rank 1", "aclrtSynchronizeStream", "injected asynchronous"]),
     ] {
-        let row = victim(Node::new(), fault, plan);
+        let row = faulty_case(Node::new(), fault, plan);
         assert_eq!(row["status"], "failed");
         assert_has(&row["reason"], reason);
     }
@@ -34,21 +34,22 @@ fn a_crash_or_an_error_fails_its_case_with_rank_call_code_and_message() {
 
 #[test]
 fn a_rank_stuck_in_a_call_times_out_and_is_named() {
-    let row = victim(Node::new(), "stuck,rank=1", SHORT_DEADLINES);
+    let row = faulty_case(Node::new(), "stuck,rank=1", SHORT_DEADLINES);
     assert_eq!(row["status"], "timeout");
     assert_has(&row["reason"], &["during verification", "missing: rank 1", "collective: rank 0"]);
 }
 
 #[test]
 fn a_collective_that_never_ends_times_out_even_where_links_cannot_be_queried() {
-    let row = victim(Node::new().with("STANDIN_SOC", "Ascend950"), "never,rank=1", SHORT_DEADLINES);
+    let row =
+        faulty_case(Node::new().with("STANDIN_SOC", "Ascend950"), "never,rank=1", SHORT_DEADLINES);
     assert_eq!(row["status"], "timeout");
     assert_has(&row["reason"], &["still waiting for the collective: ranks 0"]);
 }
 
 #[test]
 fn a_link_error_explains_a_stall() {
-    let row = victim(Node::new(), "link_error;never,rank=1", SHORT_DEADLINES);
+    let row = faulty_case(Node::new(), "link_error;never,rank=1", SHORT_DEADLINES);
     assert_has(&row["reason"], &["HcclGetCommAsyncError returned 21"]);
 }
 
@@ -58,7 +59,7 @@ fn a_wrong_element_gives_no_figures_even_if_it_shows_only_after_timing() {
         ("wrong,rank=1", "", "before timing"),
         ("wrong,rank=1,skip=1", "bench_mode = 'kernel'", "after timing"),
     ] {
-        let row = victim(Node::new(), fault, plan);
+        let row = faulty_case(Node::new(), fault, plan);
         assert_eq!(row["status"], "wrong");
         assert_has(&row["reason"], &[when, "rank 1", "index 2047", "expected", "seen"]);
     }
@@ -88,7 +89,14 @@ fn a_port_in_use_is_explained() {
 }
 
 #[test]
-fn memory_that_is_lacking_or_refused_skips_the_cases_that_need_it() {
+fn an_address_of_another_node_is_explained() {
+    let node = Node::new().with("HCCL_IF_IP", "127.0.0.9").failing("no_interface");
+    let summary = node.run("").exits(3).run_dir().summary();
+    assert_has(&summary[0]["reason"], &["HcclGetRootInfo returned 6", "an address of this node"]);
+}
+
+#[test]
+fn too_little_or_refused_memory_skips_the_cases_that_need_it() {
     for node in
         [Node::new().with("STANDIN_MEMORY", "3500000"), Node::new().failing("oom,from=999999")]
     {
@@ -99,7 +107,7 @@ fn memory_that_is_lacking_or_refused_skips_the_cases_that_need_it() {
 }
 
 #[test]
-fn a_crash_or_hang_at_shutdown_is_a_warning_and_the_data_stands() {
+fn a_crash_or_hang_at_shutdown_is_a_warning_and_the_results_are_kept() {
     for fault in ["exit_crash,rank=0", "exit_hang,rank=1"] {
         let node = Node::new().failing(fault);
         let ended = node.run(&format!("{SHORT_DEADLINES}\nbench_mode = 'kernel'"));

@@ -14,13 +14,13 @@ fn sessions(node: &Node) -> usize {
 }
 
 #[test]
-fn duplicates_are_dropped_and_slices_are_read_in_both_layouts() {
-    for (layout, mode, exports) in [(Layout::Old, "AI_CPU", 1), (Layout::New, "AIV", 3)] {
+fn each_session_runs_and_is_exported_once_with_the_writers_of_cann_8_and_9() {
+    for (layout, mode) in [(Layout::Old, "AI_CPU"), (Layout::New, "AIV")] {
         let node = Node::of(layout).with("HCCL_OP_EXPANSION_MODE", mode);
         let run = node.run(&format!("{PLAN}sessions.small_samples = 30")).exits(0).run_dir();
         assert_known_times(&run.summary(), 4);
         assert_eq!(column(&run.summary(), "samples"), ["30", "30", "30", "2"]);
-        assert_eq!((sessions(&node), node.cann.logged("export")), (3, exports));
+        assert_eq!((sessions(&node), node.cann.logged("export")), (3, 3));
         assert!(!run.0.join("profiles").exists());
     }
 }
@@ -69,13 +69,6 @@ fn an_extra_record_does_not_make_up_for_a_lost_one() {
     let summary = node.run(PLAN).exits(3).run_dir().summary();
     assert_eq!(column(&summary, "status"), ["failed", "failed", "failed", "ok"]);
     assert_has(&summary[1]["reason"], &["not of consecutive calls"]);
-}
-
-#[test]
-fn where_the_clocks_disagree_each_session_is_repeated_with_its_own_export() {
-    let node = Node::of(Layout::Old).failing("clock_skew,factor=3600");
-    assert_known_times(&node.run(PLAN).exits(0).run_dir().summary(), 4);
-    assert_eq!((sessions(&node), node.cann.logged("export")), (6, 4));
 }
 
 #[test]

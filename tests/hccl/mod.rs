@@ -34,13 +34,13 @@ impl Node {
         self
     }
 
-    /// `ONCE` in the text makes that fault strike one time.
+    /// `ONCE` in the text makes that fault happen only once.
     fn failing(self, fault: &str) -> Self {
         let once = format!("once={}", self.sandbox.path("struck").display());
         self.with("STANDIN_FAULT", &fault.replace("ONCE", &once))
     }
 
-    /// A short plan on two devices, less the keys that `plan` sets itself.
+    /// A short plan on two devices. The keys in `plan` replace its own.
     fn write_plan(&self, plan: &str) {
         let defaults = "backend = 'hccl'\nnum_devices = 2\nreplicates = 1\nsamples = 2\nwarmup = 2\n\
                         calls = 2\nops = 'all_gather'\nbytes_grid = ['1K', '2K', '4K']";

@@ -60,6 +60,24 @@ fn every_upgrade_changes_the_run_id_and_a_port_or_a_path_does_not() {
 }
 
 #[test]
+fn the_expansion_mode_and_the_super_pod_are_recorded() {
+    let recorded = |node: Node| {
+        let manifest = node.run(ONE_CASE).exits(0).run_dir().manifest();
+        let used = &manifest["nodes"][0]["used"];
+        let fact = |key| used.get(key).map_or("", |values| values[0].as_str().unwrap());
+        format!("{}; {}", fact("expansion_mode"), fact("super_pod"))
+    };
+    let in_pod = |pod| Node::new().with("STANDIN_SUPER_POD", pod);
+    assert_eq!(recorded(in_pod("7")), "AI_CPU; 7");
+    assert_eq!(recorded(in_pod("none").with("HCCL_OP_EXPANSION_MODE", "AIV")), "AIV; none");
+    assert_eq!(recorded(in_pod("7").with("HCCL_LOGIC_SUPERPOD_ID", "a")), "AI_CPU; 7 (logical a)");
+    assert_eq!(recorded(Node::of(Layout::Old)), "AI_CPU; unknown");
+    assert_eq!(recorded(Node::new().with("STANDIN_SOC", "Ascend910B3")), "HOST; ");
+    let mistyped = Node::new().with("HCCL_OP_EXPANSION_MODE", "aiv").run(ONE_CASE);
+    mistyped.exits(4).says(&["HCCL_OP_EXPANSION_MODE is `aiv`", "valid: AI_CPU"]);
+}
+
+#[test]
 fn without_cann_an_atlas_plan_exits_4_and_says_where_it_looked() {
     let sandbox = Sandbox::new().with("LD_LIBRARY_PATH", "/nowhere");
     let ended = sandbox.collplan(&["run", &shipped("plans/atlas-a3-single-node.toml")]).exits(4);

@@ -31,13 +31,13 @@ impl Chip {
     }
 }
 
-pub fn unsupported(soc_name: &str) -> Vec<Unsupported> {
+pub fn unsupported(soc_name: &str, expansion_mode: &str) -> Vec<Unsupported> {
     let chip = Chip::of(soc_name);
     let lacks = |what: String| Unsupported {
         reason: format!("HCCL has no {what} on {soc_name}"),
         ..Unsupported::default()
     };
-    let mut unsupported = gaps_of_every_chip();
+    let mut unsupported = unsupported_on_every_chip();
     if chip != Chip::Other {
         unsupported.extend(Op::ALL.iter().filter(|op| op.reduces()).map(|&op| Unsupported {
             op: Some(op),
@@ -60,7 +60,7 @@ pub fn unsupported(soc_name: &str) -> Vec<Unsupported> {
             ..lacks("grouped collectives".into())
         });
     }
-    if chip == Chip::A3 && std::env::var("HCCL_OP_EXPANSION_MODE").is_ok_and(|mode| mode == "AIV") {
+    if chip == Chip::A3 && expansion_mode == "AIV" {
         let unavailable = lacks("broadcast in a graph in AIV mode".into());
         unsupported.push(Unsupported {
             op: Some(Op::Broadcast),
@@ -82,7 +82,7 @@ pub fn unsupported(soc_name: &str) -> Vec<Unsupported> {
     unsupported
 }
 
-fn gaps_of_every_chip() -> Vec<Unsupported> {
+fn unsupported_on_every_chip() -> Vec<Unsupported> {
     let in_place = [Op::AllGather, Op::ReduceScatter].map(|op| Unsupported {
         op: Some(op),
         in_place: Some(true),

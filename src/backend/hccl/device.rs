@@ -1,5 +1,6 @@
 //! One rank on one NPU: a stream, two events, an arena and a communicator.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,12 +12,12 @@ use super::comm::{HcclCommunicator, HcclLibrary, HcclSubmission};
 use super::profiler::CannProfiler;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{self, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot};
-use crate::model::Op;
+use crate::model::{Op, Used};
 use crate::workload::{Pass, Region};
 
 const ONE_FLOAT: Region = Region { offset: 0, bytes: 4 };
 
-/// Fields drop in order: each goes before all that it used.
+/// Fields drop in this order, so each is dropped before those that it uses.
 pub struct Npu {
     prepared: Vec<Prepared>,
     operators: Option<Operators>,
@@ -25,7 +26,7 @@ pub struct Npu {
     events: [Event; 2],
     stream: Stream,
     staging: Staging,
-    /// What the ranks sum to align themselves.
+    /// The element of the all_reduce that aligns the ranks.
     zero: Span,
     arena: Option<Memory>,
     context: Rc<Context>,
@@ -82,7 +83,7 @@ impl Npu {
     }
 
     /// A region of the arena, once the stream has finished with it.
-    fn settled(&mut self, region: Region) -> Result<Span> {
+    fn span_when_idle(&mut self, region: Region) -> Result<Span> {
         self.wait()?;
         ready(&self.arena, "arena")?.span(region)
     }
@@ -116,12 +117,12 @@ impl Device for Npu {
     }
 
     fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
-        let span = self.settled(region)?;
+        let span = self.span_when_idle(region)?;
         self.staging.upload(&span, fill)
     }
 
     fn read(&mut self, region: Region, inspect: &mut dyn FnMut(&[u8])) -> Result<()> {
-        let span = self.settled(region)?;
+        let span = self.span_when_idle(region)?;
         self.staging.download(&span).map(inspect)
     }
 
@@ -131,7 +132,7 @@ impl Device for Npu {
             Pass::Sequential(works) | Pass::Grouped(works) => {
                 let submissions = works.iter().map(|work| HcclSubmission::new(work, arena));
                 prepared.collectives = submissions.collect::<Result<_>>()?;
-                // What cannot be grouped is a gap, and comes here only on its way into a graph.
+                // A pass that cannot be grouped is unsupported, unless it is for a graph.
                 prepared.in_group = matches!(pass, Pass::Grouped(_))
                     && self.has_groups
                     && works.iter().all(|work| work.collective.op != Op::SendRecv);
@@ -198,6 +199,13 @@ impl Device for Npu {
             None => CannProfiler::new(&self.context, folder)?,
         };
         Ok(self.profiler.insert(profiler))
+    }
+
+    /// In AIV mode HCCL uses the AI CPU for large sizes, and only a profile shows that.
+    fn used(&mut self) -> Result<Used> {
+        let engines = self.profiler.iter().flat_map(|profiler| &profiler.engines);
+        let engines = BTreeSet::from_iter(engines.map(ToString::to_string));
+        Ok(Used::from_iter((!engines.is_empty()).then(|| ("expansion_engine".into(), engines))))
     }
 
     fn release(self: Box<Self>) -> Result<()> {

@@ -88,7 +88,7 @@ fn install_info(root: &Path, package: &str) -> PathBuf {
     root.join(format!("{ARCH}-linux/ascend_{package}_install.info"))
 }
 
-/// From CANN 8.5 on, then before.
+/// Looks where CANN 8.5 and later keep it, then where earlier releases do.
 fn component_version(root: &Path, name: &str) -> Option<String> {
     [root.join("share/info"), root.into()].iter().find_map(|folder| version(&folder.join(name)))
 }
@@ -114,7 +114,7 @@ pub fn record_cann(stack: &mut Stack, runtime: &str) {
     record(stack, "ops", ops);
 }
 
-/// HCCL has no call that tells its version, so one from outside CANN is known by its content.
+/// HCCL has no call for its version, so a library from outside CANN is identified by its hash.
 pub fn record_hccl(stack: &mut Stack, library: &str) {
     let installed = root_of(library).and_then(|root| component_version(root, "hccl"));
     record(stack, "hccl", installed.or_else(|| digest(library)));
@@ -133,7 +133,7 @@ pub fn record_driver(stack: &mut Stack) {
     record(stack, "firmware", firmware);
 }
 
-/// That of the driver's library, once CANN has loaded it.
+/// The folder of the driver that CANN has loaded, or else of the installed one.
 fn driver_folder() -> PathBuf {
     let files = vendor::mapped_files();
     let hal = files

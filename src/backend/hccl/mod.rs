@@ -5,9 +5,11 @@ mod aclnn;
 mod chip;
 mod comm;
 mod device;
+mod expansion;
 mod install;
 mod probe;
 mod profiler;
+mod super_pod;
 
 pub use chip::Chip;
 
@@ -26,6 +28,10 @@ impl Backend for Hccl {
         let is_product = key.op == Op::Projection;
         let kernels = (!is_product && key.submit == Submit::Sequential).then_some(key.width);
         (is_product || key.num_devices > 1).then_some(Traceable { has_items: false, kernels })
+    }
+
+    fn cautions(&self, nodes: &[Stack]) -> Vec<String> {
+        super_pod::caution(nodes).into_iter().collect()
     }
 
     fn open(

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use super::acl::{Acl, Context, Graph, Runtime};
 use super::aclnn::Operators;
 use super::comm::HcclLibrary;
-use super::{chip, install, profiler};
+use super::{Chip, chip, expansion, install, profiler, super_pod};
 use crate::backend::{Fault, Setup, Unavailable, choose_devices, vendor};
 use crate::model::{
-    BenchMode, Capabilities, DeviceInfo, DeviceKind, Op, Stack, Submit, Unsupported,
+    BenchMode, Capabilities, DeviceInfo, DeviceKind, Op, Stack, Submit, Unsupported, hcom,
 };
 
 const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
@@ -55,10 +55,15 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
 
     let indices = choose_devices(setup, (0..count).collect(), "NPU")?;
     let physical_ids: Vec<_> = indices.iter().map(|&index| runtime.physical_id(index)).collect();
-    // Setting a device takes seconds, and those of a node are alike, so the first speaks for all.
+    // Setting a device takes seconds, and all on a node are of one model, so only the first is asked.
     let context = Context::new(runtime, indices[0])?;
     let (model, (_, memory_bytes)) = (context.soc_name()?, context.memory_bytes()?);
-    let mut unsupported = chip::unsupported(&model);
+    let expansion_mode = expansion::mode(&model).map_err(Unavailable::Unusable)?;
+    let mut unsupported = chip::unsupported(&model, &expansion_mode);
+    stack.used.insert(hcom::EXPANSION_MODE.into(), [expansion_mode].into());
+    if Chip::of(&model) == Chip::A3 {
+        stack.used.insert(super_pod::FACT.into(), [super_pod::name(&context)].into());
+    }
     let first = DeviceInfo { model, memory_bytes: Some(memory_bytes), ..DeviceInfo::default() };
     let devices = indices.iter().zip(physical_ids);
     stack.set_devices(
@@ -67,29 +72,31 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
             .collect(),
     );
 
-    let no_kernels = Unsupported { bench_mode: Some(BenchMode::Kernel), ..Unsupported::default() };
-    if visible.is_some() {
-        let reason = format!(
-            "CANN does not support profiling while {VISIBLE_DEVICES} is set; unset it, and choose \
-             the NPUs with `devices`"
-        );
-        unsupported.push(Unsupported { reason, ..no_kernels });
-    } else if let Err(fault) = profiler::probe(stack, &runtime_path) {
-        unsupported.push(Unsupported { reason: fault.to_string(), broken: true, ..no_kernels });
+    if let Err(fault) = profiler::probe(stack, &runtime_path) {
+        unsupported.push(Unsupported {
+            bench_mode: Some(BenchMode::Kernel),
+            reason: fault.to_string(),
+            broken: true,
+            ..Unsupported::default()
+        });
     }
-    unsupported.extend(release_gaps(&context, &hccl, stack));
+    unsupported.extend(unsupported_by_release(&context, &hccl, stack));
     let device_kind = DeviceKind::Accelerators { memory_bytes: vec![memory_bytes; indices.len()] };
     Ok(Capabilities { devices: indices, device_kind, unsupported })
 }
 
-/// What this installation of CANN is too old or too small for.
-fn release_gaps(context: &Rc<Context>, hccl: &HcclLibrary, stack: &mut Stack) -> Vec<Unsupported> {
+/// What needs a later CANN, or a package that is not installed.
+fn unsupported_by_release(
+    context: &Rc<Context>,
+    hccl: &HcclLibrary,
+    stack: &mut Stack,
+) -> Vec<Unsupported> {
     let submits = [
         (Submit::Grouped, hccl.has_groups(), "group calls need CANN 9.0"),
-        (Submit::Graph, Graph::is_offered(context.acl()), "graphs need CANN 8.1"),
+        (Submit::Graph, Graph::is_supported(context.acl()), "graphs need CANN 8.1"),
     ];
-    let lacking = submits.into_iter().filter(|&(_, has, _)| !has);
-    let mut unsupported = Vec::from_iter(lacking.map(|(submit, _, needs)| Unsupported {
+    let missing = submits.into_iter().filter(|&(_, has, _)| !has);
+    let mut unsupported = Vec::from_iter(missing.map(|(submit, _, needs)| Unsupported {
         submit: Some(submit),
         reason: format!("{needs} or later, and this is {}", stack.versions["cann"]),
         ..Unsupported::default()

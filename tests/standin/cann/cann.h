@@ -3,16 +3,22 @@
  *
  * FAULTS, beside the core's
  *   port_in_use    HcclCommInitRootInfo returns 7
+ *   no_interface   HcclGetRootInfo returns 6, as it does for an HCCL_IF_IP of another node
  *   link_error     HcclGetCommAsyncError gives 21
- *   clock_skew     the profile's times are `factor` seconds late
+ *   slow_connect   the first call of a size, and the first in each capture, takes `factor` seconds
  *   msprof_fail, msprof_hang, msprof_idle   an export fails, hangs, or succeeds and writes nothing
  *
  * VARIABLES
  *   STANDIN_SOC              the chip (Ascend910_9391)
- *   STANDIN_CANN_LOG         a file that gets a line for each profiler session, export and group
- *   HCCL_OP_EXPANSION_MODE   with AIV the profile has AIV duplicates, otherwise AI CPU ones
+ *   STANDIN_SUPER_POD        the node's super-pod (0), or `none`
+ *   STANDIN_IDLE_NS          how late a collective starts if it is the first after a wait (0)
+ *   STANDIN_CANN_LOG         a file that gets a line for each profiler session, export, group and
+ *                            communicator
+ *   HCCL_OP_EXPANSION_MODE   with AIV, calls of up to 512 KiB have AIV rows in the profile; all
+ *                            other calls have AI CPU rows
+ *   ASCEND_RT_VISIBLE_DEVICES
  *
- * A device's physical ID is 100 more than its number. */
+ * A device's physical ID is 100 more than its number on the node. */
 #pragma once
 
 #include <stdio.h>
@@ -48,6 +54,8 @@ typedef struct {
     bool has_message; /* for aclGetRecentErrMsg */
     bool stops_on_failure;
     bool in_group;
+    bool has_queued;          /* a collective since the last wait */
+    bool capture_is_new;      /* a capture has begun, and has no collective yet */
     aclrtStream group_stream; /* of the collectives in the open group */
 } cann_thread;
 
@@ -55,6 +63,11 @@ API cann_process *cann(void);
 API cann_thread *cann_own(void);
 API const char *cann_soc(void);
 API standin_status cann_need_device(void);
+
+API uint32_t cann_visible_count(void);
+
+/* Translates the number by which this process knows a device to its number on the node. */
+API int cann_node_device(int visible);
 
 /* Turns a status into one of these three codes, or 0. */
 API int cann_code(standin_status status, int misuse, int no_memory, int failed);

@@ -18,6 +18,21 @@ API standin_status cann_need_device(void) {
     return STANDIN_OK;
 }
 
+API uint32_t cann_visible_count(void) {
+    const char *list = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (!list) return standin_device_count();
+    uint32_t count = *list != 0;
+    for (; *list; list++) count += *list == ',';
+    return count;
+}
+
+API int cann_node_device(int visible) {
+    const char *list = getenv("ASCEND_RT_VISIBLE_DEVICES");
+    if (!list) return visible;
+    while (visible--) list = strchr(list, ',') + 1;
+    return atoi(list);
+}
+
 API int cann_code(standin_status status, int misuse, int no_memory, int failed) {
     if (status == STANDIN_OK) return 0;
     own.has_message = true;

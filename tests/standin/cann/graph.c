@@ -1,9 +1,10 @@
-/* The runtime's graphs. A graph has one stream, which the graph's own handle stands for. */
+/* The runtime's graphs. A graph has one stream, whose handle is the graph's own. */
 #include "cann.h"
 
 API aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
     if (mode != ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL)
-        return ACL(standin_fail(STANDIN_MISUSE, "that mode would bind other ranks' threads, or none"));
+        return ACL(standin_fail(STANDIN_MISUSE, "the capture mode is not thread-local"));
+    cann_own()->capture_is_new = true;
     return ACL(standin_capture_begin((standin_stream *)stream));
 }
 

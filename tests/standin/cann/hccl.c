@@ -1,4 +1,6 @@
 /* The collectives of libhccl.so */
+#include <unistd.h>
+
 #include "cann.h"
 
 static standin_status dtype_of(HcclDataType given, standin_dtype *dtype) {
@@ -19,6 +21,23 @@ static standin_status fabric_of(HcclComm comm, standin_fabric **fabric) {
     STANDIN_TRY(standin_handle_check("HcclComm", comm));
     *fabric = ((cann_comm *)comm)->fabric;
     return STANDIN_OK;
+}
+
+/* HCCL connects for each new algorithm, which depends on the op and the size, and for each capture. */
+static void connect_if_new(standin_op op, uint64_t bytes) {
+    static __thread bool connected;
+    double seconds = standin_fault("slow_connect", standin_op_name(op), bytes);
+    if (seconds && (!connected || cann_own()->capture_is_new)) usleep(seconds * 1e6);
+    connected |= seconds > 0;
+    cann_own()->capture_is_new = false;
+}
+
+static bool pass_time(void *ns) { return standin_advance(*(uint64_t *)ns), true; }
+
+static standin_status launch_from_idle(aclrtStream stream) {
+    uint64_t ns = cann_own()->has_queued ? 0 : standin_setting("STANDIN_IDLE_NS", 0);
+    cann_own()->has_queued = true;
+    return ns ? standin_stream_push((standin_stream *)stream, pass_time, &ns, sizeof ns) : STANDIN_OK;
 }
 
 static standin_status queue(standin_op op, const void *send, const void *recv, uint64_t count,
@@ -45,6 +64,8 @@ static standin_status queue(standin_op op, const void *send, const void *recv, u
             "%s is in place, or its buffers lack 32 spare bytes", standin_op_name(op));
     REQUIRE(((uintptr_t)send | (uintptr_t)recv) % 64 == 0, "a buffer is not aligned to 64 bytes");
     cann_own()->group_stream = stream;
+    connect_if_new(op, op == STANDIN_ALL_TO_ALL ? all : block);
+    STANDIN_TRY(launch_from_idle(stream));
     return standin_enqueue(fabric, (standin_stream *)stream, &call);
 }
 

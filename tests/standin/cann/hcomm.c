@@ -9,14 +9,23 @@
 API const char *HcclGetErrorString(HcclResult code) { return "stand-in error"; }
 
 API HcclResult HcclGetRootInfo(HcclRootInfo *root) {
+    if (standin_fault("no_interface", NULL, 0)) {
+        standin_status failed = standin_fail(STANDIN_FAILED, "check HCCL_SOCKET_IFNAME");
+        return (HcclResult)cann_code(failed, 0, 0, HCCL_E_NOT_FOUND);
+    }
     standin_status status = cann_need_device();
     return HCCL(status == STANDIN_OK ? standin_fabric_id(root->internal + ID_OFFSET) : status);
 }
 
 static standin_status join(uint32_t ranks, const HcclRootInfo *root, uint32_t rank, HcclComm *out) {
     STANDIN_TRY(cann_need_device());
-    REQUIRE(standin_free_bytes() == standin_total_bytes(), "device memory came before HCCL's start");
-    char place[64];
+    REQUIRE(standin_free_bytes() == standin_total_bytes(), "device memory was allocated before the communicator");
+    const char *given = getenv("HCCL_CONNECT_TIMEOUT");
+    int seconds = given ? atoi(given) : 120;
+    REQUIRE(120 <= seconds && seconds <= 7200, "HCCL_CONNECT_TIMEOUT is out of range");
+    char line[64], place[64];
+    snprintf(line, sizeof line, "connect timeout %d", seconds);
+    cann_log(line);
     const char *node = getenv("NODE_RANK");
     snprintf(place, sizeof place, "device %d of node %s", cann_own()->device, node ? node : "0");
     cann_comm *comm = (cann_comm *)standin_handle_new("HcclComm", sizeof *comm);

@@ -87,7 +87,8 @@ impl Cann {
         ]
     }
 
-    /// How many lines of the log are this one: `export`, `group`, `script hangs`, or `session on device N`.
+    /// How often the log has this line: `export`, `group`, `script hangs`, `connect timeout N` or
+    /// `session on device N`.
     pub fn logged(&self, line: &str) -> usize {
         let log = fs::read_to_string(self.prefix().join("log")).unwrap_or_default();
         log.lines().filter(|logged| *logged == line).count()

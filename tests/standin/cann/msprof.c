@@ -34,14 +34,14 @@ static FILE *open_slice(int slice) {
 /* In the current folder. */
 static void export_raw(FILE *raw) {
     const char *mode = getenv("HCCL_OP_EXPANSION_MODE");
-    const char *duplicate = mode && !strcmp(mode, "AIV") ? "hcom_%s_AivKernel" : "%sAicpuKernel_503_0_1";
+    uint64_t aiv_limit = mode && !strcmp(mode, "AIV") ? 512 << 10 : 0;
     mkdir("mindstudio_profiler_output", 0750);
     FILE *table = open_slice(0);
     int op, rows = 0, call = -1;
     int64_t start_ns, last_ns = 0;
-    uint64_t duration_ns;
+    uint64_t bytes, duration_ns;
     char name[64];
-    while (fscanf(raw, "%d %" SCNd64 " %" SCNu64, &op, &start_ns, &duration_ns) == 3) {
+    while (fscanf(raw, "%d %" SCNu64 " %" SCNd64 " %" SCNu64, &op, &bytes, &start_ns, &duration_ns) == 4) {
         if (rows && rows % SLICE_CALLS == 0) {
             fclose(table);
             table = open_slice(rows / SLICE_CALLS);
@@ -55,7 +55,8 @@ static void export_raw(FILE *raw) {
         }
         snprintf(name, sizeof name, "hcom_%s__503_%d_1", OPS[op], call);
         row(table, name, start_ns, duration_ns);
-        snprintf(name, sizeof name, duplicate, OPS[op]);
+        snprintf(name, sizeof name, bytes <= aiv_limit ? "hcom_%s_AivKernel" : "%sAicpuKernel_503_0_1",
+                 OPS[op]);
         row(table, name, start_ns, 2 * duration_ns);
     }
     fclose(table);
@@ -87,8 +88,11 @@ int main(int count, char **arguments) {
     struct stat status;
     if (lstat(folder, &status) || status.st_mode & (S_IWGRP | S_IWOTH))
         return fail("the folder is missing, a link, or writable by others");
-    FILE *raw = chdir(folder) ? NULL : fopen("raw", "r");
-    if (!raw) return fail("that is no whole PROF folder");
+    if (chdir(folder)) return fail("cannot enter the folder");
+    /* Without host data the real one succeeds too, and writes no op_summary. */
+    if (access("host", F_OK)) return 0;
+    FILE *raw = fopen("host/raw", "r");
+    if (!raw) return fail("the host data is incomplete");
     export_raw(raw);
     return 0;
 }

@@ -1,4 +1,4 @@
-/* libopapi_nn.so, or with OLD_LAYOUT libopapi.so. An input whose rows lie apart needs a workspace,
+/* libopapi_nn.so, or with OLD_LAYOUT libopapi.so. An input with gaps between its rows needs a workspace,
  * as the real library packs it first. */
 #include "cann.h"
 
@@ -16,7 +16,7 @@ static standin_status plan(int axes, const aclTensor *left, const aclTensor *rig
     STANDIN_TRY(cann_need_device());
     for (int index = 0; index < 3; index++) {
         STANDIN_TRY(standin_handle_check("aclTensor", all[index]));
-        REQUIRE(all[index]->axes == axes && all[index]->dtype == a->dtype, "the tensors are unlike");
+        REQUIRE(all[index]->axes == axes && all[index]->dtype == a->dtype, "the tensors differ in axes or dtype");
     }
     REQUIRE(a->columns == b->rows && c->rows == a->rows && c->columns == b->columns, "the shapes differ");
     REQUIRE(c->matrix.row_step == c->columns && c->matrix.column_step == 1, "the output has gaps");

@@ -1,6 +1,9 @@
-/* libmsprofiler.so. Its raw data is a line `op start_ns duration_ns` for each kernel, in a
- * file that gets its name only at aclprofFinalize. Each session has a PROF folder, as in CANN 8.5;
- * with OLD_LAYOUT they share one, which no document rules out. */
+/* libmsprofiler.so. Each aclprofStart makes a PROF folder with device_N/ in it. The host data is a
+ * line `op bytes start_ns duration_ns` for each kernel, in a file under host/ that is complete only
+ * after aclprofFinalize.
+ *
+ * As in CANN 9, the writer of host data survives aclprofStop: until aclprofFinalize, the host data
+ * of all sessions goes to the first folder. With OLD_LAYOUT each session gets a writer, as in 8.5. */
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -12,7 +15,7 @@ struct aclprofConfig {
 };
 
 static char folder[4097];
-static int folders;
+static int folders, writers;
 static const aclprofConfig *running;
 static FILE *raw;
 
@@ -24,7 +27,7 @@ static const char *path(int index, const char *file) {
     return buffer;
 }
 
-/* Durations are virtual, but start times are the host's, as collplan holds them against its own. */
+/* Durations are virtual. Start times count from 1970 as real ones do, which takes 19 digits. */
 static void note(const standin_record *record) {
     static uint64_t virtual_ns;
     static int64_t wall_ns;
@@ -35,9 +38,8 @@ static void note(const standin_record *record) {
         wall_ns = now_ns > wall_ns + 1000 ? now_ns : wall_ns + 1000;
         virtual_ns = record->start_ns;
     }
-    int64_t skew_ns = (int64_t)(standin_fault("clock_skew", NULL, 0) * 1e9);
-    fprintf(raw, "%d %" PRId64 " %" PRIu64 "\n", (int)record->op, wall_ns + skew_ns,
-            record->duration_ns);
+    fprintf(raw, "%d %" PRIu64 " %" PRId64 " %" PRIu64 "\n", (int)record->op,
+            (uint64_t)record->message_bytes, wall_ns, record->duration_ns);
 }
 
 static standin_status initialise(const char *given, size_t length) {
@@ -45,7 +47,7 @@ static standin_status initialise(const char *given, size_t length) {
     REQUIRE(!cann()->profiler_initialised, "aclprofInit has been called already");
     REQUIRE(length == strlen(given) && length < sizeof folder, "the path's length is wrong");
     strcpy(folder, given);
-    folders = 0;
+    folders = writers = 0;
     cann()->profiler_initialised = true;
     return STANDIN_OK;
 }
@@ -68,15 +70,19 @@ static standin_status start(const aclprofConfig *config) {
     REQUIRE(cann()->profiler_initialised, "aclprofInit has not been called");
     REQUIRE(!running, "a start without a stop");
     REQUIRE((int)config->device == cann_own()->device, "device %u is not this thread's", config->device);
-    REQUIRE(!getenv("ASCEND_RT_VISIBLE_DEVICES"), "profiling with a visibility variable");
-#ifdef OLD_LAYOUT
-    folders = 0;
-#endif
-    mkdir(path(++folders, ""), 0750);
-    raw = fopen(path(folders, "unfinished"), "a");
-    if (!raw) return standin_fail(STANDIN_FAILED, "cannot write in %s", folder);
     char line[32];
-    snprintf(line, sizeof line, "session on device %u", config->device);
+    snprintf(line, sizeof line, "device_%d", cann_node_device(config->device));
+    mkdir(path(++folders, ""), 0750);
+    mkdir(path(folders, line), 0750);
+#ifdef OLD_LAYOUT
+    writers = folders;
+#else
+    writers = 1;
+#endif
+    mkdir(path(writers, "host"), 0750);
+    raw = fopen(path(writers, "host/unfinished"), "a");
+    if (!raw) return standin_fail(STANDIN_FAILED, "cannot write in %s", folder);
+    snprintf(line, sizeof line, "session on device %d", cann_node_device(config->device));
     cann_log(line);
     running = config;
     standin_set_profiler(note);
@@ -101,8 +107,8 @@ API aclError aclprofDestroyConfig(const aclprofConfig *config) {
 }
 
 static standin_status finalise(void) {
-    REQUIRE(cann()->profiler_initialised && !running, "aclprofFinalize is out of turn");
-    for (; folders; folders--) rename(path(folders, "unfinished"), path(folders, "raw"));
+    REQUIRE(cann()->profiler_initialised && !running, "aclprofFinalize without aclprofInit, or before aclprofStop");
+    for (; writers; writers--) rename(path(writers, "host/unfinished"), path(writers, "host/raw"));
     cann()->profiler_initialised = false;
     return STANDIN_OK;
 }

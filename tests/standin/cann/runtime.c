@@ -33,20 +33,29 @@ API const char *aclGetRecentErrMsg(void) {
 API const char *aclrtGetSocName(void) { return cann_soc(); }
 
 API aclError aclrtGetDeviceCount(uint32_t *count) {
-    *count = standin_device_count();
+    *count = cann_visible_count();
     return 0;
 }
 
 #ifndef OLD_LAYOUT
 API aclError aclrtGetPhyDevIdByLogicDevId(int32_t device, int32_t *physical) {
-    *physical = 100 + device;
+    *physical = 100 + cann_node_device(device);
+    return 0;
+}
+
+/* Outside a super-pod the server's ID is 0x3FF, and the super-pod's means nothing. */
+API aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t *value) {
+    const char *given = getenv("STANDIN_SUPER_POD"), *pod = given ? given : "0";
+    if (attribute == ACL_DEV_ATTR_SUPER_POD_ID) *value = atoi(pod);
+    else if (attribute == ACL_DEV_ATTR_SUPER_POD_SERVER_ID) *value = strcmp(pod, "none") ? 1 : 0x3FF;
+    else return ACL(standin_fail(STANDIN_MISUSE, "the attribute %d is unknown", (int)attribute));
     return 0;
 }
 #endif
 
 static standin_status set_device(int32_t device) {
     REQUIRE(cann()->initialised, "aclInit has not been called");
-    REQUIRE((uint32_t)device < standin_device_count(), "there is no device %d", device);
+    REQUIRE((uint32_t)device < cann_visible_count(), "there is no device %d", device);
     REQUIRE(cann_own()->device < 0, "a device is set already");
     cann_own()->device = device;
     __atomic_add_fetch(&cann()->devices_set, 1, __ATOMIC_ACQ_REL);
@@ -137,6 +146,7 @@ static int64_t now_ms(void) {
 API aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t ms) {
     if (ms <= 0 && ms != -1)
         return ACL(standin_fail(STANDIN_MISUSE, "a wait with a timeout of %d ms", ms));
+    cann_own()->has_queued = false;
     standin_status status;
     for (int64_t start = now_ms();
          (status = standin_stream_poll((standin_stream *)stream)) == STANDIN_NOT_READY; usleep(50))

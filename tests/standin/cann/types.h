@@ -3,7 +3,7 @@
 
 typedef int aclError, aclrtMemAttr, aclrtMemMallocPolicy, aclprofAicoreMetrics, HcclResult;
 typedef void *aclrtStream, *aclrtEvent, *HcclComm, *aclmdlRI, *aclmdlRITask;
-typedef int aclDataType, aclFormat, aclmdlRICaptureMode;
+typedef int aclDataType, aclFormat, aclmdlRICaptureMode, aclrtDevAttr;
 typedef struct aclprofConfig aclprofConfig;
 typedef struct aclprofAicoreEvents aclprofAicoreEvents;
 
@@ -12,11 +12,14 @@ enum {
     ACL_EVENT_TIME_LINE = 8,
     ACL_HBM_MEM = 1,
     ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1,
+    ACL_DEV_ATTR_SUPER_POD_SERVER_ID = 404,
+    ACL_DEV_ATTR_SUPER_POD_ID = 405,
     ACL_FLOAT = 0,
     ACL_FLOAT16 = 1,
     ACL_BF16 = 27,
     ACL_FORMAT_ND = 2,
     ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046,
+    HCCL_E_NOT_FOUND = 6,
     HCCL_E_UNAVAIL = 7,
     HCCL_E_REMOTE = 21,
 };

@@ -19,7 +19,7 @@ macro_rules! call {
 pub(super) use call;
 
 impl Acl {
-    /// The first name exists from CANN 8.5 on, and the second is to lose these calls.
+    /// The first name exists from CANN 8.5 on. Huawei plans to drop these calls from the second.
     pub fn load() -> Result<Self> {
         let library = install::open("CANN's runtime", &["libacl_rt.so", "libascendcl.so"])?;
         Ok(Self { table: sys::Table::load(&library)?, path: library.path() })

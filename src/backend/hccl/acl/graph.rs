@@ -35,7 +35,7 @@ impl Calls {
 }
 
 impl Graph {
-    pub fn is_offered(acl: &Acl) -> bool {
+    pub fn is_supported(acl: &Acl) -> bool {
         Calls::of(acl).is_some()
     }
 
@@ -62,7 +62,7 @@ impl Graph {
         self.context.acl().check("aclmdlRIExecuteAsync", status)
     }
 
-    /// The tasks on all its streams. CANN tells them from 9.1 on, and not on every chip.
+    /// The tasks on all its streams. CANN reports them from 9.1 on, and not on every chip.
     pub fn task_count(&self) -> Option<u32> {
         let acl = self.context.acl();
         let list = |name, call: unsafe extern "C" fn(_, _, _) -> _, of: Handle, into, mut count| {

@@ -15,7 +15,7 @@ use crate::workload::Region;
 /// How many threads of this process use the runtime.
 static USERS: Mutex<u32> = Mutex::new(0);
 
-/// One thread's share of the runtime. The first calls `aclInit`, and the last `aclFinalize`.
+/// One thread's reference to the runtime. The first calls `aclInit`, and the last `aclFinalize`.
 pub struct Runtime {
     acl: Acl,
     teardown: Teardown,
@@ -65,6 +65,12 @@ pub struct Context {
     pub device: u32,
 }
 
+pub enum SuperPod {
+    Id(i64),
+    /// The node is not configured as part of one.
+    Outside,
+}
+
 impl Context {
     pub fn new(runtime: Runtime, device: u32) -> Result<Rc<Self>> {
         // SAFETY: it takes only a number.
@@ -80,7 +86,7 @@ impl Context {
         &self.runtime.teardown
     }
 
-    /// Such as "Ascend910_9391". One name stands for all devices of the node.
+    /// Such as "Ascend910_9391". All devices of a node have the same name.
     pub fn soc_name(&self) -> Result<String> {
         // SAFETY: it returns null or a string that the runtime keeps.
         let name = unsafe { vendor::c_text((self.acl().table.aclrtGetSocName)()) };
@@ -90,7 +96,24 @@ impl Context {
         Ok(name)
     }
 
-    /// The free bytes of the device's memory, and all of them.
+    /// `None` before CANN 8.5, or where the driver does not tell.
+    pub fn super_pod(&self) -> Option<SuperPod> {
+        // HCCL takes this server ID to mean that there is no super-pod.
+        const NO_SERVER_ID: i64 = 0x3FF;
+        let (acl, get) = (self.acl(), self.acl().table.aclrtGetDeviceInfo?);
+        let read = |attribute| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local.
+            let status = unsafe { get(self.device, attribute, &mut value) };
+            acl.check("aclrtGetDeviceInfo", status).ok().map(|()| value)
+        };
+        match read(sys::ACL_DEV_ATTR_SUPER_POD_SERVER_ID)? {
+            NO_SERVER_ID => Some(SuperPod::Outside),
+            _ => read(sys::ACL_DEV_ATTR_SUPER_POD_ID).map(SuperPod::Id),
+        }
+    }
+
+    /// The free and the total bytes of the device's memory.
     pub fn memory_bytes(&self) -> Result<(u64, u64)> {
         let (mut free, mut all) = (0, 0);
         // SAFETY: the pointers are to locals.
@@ -142,7 +165,7 @@ impl Drop for Owned {
 pub struct Stream(Owned);
 
 impl Stream {
-    /// By default a stream goes on after a failed task, whose time would pass for a fast one.
+    /// By default a stream goes on after a failed task, which would then look like a fast call.
     pub fn new(context: &Rc<Context>) -> Result<Self> {
         // SAFETY: the stream is configured once, right after it is made.
         unsafe {
@@ -158,8 +181,8 @@ impl Stream {
 
     /// Unlike a query, this wait reports failed tasks and makes the events' times readable.
     pub fn wait(&self, timeout: Duration) -> Result<()> {
-        const FOR_EVER: i32 = -1;
-        let (acl, ms) = (self.0.acl(), timeout.as_millis().max(1).try_into().unwrap_or(FOR_EVER));
+        const NO_TIMEOUT: i32 = -1;
+        let (acl, ms) = (self.0.acl(), timeout.as_millis().max(1).try_into().unwrap_or(NO_TIMEOUT));
         // SAFETY: the stream is alive.
         match unsafe { (acl.table.aclrtSynchronizeStreamWithTimeout)(self.0.raw, ms) } {
             sys::ACL_ERROR_RT_STREAM_SYNC_TIMEOUT => Err(Fault::Stalled),
@@ -183,7 +206,7 @@ impl Stream {
 pub struct Event(Owned);
 
 impl Event {
-    /// Only an "Ex" event is documented to take record after record without a reset.
+    /// Only an "Ex" event may be recorded again without a reset.
     pub fn new(context: &Rc<Context>) -> Result<Self> {
         // SAFETY: it takes only flags.
         unsafe {

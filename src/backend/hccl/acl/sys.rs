@@ -18,6 +18,8 @@ crate::backend::vendor::table! {
     const ACL_MEMCPY_DEVICE_TO_HOST: c_int = 2;
     const ACL_MEMCPY_DEVICE_TO_DEVICE: c_int = 3;
     const ACL_MODEL_RI_CAPTURE_MODE_THREAD_LOCAL: c_int = 1;
+    const ACL_DEV_ATTR_SUPER_POD_SERVER_ID: c_int = 404;
+    const ACL_DEV_ATTR_SUPER_POD_ID: c_int = 405;
     required {
         fn aclrtGetDeviceCount(*mut u32) -> Status;
         fn aclInit(*const c_char) -> Status;
@@ -44,6 +46,7 @@ crate::backend::vendor::table! {
     }
     optional {
         fn aclrtGetPhyDevIdByLogicDevId(i32, *mut i32) -> Status;
+        fn aclrtGetDeviceInfo(u32, c_int, *mut i64) -> Status;
         fn aclmdlRICaptureBegin(Handle, c_int) -> Status;
         fn aclmdlRICaptureEnd(Handle, *mut Handle) -> Status;
         fn aclmdlRIExecuteAsync(Handle, Handle) -> Status;

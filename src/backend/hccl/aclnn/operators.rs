@@ -33,7 +33,7 @@ impl Operators {
     pub fn load(context: &Rc<Context>) -> Result<Self> {
         const WHAT: &str = "CANN's operators";
         let base = install::open(WHAT, &["libnnopbase.so"])?;
-        // The split libraries must not meet the single one in a process, and need each other.
+        // The split libraries need each other, and must not be loaded beside libopapi.so.
         let library = match install::open(WHAT, &["libopapi_math.so"]) {
             Ok(_) => install::open(WHAT, &["libopapi_nn.so"]),
             Err(_) => {
@@ -75,13 +75,13 @@ impl Operators {
         context.acl().check(names[0], unsafe {
             plan(input.raw, weights.raw, output.raw, sys::KEEP_DTYPE, &mut bytes, &mut executor)
         })?;
-        // Only this phase tells the size, so the first call allocates. That one is timed apart.
+        // Only this phase tells the size, so the first call allocates. It is not a sample.
         if bytes > workspaces.last().map_or(0, |span| span.bytes as u64) {
             workspaces.push(Memory::new(context, bytes)?.span(Region { offset: 0, bytes })?);
         }
         let workspace = workspaces.last().filter(|_| bytes > 0);
         let workspace = workspace.map_or(ptr::null_mut(), |span| span.start);
-        // SAFETY: the workspace is large enough, and this call uses the executor up.
+        // SAFETY: the workspace is large enough, and this call frees the executor.
         context.acl().check(names[1], unsafe { run(workspace, bytes, executor, stream.raw()) })
     }
 }

@@ -40,7 +40,7 @@ pub mod products {
     }
 }
 
-/// Huawei's wheel has the constants but not the functions, so those are held against the stand-in's
+/// Huawei's wheel has the constants but not the functions, so those are checked against the stand-in's
 /// declarations, which follow Huawei's reference pages.
 #[test]
 #[ignore = "needs the vendor's headers"]

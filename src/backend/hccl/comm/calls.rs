@@ -9,6 +9,9 @@ const PORT_HINT: &str = "This code often means that a port is in use. Look for a
     on these devices (npu-smi info); or move the ports with HCCL_IF_BASE_PORT, \
     HCCL_HOST_SOCKET_PORT_RANGE and HCCL_NPU_SOCKET_PORT_RANGE";
 
+const ADDRESS_HINT: &str = "HCCL_IF_IP is set. It overrides HCCL_SOCKET_IFNAME, and must be an \
+    address of this node; where all nodes share one environment, set only HCCL_SOCKET_IFNAME";
+
 pub struct HcclLibrary {
     pub(super) table: sys::Table,
     pub path: String,
@@ -39,6 +42,9 @@ impl HcclLibrary {
             sys::HCCL_E_OOM => Fault::OutOfMemory(message),
             sys::HCCL_E_UNAVAIL | sys::HCCL_E_TCP_CONNECT => {
                 Fault::Call(format!("{message}\n{PORT_HINT}"))
+            }
+            sys::HCCL_E_NOT_FOUND if std::env::var_os("HCCL_IF_IP").is_some() => {
+                Fault::Call(format!("{message}\n{ADDRESS_HINT}"))
             }
             _ => Fault::Call(message),
         })

@@ -98,7 +98,7 @@ impl HcclCommunicator {
     }
 
     /// Fails after an RDMA error. HCCL reports nothing else here, not even a dead peer, and on
-    /// Ascend 950 the query itself fails, which says nothing of the links.
+    /// Ascend 950 the query itself fails, which is no sign of a link error.
     pub fn check_links(&self) -> Result<()> {
         let mut status = sys::HCCL_SUCCESS;
         // SAFETY: the communicator is alive, and the pointer is to a local.

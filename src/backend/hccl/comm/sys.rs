@@ -26,6 +26,7 @@ pub struct SendRecvItem {
 crate::backend::vendor::table! {
     const HCCL_ROOT_INFO_BYTES: usize = 4108;
     const HCCL_SUCCESS: Status = 0;
+    const HCCL_E_NOT_FOUND: Status = 6;
     const HCCL_E_UNAVAIL: Status = 7;
     const HCCL_E_TCP_CONNECT: Status = 11;
     const HCCL_E_OOM: Status = 24;

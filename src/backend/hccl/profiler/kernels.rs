@@ -16,7 +16,7 @@ pub fn read(file: &Path) -> Result<Vec<KernelLaunch>, Box<dyn std::error::Error>
         let name = row.get(name).unwrap_or_default();
         let blocks = blocks.filter(|_| row.len() == header.len()).map(|at| &row[at]);
         Ok(KernelLaunch {
-            // Without the numbers of the call, like launches have one name.
+            // Drop the numbers of the call, so that launches of one kernel have one name.
             name: pattern!(r"(?:_+[0-9]+)+$").replace(name, "").into(),
             grid: blocks.filter(|cell| cell.parse().is_ok_and(|n: u32| n > 0)).map(Into::into),
             block: None,

@@ -1,4 +1,4 @@
-//! Finds `msprof`, and has it turn the profiler's raw data into tables.
+//! Finds and runs `msprof`, which turns the profiler's raw data into tables.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,17 +9,14 @@ use crate::backend::hccl::install;
 use crate::backend::{Fault, Result};
 use crate::system::program::{self, Finished};
 
-const TRIAL_PATIENCE: Duration = Duration::from_secs(30);
-
-/// The `op_summary` files of a folder, slices included, or what to say of their lack.
-pub type Exported = Result<Vec<PathBuf>, Fault>;
+const HELP_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Msprof {
     pub path: PathBuf,
 }
 
 impl Msprof {
-    /// Prefers the one that came with the loaded `runtime`, whose raw data it is sure to read.
+    /// Prefers the one that came with the loaded `runtime`, because the raw format changes between releases.
     pub fn find(runtime: &str) -> Result<Self> {
         let root = install::root_of(runtime);
         let own = root.map(|root| root.join("tools/profiler/bin/msprof"));
@@ -32,18 +29,24 @@ impl Msprof {
         })
     }
 
-    pub fn try_out(&self) -> Result<()> {
-        let finished = self.run(Command::new(&self.path).arg("--help"), TRIAL_PATIENCE)?;
-        // A sound msprof may fail after its help. These are the loader's codes, or a signal.
+    pub fn check_starts(&self) -> Result<()> {
+        let finished =
+            self.run(Command::new(&self.path).arg("--help"), HELP_TIMEOUT).map_err(Fault::Call)?;
+        // A working msprof may fail after its help. These are the loader's codes, or a signal.
         if matches!(finished.status.code(), None | Some(126 | 127)) {
-            return Err(self.failure("does not start", &finished));
+            return Err(Fault::Call(self.failure("does not start", &finished)));
         }
         let no_python = "kernel mode needs python3 on PATH, for the scripts that msprof runs";
         on_path("python3").map(drop).ok_or_else(|| Fault::Call(no_python.into()))
     }
 
-    /// Exports one `PROF_*` folder.
-    pub fn export(&self, raw: &Path, timeout: Duration) -> Result<Exported> {
+    /// Exports the raw data of one session. Returns its `op_summary` files, slices included.
+    pub fn export(&self, session: &Path, timeout: Duration) -> Result<Vec<PathBuf>, String> {
+        let folders = Vec::from_iter(entries(session, "PROF_"));
+        let [raw] = &folders[..] else {
+            let (count, session) = (folders.len(), session.display());
+            return Err(format!("the profiler left {count} PROF folders in {session}, not 1"));
+        };
         let mut command = Command::new(&self.path);
         command.arg("--export=on").arg(format!("--output={}", raw.display()));
         let finished = self.run(&mut command, timeout)?;
@@ -53,22 +56,22 @@ impl Msprof {
         let tables: Vec<_> = entries(&raw.join("mindstudio_profiler_output"), "op_summary_")
             .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
             .collect();
-        // It succeeds also where its scripts could not read the data.
-        Ok(if tables.is_empty() {
+        // It also exits 0 where its scripts could not read the data.
+        if tables.is_empty() {
             Err(self.failure("wrote no op_summary", &finished))
         } else {
             Ok(tables)
-        })
+        }
     }
 
-    fn run(&self, command: &mut Command, timeout: Duration) -> Result<Finished> {
+    fn run(&self, command: &mut Command, timeout: Duration) -> Result<Finished, String> {
         program::run_in_this_group(command, timeout)
-            .map_err(|error| Fault::Call(format!("{}: {error}", self.path.display())))
+            .map_err(|error| format!("{}: {error}", self.path.display()))
     }
 
-    fn failure(&self, what: &str, finished: &Finished) -> Fault {
+    fn failure(&self, what: &str, finished: &Finished) -> String {
         let (path, status) = (self.path.display(), finished.status);
-        Fault::Call(format!("{path} {what} ({status}){}", finished.last_words()))
+        format!("{path} {what} ({status}){}", finished.last_words())
     }
 }
 
@@ -78,7 +81,7 @@ fn on_path(name: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-pub fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(|entry| entry.path())

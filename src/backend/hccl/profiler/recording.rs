@@ -1,10 +1,10 @@
-//! The profiler's library, and its calls from one `aclprofInit` to the `aclprofFinalize`.
+//! The profiler's library, and its calls for one session.
 
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::OnceLock;
@@ -26,25 +26,33 @@ impl ProfilerLibrary {
     }
 }
 
-/// The sessions of one export.
+/// One session, with a whole cycle from `aclprofInit` to `aclprofFinalize`, as torch_npu does it.
+///
+/// Several starts and stops within one cycle are documented, but from CANN 9.0 on the host data of
+/// all of them goes to the first one's folder, and `msprof` finds no calls in the others.
+///
+/// It has no destructor: a worker that fails during a session exits without cleaning up.
 pub struct Recording {
-    table: sys::Table,
+    library: Rc<ProfilerLibrary>,
     context: Rc<Context>,
     config: sys::Config,
-    /// `None` once it has been finalised.
-    folder: Option<PathBuf>,
 }
 
 impl Recording {
-    pub fn new(context: &Rc<Context>, folder: &Path) -> Result<Self> {
+    pub fn start(
+        library: &Rc<ProfilerLibrary>,
+        context: &Rc<Context>,
+        folder: &Path,
+    ) -> Result<Self> {
         static PROFILED_DEVICE: OnceLock<u32> = OnceLock::new();
         if *PROFILED_DEVICE.get_or_init(|| context.device) != context.device {
             let why = "CANN has one profiler in a process, so groups that run at once need \
                        process_model = \"per_rank\"";
             return Err(Fault::Call(why.into()));
         }
-        let (table, acl) = (ProfilerLibrary::load()?.table, context.acl());
+        let (table, acl) = (&library.table, context.acl());
         let path = CString::new(folder.as_os_str().as_bytes()).unwrap_or_default();
+        // Under ASCEND_RT_VISIBLE_DEVICES, CANN translates the number that this process sees.
         let (mut device, metrics) = (context.device, sys::ACL_AICORE_PIPE_UTILIZATION);
         // SAFETY: the path comes with its length, and the list of devices has one entry.
         let config = unsafe {
@@ -54,39 +62,19 @@ impl Recording {
         if config.is_null() {
             return Err(Fault::Call(acl.explain("aclprofCreateConfig returned null".into())));
         }
-        Ok(Self { table, context: context.clone(), config, folder: Some(folder.into()) })
-    }
-
-    pub fn start(&self) -> Result<()> {
         // SAFETY: the configuration is alive, and this thread owns its device.
-        self.context.acl().check("aclprofStart", unsafe { (self.table.aclprofStart)(self.config) })
+        acl.check("aclprofStart", unsafe { (table.aclprofStart)(config) })?;
+        Ok(Self { library: library.clone(), context: context.clone(), config })
     }
 
-    pub fn stop(&self) -> Result<()> {
-        // SAFETY: as for the start, whose configuration this is.
-        self.context.acl().check("aclprofStop", unsafe { (self.table.aclprofStop)(self.config) })
-    }
-
-    /// Gives the folder of the raw data, now whole.
-    pub fn finish(mut self) -> Result<PathBuf> {
-        self.finalize().map(Option::unwrap_or_default)
-    }
-
-    fn finalize(&mut self) -> Result<Option<PathBuf>> {
-        let Some(folder) = self.folder.take() else { return Ok(None) };
-        let acl = self.context.acl();
-        // SAFETY: taking the folder makes this happen once, and nothing uses the configuration after.
+    /// Leaves the raw data in the folder complete.
+    pub fn stop(self) -> Result<()> {
+        let (table, acl) = (&self.library.table, self.context.acl());
+        // SAFETY: this is the configuration that was started, and nothing uses it afterwards.
         unsafe {
-            acl.check("aclprofDestroyConfig", (self.table.aclprofDestroyConfig)(self.config))?;
-            acl.check("aclprofFinalize", (self.table.aclprofFinalize)())?;
+            acl.check("aclprofStop", (table.aclprofStop)(self.config))?;
+            acl.check("aclprofDestroyConfig", (table.aclprofDestroyConfig)(self.config))?;
+            acl.check("aclprofFinalize", (table.aclprofFinalize)())
         }
-        Ok(Some(folder))
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        let finalized = self.finalize().map(drop);
-        self.context.teardown().note(finalized);
     }
 }

@@ -1,5 +1,6 @@
 //! Reads the collectives out of an `op_summary` table.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::model::{Op, Word};
@@ -10,8 +11,16 @@ const COLUMNS: [[&str; 2]; 3] =
 
 pub const NAME: [&str; 2] = ["Op Name", "Name"];
 
-/// The kernels that carry a collective out have rows too, which would count it twice.
-const DUPLICATES: [&str; 2] = ["AivKernel", "AicpuKernel"];
+/// The kernel that carries a collective out has a row too, whose name shows the engine. Counting
+/// that row would count the collective twice.
+const ENGINES: [(&str, &str); 2] = [("AivKernel", "AIV"), ("AicpuKernel", "AI_CPU")];
+
+#[derive(Debug, Default)]
+pub struct OpSummary {
+    pub records: Vec<Record>,
+    /// Named as in `HCCL_OP_EXPANSION_MODE`.
+    pub engines: BTreeSet<&'static str>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
@@ -31,8 +40,8 @@ impl Record {
         Op::read(self.parts().next()?)
     }
 
-    /// Its communicator, and its number among the calls of that. Neither is documented.
-    pub fn place(&self) -> Option<(&str, i64)> {
+    /// Its communicator, and its number among that communicator's calls. Neither is documented.
+    pub fn call_id(&self) -> Option<(&str, i64)> {
         let mut parts = self.parts().skip(1);
         Some((parts.next()?, parts.next()?.parse().ok()?))
     }
@@ -41,7 +50,11 @@ impl Record {
 /// A collective is known by its name: its type is `N/A` at some levels, and its task type has
 /// changed between releases.
 pub fn is_collective(name: &str) -> bool {
-    name.starts_with("hcom_") && !DUPLICATES.iter().any(|kernel| name.contains(kernel))
+    name.starts_with("hcom_") && engine(name).is_none()
+}
+
+fn engine(name: &str) -> Option<&'static str> {
+    ENGINES.iter().find(|(kernel, _)| name.contains(kernel)).map(|&(_, engine)| engine)
 }
 
 pub fn open(file: &Path) -> csv::Result<csv::Reader<std::fs::File>> {
@@ -49,36 +62,37 @@ pub fn open(file: &Path) -> csv::Result<csv::Reader<std::fs::File>> {
 }
 
 pub fn column(header: &csv::StringRecord, names: [&str; 2]) -> Result<usize, String> {
-    let place = header.iter().position(|column| names.contains(&column));
-    place.ok_or_else(|| format!("it has no column `{}`", names[0]))
+    let index = header.iter().position(|column| names.contains(&column));
+    index.ok_or_else(|| format!("it has no column `{}`", names[0]))
 }
 
-pub fn read(file: &Path) -> Result<Vec<Record>, Box<dyn std::error::Error>> {
+pub fn read(file: &Path) -> Result<OpSummary, Box<dyn std::error::Error>> {
     let mut table = open(file)?;
     let header = table.headers()?.clone();
     let [name, start, duration] = COLUMNS.map(|names| column(&header, names));
     let (name, start, duration) = (name?, start?, duration?);
-    let mut records = Vec::new();
+    let mut summary = OpSummary::default();
     for row in table.records() {
         let row = row?;
         let name = row.get(name).unwrap_or_default();
+        summary.engines.extend(engine(name));
         if !is_collective(name) {
             continue;
         }
-        // Real files have other rows that lack a cell. Here it could put another time in the column.
+        // Other rows of real files may lack a cell. In this one, that could shift the times.
         if row.len() != header.len() {
             return Err(
                 format!("the row of {name} has {} cells, not {}", row.len(), header.len()).into()
             );
         }
-        // A row without its times is as good as lost, and the count will show that.
+        // A row without times is left out, so the session has too few records and is repeated.
         let time =
             |column: usize| row[column].parse().ok().filter(|us: &f64| us.is_normal() && *us > 0.0);
         if let (Some(start_us), Some(duration_us)) = (time(start), time(duration)) {
-            records.push(Record { name: name.into(), start_us, duration_us });
+            summary.records.push(Record { name: name.into(), start_us, duration_us });
         }
     }
-    Ok(records)
+    Ok(summary)
 }
 
 #[cfg(test)]
@@ -88,7 +102,7 @@ mod tests {
     fn read_text(text: &str) -> Result<Vec<Record>, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        read(file.path()).map_err(|error| error.to_string())
+        read(file.path()).map(|summary| summary.records).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -104,7 +118,7 @@ mod tests {
         );
         let [record] = &records.unwrap()[..] else { panic!("one row is a timed collective") };
         assert_eq!((record.start_us, record.duration_us), (1764246877147674.5, 7.5));
-        assert_eq!((record.op(), record.place()), (Some(Op::AllToAll), Some(("097", 12))));
+        assert_eq!((record.op(), record.call_id()), (Some(Op::AllToAll), Some(("097", 12))));
     }
 
     #[test]
@@ -129,7 +143,7 @@ mod tests {
             for record in records.unwrap_or_default() {
                 assert!(record.duration_us > 0.0 && record.duration_us.is_finite());
                 assert!(record.op().is_none_or(|op| op == Op::Reduce));
-                assert!(record.place().is_none_or(|(communicator, _)| !communicator.is_empty()));
+                assert!(record.call_id().is_none_or(|(communicator, _)| !communicator.is_empty()));
             }
         }
     }
@@ -152,7 +166,7 @@ mod tests {
         let folder = Path::new(&samples).join("cann-profiler");
         assert_eq!(folder.read_dir().unwrap().count(), expected.len());
         for (file, count, total_us) in expected {
-            let records = read(&folder.join(file)).unwrap();
+            let records = read(&folder.join(file)).unwrap().records;
             assert_eq!(records.len(), count, "{file}");
             let sum: f64 = records.iter().map(|record| record.duration_us).sum();
             assert!((sum - total_us).abs() < 1e-3, "{file}: {sum}");
@@ -160,7 +174,7 @@ mod tests {
             let mut last_calls = std::collections::HashMap::new();
             for record in &records {
                 assert!(record.op().is_some(), "{}", record.name);
-                let (communicator, call) = record.place().unwrap();
+                let (communicator, call) = record.call_id().unwrap();
                 let last = last_calls.insert(communicator, call);
                 assert!(last.is_none_or(|last| last + 1 == call), "{file}: {}", record.name);
             }
