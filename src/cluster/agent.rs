@@ -14,7 +14,7 @@ use crate::process::Excerpt;
 use crate::process::LocalWorkers;
 use crate::protocol::agent::WorkerEvent;
 use crate::protocol::agent::{AgentCommand, AgentReport, Hello, SpecRef};
-use crate::protocol::wire::{Inbox, Reply};
+use crate::protocol::wire::Reply;
 use crate::protocol::{LaunchSpec, WorkerRole};
 use crate::system::signals;
 
@@ -43,12 +43,9 @@ impl Agent {
         specs: Option<Vec<LaunchSpec>>,
         timeout: Duration,
     ) -> Result<Self> {
-        let call = |address: &Address| -> io::Result<_> {
-            let (socket, mut inbox) = (address::connect(address)?, Inbox::default());
-            Ok((handshake::call(&socket, &mut inbox, token, hello)?, (socket, inbox)))
-        };
+        let call = |address: &Address| handshake::call(&address::connect(address)?, token, hello);
         let start = Instant::now();
-        let (verdict, connection) = loop {
+        let admitted = loop {
             let mut causes = Vec::new();
             let mut note = |address, error| causes.push(format!("{address}: {error}"));
             match addresses.iter().find_map(|at| call(at).map_err(|error| note(at, error)).ok()) {
@@ -65,7 +62,7 @@ impl Agent {
                 }
             }
         };
-        let silence = verdict.map_err(Error::Input)?;
+        let (connection, silence) = admitted.map_err(Error::Input)?;
         let commands = Mailbox::new().map_err(super::os_error)?;
         let mailbox = commands.clone();
         let link = Link::open(connection, silence, move |command| mailbox.post(command));

@@ -1,4 +1,4 @@
-//! The connection between the coordinator and an agent, once each knows the other.
+//! The connection between the coordinator and an agent, after the handshake.
 
 use std::io::{self, Write};
 use std::net::Shutdown;
@@ -11,41 +11,42 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use socket2::Socket;
 
-use crate::protocol::wire::{self, Inbox};
+use super::cipher::{Decryptor, Encryptor};
+use super::handshake::Connection;
 
-/// Signs of life that an end gives within the silence that the other allows.
-const BEATS: u32 = 5;
+/// The heartbeats that an end sends within the silence that the other allows.
+const HEARTBEATS: u32 = 5;
 const LONGEST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
-/// Where threads leave things for one that polls. It costs the same however many they are.
+/// A queue from many threads to one that polls. It needs one descriptor for all of them.
 pub struct Mailbox<T> {
-    mail: Mutex<Vec<T>>,
+    items: Mutex<Vec<T>>,
     wake_fd: OwnedFd,
 }
 
 impl<T> Mailbox<T> {
     pub fn new() -> io::Result<Arc<Self>> {
         let wake_fd = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Arc::new(Self { mail: Mutex::default(), wake_fd }))
+        Ok(Arc::new(Self { items: Mutex::default(), wake_fd }))
     }
 
     pub fn post(&self, item: T) {
-        self.mail.lock().expect("no holder panics").push(item);
-        // A bell that cannot count higher is ringing already.
+        self.items.lock().expect("no holder panics").push(item);
+        // This fails only if the counter is full, and then the eventfd is readable already.
         let _ = rustix::io::write(&self.wake_fd, &1u64.to_ne_bytes());
     }
 
-    /// Readable while there may be mail.
+    /// Readable while the queue may hold items.
     pub fn wake_fd(&self) -> BorrowedFd<'_> {
         self.wake_fd.as_fd()
     }
 
     pub fn take(&self) -> Vec<T> {
         let _ = rustix::io::read(&self.wake_fd, &mut [0; 8]);
-        std::mem::take(&mut self.mail.lock().expect("no holder panics"))
+        std::mem::take(&mut self.items.lock().expect("no holder panics"))
     }
 
-    /// Waits a little, or until a signal comes.
+    /// Waits briefly for an item or a signal.
     pub fn wait(&self) {
         let _ = rustix::event::poll(
             &mut [PollFd::new(&self.wake_fd, PollFlags::IN)],
@@ -54,29 +55,29 @@ impl<T> Mailbox<T> {
     }
 }
 
-/// Dropping it hangs up.
-pub struct Link(Arc<Shared>);
+/// Dropping it closes the connection.
+pub struct Link(Arc<LinkState>);
 
-struct Shared {
+struct LinkState {
     socket: Socket,
-    /// Keeps one message from splitting another.
-    writing: Mutex<()>,
+    /// Held while a message is written, so that records are sent in the order of their numbers.
+    encryptor: Mutex<Encryptor>,
 }
 
 impl Link {
     /// A thread gives `deliver` each message, and last the reason why no more will come. It also
-    /// shows the other end that this one lives, however busy it is.
+    /// sends heartbeats, however busy the main thread is.
     pub fn open<M: DeserializeOwned>(
-        (socket, inbox): (Socket, Inbox),
+        Connection { socket, encryptor, decryptor }: Connection,
         silence: Duration,
         deliver: impl Fn(Result<M, String>) + Send + 'static,
     ) -> io::Result<Self> {
-        socket.set_read_timeout(Some(silence / BEATS))?;
+        socket.set_read_timeout(Some(silence / HEARTBEATS))?;
         socket.set_write_timeout(Some(silence))?;
-        let shared = Arc::new(Shared { socket, writing: Mutex::default() });
+        let shared = Arc::new(LinkState { socket, encryptor: Mutex::new(encryptor) });
         let link = Self(shared.clone());
         std::thread::Builder::new().spawn(move || {
-            let Err(error) = shared.listen(inbox, silence, |message| deliver(Ok(message)));
+            let Err(error) = shared.listen(decryptor, silence, |message| deliver(Ok(message)));
             shared.hang_up();
             deliver(Err(match error.kind() {
                 io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {
@@ -90,7 +91,7 @@ impl Link {
 
     /// A failure shows as the end of the link.
     pub fn send(&self, message: &impl Serialize) {
-        self.0.write(&wire::frame(&Some(message)));
+        self.0.write(&Some(message));
     }
 
     pub fn hang_up(&self) {
@@ -104,34 +105,34 @@ impl Drop for Link {
     }
 }
 
-impl Shared {
+impl LinkState {
     fn listen<M: DeserializeOwned>(
         &self,
-        mut inbox: Inbox,
+        mut decryptor: Decryptor,
         silence: Duration,
         deliver: impl Fn(M),
     ) -> io::Result<std::convert::Infallible> {
-        let (mut heard, mut beaten) = (Instant::now(), Instant::now());
+        let (mut last_received, mut last_heartbeat) = (Instant::now(), Instant::now());
         loop {
-            while let Some(message) = inbox.take::<Option<M>>()? {
-                heard = Instant::now();
+            while let Some(message) = decryptor.take::<Option<M>>()? {
+                last_received = Instant::now();
                 message.map(&deliver);
             }
-            if heard.elapsed() > silence {
+            if last_received.elapsed() > silence {
                 let silence = humantime::format_duration(silence);
                 return Err(io::Error::other(format!("it was silent for {silence}")));
             }
-            if beaten.elapsed() >= silence / BEATS {
-                beaten = Instant::now();
-                self.write(&wire::frame(&None::<()>));
+            if last_heartbeat.elapsed() >= silence / HEARTBEATS {
+                last_heartbeat = Instant::now();
+                self.write(&None::<()>);
             }
-            inbox.fill_from(&self.socket)?;
+            decryptor.fill_from(&self.socket)?;
         }
     }
 
-    fn write(&self, frame: &[u8]) {
-        let _alone = self.writing.lock();
-        if (&self.socket).write_all(frame).is_err() {
+    fn write(&self, message: &impl Serialize) {
+        let mut encryptor = self.encryptor.lock().expect("no holder panics");
+        if encryptor.encrypt(message).and_then(|bytes| (&self.socket).write_all(&bytes)).is_err() {
             self.hang_up();
         }
     }

@@ -1,4 +1,4 @@
-//! Lets agents in. Each caller has a thread, so that none can keep another waiting.
+//! Accepts agents. Each connection has a thread, so that none can keep another waiting.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
@@ -10,18 +10,17 @@ use std::time::Duration;
 use rustix::process::{Resource, Rlimit};
 use socket2::Socket;
 
-use super::handshake::{self, Caller, Token};
+use super::handshake::{self, Admission, Caller, Token};
 use super::link::{Link, Mailbox};
 use crate::model::text;
 use crate::protocol::agent::{AgentReport, Hello, NodeIdentity, Terms};
-use crate::protocol::wire::Inbox;
 
 /// Callers beyond the expected ones that may be in their handshake before the oldest is dropped.
-const STRAYS: usize = 128;
+const EXTRA_CONNECTIONS: usize = 128;
 /// Descriptors for all else that the coordinator opens.
 const OTHER_FILES: u64 = 512;
 
-/// Whom the door lets in.
+/// Which agents are accepted.
 pub struct AdmissionRules {
     pub token: Token,
     /// Agents are numbered below this.
@@ -42,7 +41,7 @@ pub enum Arrival {
 /// Dropping it closes the port.
 pub struct Listener {
     listener: Arc<Socket>,
-    keeper: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<()>>,
     state: Arc<ListenerState>,
 }
 
@@ -56,28 +55,28 @@ struct ListenerState {
 
 impl Listener {
     pub fn open(listener: Socket, rules: AdmissionRules) -> io::Result<Self> {
-        let most_pending = rules.count as usize + STRAYS;
+        let most_pending = rules.count as usize + EXTRA_CONNECTIONS;
         allow_files(2 * most_pending as u64 + OTHER_FILES);
         let own = rules.terms.as_ref().map(|_| (0, "the coordinator".to_owned()));
         let (taken, arrivals) = (Mutex::new(own.into_iter().collect()), Mailbox::new()?);
         let state = Arc::new(ListenerState { rules, taken, arrivals, reports: Mailbox::new()? });
         let listener = Arc::new(listener);
         let (inside, watched) = (state.clone(), listener.clone());
-        let keeper = Builder::new().spawn(move || inside.keep(&watched, most_pending))?;
-        Ok(Self { listener, keeper: Some(keeper), state })
+        let thread = Builder::new().spawn(move || inside.accept_all(&watched, most_pending))?;
+        Ok(Self { listener, thread: Some(thread), state })
     }
 
     pub fn rules(&self) -> &AdmissionRules {
         &self.state.rules
     }
 
-    /// Waits a little for some.
+    /// Waits briefly for some.
     pub fn arrivals(&self) -> Vec<Arrival> {
         self.state.arrivals.wait();
         self.state.arrivals.take()
     }
 
-    /// What the agents that were let in say, each under its number.
+    /// The reports of the accepted agents, each with its number.
     pub fn reports(&self) -> Arc<Mailbox<(usize, AgentReport)>> {
         self.state.reports.clone()
     }
@@ -86,7 +85,7 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if self.listener.shutdown(Shutdown::Both).is_ok() {
-            let _ = self.keeper.take().map(JoinHandle::join);
+            let _ = self.thread.take().map(JoinHandle::join);
         }
     }
 }
@@ -96,13 +95,13 @@ fn allow_files(wanted: u64) {
     let Rlimit { current, maximum } = rustix::process::getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < wanted) {
         let current = Some(maximum.map_or(wanted, |most| most.min(wanted)));
-        // If it stays too low, the agents that found no room are named as missing.
+        // If it stays too low, the agents that could not connect are named as missing.
         let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
     }
 }
 
 impl ListenerState {
-    fn keep(self: Arc<Self>, listener: &Socket, most_pending: usize) {
+    fn accept_all(self: Arc<Self>, listener: &Socket, most_pending: usize) {
         let mut pending = VecDeque::<Weak<Socket>>::new();
         loop {
             let (socket, peer) = match listener.accept() {
@@ -123,32 +122,30 @@ impl ListenerState {
             pending.push_back(Arc::downgrade(&socket));
             let peer = peer.map_or("this node".into(), |peer| peer.ip().to_canonical().to_string());
             let state = self.clone();
-            // A stray is dropped without a word, and an agent that is dropped calls again.
+            // A connection that fails gets no message. An agent then connects again.
             let _ = Builder::new().spawn(move || state.receive(&socket, peer));
         }
     }
 
     fn receive(&self, socket: &Socket, peer: String) -> io::Result<()> {
-        let (AdmissionRules { token, silence, .. }, mut inbox) = (&self.rules, Inbox::default());
-        let admitted = match handshake::answer(socket, &mut inbox, token)? {
-            Caller::WrongToken => {
-                self.arrivals.post(Arrival::WrongToken(peer));
-                return Ok(());
-            }
-            Caller::OtherVersion(why) => Err(format!("the node at {peer} {why}")),
-            Caller::Agent(hello) => self.admit(&hello).map(|()| hello),
-        };
-        let verdict = admitted.as_ref().map(|_| *silence).map_err(String::clone);
-        // An agent that is gone already shows as the end of its link.
-        let _ = handshake::pronounce(socket, &verdict);
-        self.arrivals.post(match admitted {
-            Err(why) => Arrival::Refused(why),
-            Ok(Hello { number, host, .. }) => {
-                let reports = self.reports.clone();
-                let link = Link::open((socket.try_clone()?, inbox), *silence, move |report| {
+        let AdmissionRules { token, silence, .. } = &self.rules;
+        self.arrivals.post(match handshake::answer(socket, token)? {
+            Caller::WrongToken => Arrival::WrongToken(peer),
+            Caller::OtherVersion(why) => Arrival::Refused(format!("the node at {peer} {why}")),
+            Caller::Agent(hello, mut connection) => {
+                let admission: Admission = self.admit(&hello).map(|()| *silence);
+                // An agent that is gone already shows as the end of its link.
+                let _ = connection.send(&admission);
+                let (Hello { number, host, .. }, reports) = (hello, self.reports.clone());
+                let deliver = move |report: Result<_, _>| {
                     reports.post((number as usize, report.unwrap_or_else(AgentReport::Leaving)))
-                })?;
-                Arrival::Agent(number, host, link)
+                };
+                match admission {
+                    Ok(silence) => {
+                        Arrival::Agent(number, host, Link::open(connection, silence, deliver)?)
+                    }
+                    Err(why) => Arrival::Refused(why),
+                }
             }
         });
         Ok(())
