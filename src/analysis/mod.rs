@@ -4,6 +4,7 @@ pub mod best;
 pub mod diff;
 pub mod expect;
 pub mod gains;
+mod imported;
 pub mod node_ranking;
 pub mod remarks;
 mod series;

@@ -48,6 +48,15 @@ pub struct ReplicateRow {
     pub gated: Option<bool>,
     /// Counts up through the run, so it records the order.
     pub launch: Option<u32>,
+    /// This and the following columns are filled only by `import`, with what the log prints.
+    pub min_us: Option<f64>,
+    pub p50_us: Option<f64>,
+    pub p90_us: Option<f64>,
+    pub p95_us: Option<f64>,
+    pub p99_us: Option<f64>,
+    pub max_us: Option<f64>,
+    pub algorithm: Option<String>,
+    pub protocol: Option<String>,
 }
 
 impl ReplicateRow {
@@ -74,6 +83,14 @@ impl ReplicateRow {
             warmup: None,
             gated: None,
             launch: None,
+            min_us: None,
+            p50_us: None,
+            p90_us: None,
+            p95_us: None,
+            p99_us: None,
+            max_us: None,
+            algorithm: None,
+            protocol: None,
         }
     }
 }

@@ -139,14 +139,18 @@ impl Run {
         let summary = self.cases.iter().map(|case| {
             let rows = by_case.get(&case.id).map_or(&[][..], Vec::as_slice);
             let samples = pooled.remove(&case.id).unwrap_or_default();
-            analysis::summarise(
+            let mut summary = analysis::summarise(
                 case,
                 rows,
                 manifest.replicates_due(),
                 samples,
                 manifest.backend_of(&case.key.variant),
                 note,
-            )
+            );
+            if manifest.import.is_some() {
+                summary.figures.use_logged(rows);
+            }
+            summary
         });
         let mut summary = Vec::from_iter(summary);
         manifest.baselines().apply(&mut summary);
