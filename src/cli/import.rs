@@ -8,13 +8,13 @@ use sha2::{Digest, Sha256};
 
 use super::{Global, export, output, plan_file, show};
 use crate::error::{Error, Exit, Result};
-use crate::import::{self, Given, Importer};
+use crate::import::{self, CaseFlags, Importer};
 use crate::model::{Dtype, Op, Word, hcom, text};
 use crate::plan::limits;
 use crate::report;
 use crate::store::{ImportOrigin, ImportedFile, Manifest, Schedule, Writer};
 
-/// Make a run from the output of nccl-tests, rccl-tests, OSU or hccl_test, or from hcom tables
+/// Make a run from the output of nccl-tests, rccl-tests, OSU, IMB or hccl_test, or from hcom tables
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  collplan import all_reduce-*.log --name dgx --label before\n  \
@@ -47,32 +47,46 @@ pub struct Import {
 impl Import {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let overhead = self.overhead.as_deref().map(export::read_overheads).transpose()?;
-        let given = Given { op: self.op, num_devices: self.num_devices, dtype: self.dtype };
-        let mut importer = Importer::new(given, overhead.as_ref());
-        let (mut files, mut copies) = (Vec::new(), Vec::new());
+        let flags = CaseFlags { op: self.op, num_devices: self.num_devices, dtype: self.dtype };
+        let mut importer = Importer::new(flags, overhead.as_ref());
+        let (mut files, mut copies, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         let mut first_with = HashMap::new();
         for path in self.paths()? {
-            let bytes = plan_file::read_bytes(&path, import::limits::FILE_BYTES)?;
-            let formats = importer.add(&path, &bytes)?.into_iter().map(String::from).collect();
-            let (path, sha256) = (path.display().to_string(), hex::encode(Sha256::digest(&bytes)));
-            if let Some(first) = first_with.insert(sha256.clone(), path.clone()) {
+            let file = match add_file(&mut importer, &path) {
+                Ok(file) => file,
+                Err(error) if self.files.contains(&path) => return Err(error),
+                Err(error) => {
+                    left_out.push(error.to_string());
+                    continue;
+                }
+            };
+            importer.check_size()?;
+            if let Some(first) = first_with.insert(file.sha256.clone(), file.path.clone()) {
+                let path = &file.path;
                 copies.push(format!(
                     "{path} has the same content as {first}; a copy hides how much runs differ"
                 ));
             }
-            files.push(ImportedFile { path, sha256, formats });
+            files.push(file);
+        }
+        if files.is_empty() {
+            let causes = left_out.iter().map(|cause| format!("\n  {}", text::one_line(cause)));
+            return Err(Error::Input(format!("no file can be imported{}", text::join(causes, ""))));
         }
         let import = importer.finish()?;
 
+        let hash = import.hash();
         let manifest = Manifest {
+            variants: import.variants,
             label: self.label.as_deref().map(text::one_line).filter(|label| !label.is_empty()),
             import: Some(ImportOrigin { files, overhead }),
-            ..Manifest::new(&self.name(), import.hash(), vec![import.stack], import.replicates)
+            ..Manifest::new(&self.name(), hash, import.stacks, import.replicates)
         };
         let cases = import.cases.into_iter().map(|case| (case, Schedule::default())).collect();
         let mut writer = Writer::create(&global.runs_dir, manifest, &[], cases)?;
-        for warning in import.warnings.iter().chain(&copies).map(|warning| text::one_line(warning))
-        {
+        let left_out = left_out.into_iter().map(|cause| format!("left out a file: {cause}"));
+        for warning in left_out.chain(import.warnings).chain(copies) {
+            let warning = text::one_line(&warning);
             output::warn(&warning);
             writer.warn(warning);
         }
@@ -81,7 +95,7 @@ impl Import {
         let summary = run.summary()?;
         report::rebuild(&run, &summary)?;
         if !global.json {
-            // They have just gone to standard error.
+            // They were just printed to standard error.
             run.manifest.warnings.clear();
         }
         show::print_briefly(&run, &summary, None, global)?;
@@ -114,16 +128,22 @@ impl Import {
     }
 }
 
-/// Where a folder holds hcom tables, its other files are left out.
+fn add_file(importer: &mut Importer, path: &Path) -> Result<ImportedFile> {
+    if path.is_dir() {
+        return Err(Error::reading(path, "it is a folder inside a folder; name it to import it"));
+    }
+    let bytes = plan_file::read_bytes(path, import::limits::FILE_BYTES)?;
+    let formats = importer.add(path, &bytes)?.into_iter().map(String::from).collect();
+    let sha256 = hex::encode(Sha256::digest(&bytes));
+    Ok(ImportedFile { path: path.display().to_string(), sha256, formats })
+}
+
+/// Without hidden files, and without pipes and devices, which could block.
 fn files_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let entries = folder.read_dir()?.map(|entry| Ok(entry?.path()));
     let mut files: Vec<_> = entries.collect::<std::io::Result<_>>()?;
-    files.retain(|path| path.is_file() && !name(path).starts_with('.'));
-    let is_table = |path: &PathBuf| hcom::op_of_file(&name(path)).is_some();
-    if files.iter().any(is_table) {
-        files.retain(is_table);
-    }
+    files.retain(|path| (path.is_file() || path.is_dir()) && !name(path).starts_with('.'));
     files.sort();
     Ok(files)
 }

@@ -1,65 +1,56 @@
-//! What every format makes of its files: timings, facts about the stack, and notes for the user.
+//! What is read from one file: its tables, and warnings about its lines.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use super::command::{Invocation, ShellLines};
 use super::limits;
-use crate::model::{CaseKey, Collective, Dtype, Op, Redop, SizeBasis, Word, text};
+use super::lines::{LogSection, Parsed, looks_like_row, quoted};
+use super::table::{LogTable, LoggedTiming, Reading};
+use crate::model::{SizeBasis, Word, text};
 use crate::plan::limits::{RANKS, SIZE_BYTES};
 
-/// Why a file is refused. The caller adds the file's name.
-pub type Parsed<T> = Result<T, String>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reading {
-    Time { us: f64, checked: bool },
-    Wrong(String),
-    Failed(String),
-}
-
-/// What the rows of one test share.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Test {
-    /// The line on which it starts, which tells it from the file's other tests.
-    pub line: usize,
-    pub calls: Option<u32>,
-    pub warmup: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Timing {
-    pub key: CaseKey,
-    pub reading: Reading,
-    pub test: Test,
-    pub line: usize,
-}
-
-/// The part of a [`crate::model::Stack`] that a fact belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum About {
-    Backend,
-    Version,
-    Hardware,
-    Tuning,
-}
-
-pub type Facts = BTreeMap<(About, String), BTreeSet<String>>;
-
-#[derive(Debug, Default)]
-pub struct Log {
-    pub timings: Vec<Timing>,
-    pub facts: Facts,
-    pub hosts: BTreeSet<String>,
-    /// Whether a test began and did not end, which excuses a file without timings.
+pub struct LogFile {
+    pub tables: Vec<LogTable>,
+    /// Whether a test began and did not end. Such a file may have no timings.
     pub died: bool,
-    /// Each message with its first line and how often it came up.
-    notes: Vec<(String, usize, usize)>,
+    shell: ShellLines,
+    timings: usize,
+    /// By line number: whether the line was read, or a warning names it.
+    is_handled: Vec<bool>,
+    /// Each message with its lines.
+    notes: Vec<(String, Vec<u32>)>,
 }
 
-impl Log {
-    /// Adds a timing of `series` at the size that the tool printed.
-    pub fn add(&mut self, mut timing: Timing, bytes: u64, basis: SizeBasis) -> Parsed<()> {
+impl LogFile {
+    pub fn new(file: LogSection) -> Self {
+        Self {
+            tables: Vec::new(),
+            died: false,
+            shell: ShellLines::new(file),
+            timings: 0,
+            is_handled: vec![false; file.lines().count() + 1],
+            notes: Vec::new(),
+        }
+    }
+
+    /// The shell lines between the previous table and the one on this line.
+    pub fn invocation(&mut self, line: usize) -> Invocation {
+        let invocation = self.shell.take_above(line);
+        if invocation.is_ambiguous {
+            self.note(line, "different command lines stand above this table, so none is used");
+        }
+        invocation
+    }
+
+    /// The timings that are added from now on belong to this table.
+    pub fn begin_table(&mut self, table: LogTable) {
+        self.tables.pop_if(|last| last.timings.is_empty() && last.failure.is_none());
+        self.tables.push(table);
+    }
+
+    /// Adds a timing at the size that the tool printed.
+    pub fn add(&mut self, mut timing: LoggedTiming, bytes: u64, basis: SizeBasis) -> Parsed<()> {
         let line = timing.line;
-        limits::check_timings(self.timings.len() + 1)?;
+        self.mark_handled(line);
+        limits::check_timings(self.timings + 1)?;
         if bytes > SIZE_BYTES {
             return Err(format!("line {line}: the size is over the limit of {SIZE_BYTES} bytes"));
         }
@@ -83,13 +74,18 @@ impl Log {
                     self.note(line, "rounded a size down to whole elements for each rank");
                 }
                 timing.key.message_bytes = sent.message_bytes;
-                self.timings.push(timing);
+                self.tables.last_mut().expect("a table was begun").timings.push(timing);
+                self.timings += 1;
             }
         }
         Ok(())
     }
 
-    /// The word, or `None` with a note that its row is left out.
+    pub fn has_timings(&self) -> bool {
+        self.timings > 0
+    }
+
+    /// The value with this spelling, or `None` with a warning that its rows are left out.
     pub fn known<W: Word>(&mut self, line: usize, spelling: &str) -> Option<W> {
         let word = W::read(spelling);
         if word.is_none() {
@@ -98,59 +94,54 @@ impl Log {
         word
     }
 
+    pub fn note_other_benchmark(&mut self, line: usize, name: &str) {
+        self.note(line, format!("`{name}` is not a collective benchmark that collplan reads"));
+    }
+
     pub fn cut_row(&mut self, line: usize) {
         self.died = true;
         self.note(line, "left out a row that is cut short or garbled");
     }
 
+    pub fn mark_handled(&mut self, line: usize) {
+        if let Some(is_handled) = self.is_handled.get_mut(line) {
+            *is_handled = true;
+        }
+    }
+
+    /// Warns of each line that looks like a row and that no reader has handled.
+    pub fn note_unread_rows(&mut self, file: LogSection) {
+        for line in file.lines() {
+            if !self.is_handled[line.number] && looks_like_row(line.text) {
+                let message = "left out a line that looks like a row, but has no header above it \
+                               or does not match its header";
+                self.note(line.number, message);
+            }
+        }
+    }
+
     /// Line 0 stands for the whole file.
     pub fn note(&mut self, line: usize, message: impl AsRef<str>) {
+        self.mark_handled(line);
         let mut message = quoted(message.as_ref());
         if self.notes.len() >= limits::NOTES && !self.notes.iter().any(|note| note.0 == message) {
             message = "more rows or tests were left out, or are in doubt".into();
         }
         match self.notes.iter_mut().find(|note| note.0 == message) {
-            Some((_, _, count)) => *count += 1,
-            None => self.notes.push((message, line, 1)),
+            Some((_, lines)) if lines.last() == Some(&(line as u32)) => {}
+            Some((_, lines)) => lines.push(line as u32),
+            None => self.notes.push((message, vec![line as u32])),
         }
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.notes.iter().map(|(message, line, count)| match (line, count) {
-            (0, _) => message.clone(),
-            (_, 1) => format!("line {line}: {message}"),
-            _ => format!("line {line}: {message} ({count} times)"),
+        self.notes.iter().map(|(message, lines)| match lines[..] {
+            [] | [0, ..] => message.clone(),
+            [line] => format!("line {line}: {message}"),
+            [line, ..] => {
+                let all = text::some_of(text::number_list(lines.iter().copied()).split(','));
+                format!("line {line}: {message} ({} times: lines {all})", lines.len())
+            }
         })
     }
-
-    pub fn fact(&mut self, about: About, name: &str, value: &str) {
-        let key = (about, quoted(name));
-        if self.facts.len() < limits::FACTS || self.facts.contains_key(&key) {
-            let values = self.facts.entry(key).or_default();
-            if values.len() < limits::FACT_VALUES {
-                values.insert(quoted(value));
-            }
-        }
-    }
-
-    pub fn backend(&mut self, name: &str) {
-        self.fact(About::Backend, "backend", name);
-    }
-
-    pub fn host(&mut self, name: &str) {
-        if self.hosts.len() < RANKS as usize {
-            self.hosts.insert(quoted(name));
-        }
-    }
-}
-
-/// Text from a file, fit to be stored and shown.
-pub fn quoted(outside: &str) -> String {
-    text::one_line(&outside[..outside.floor_char_boundary(limits::QUOTE_BYTES)])
-}
-
-/// A collective of no size yet, out of place, that sums if it reduces at all.
-pub fn unsized_collective(op: Op, dtype: Dtype, ranks: u32) -> Collective {
-    let redop = op.reduces().then_some(Redop::Sum);
-    Collective { op, dtype, redop, in_place: false, ranks, message_bytes: 0 }
 }

@@ -1,195 +1,198 @@
-//! Turns the output of other benchmarks into the rows of a run. Pure.
+//! Turns the output of other benchmarks into the rows of a run. Does no I/O.
 //!
-//! A format is one module with a `FORMAT`, and a line in `formats.rs`.
+//! Each format's reader makes tables of a file (`detect` lists the readers). The tables of all files
+//! are then sorted into node pairs and variants, and their timings are numbered as replicates.
 
-mod formats;
-mod given;
+mod command;
+mod detect;
+mod flags;
+mod format;
 mod hccl_test;
 mod hcom;
+mod imb;
 mod json;
 pub mod limits;
 mod lines;
 mod log;
-mod nccl_json;
+mod mpi_call;
 mod nccl_tests;
 mod osu;
-mod rccl_json;
+mod overhead;
+mod pairs;
+mod prefix;
+mod rccl_tests;
 mod replicates;
+mod setup;
 mod sheet;
+mod speed_classes;
+mod table;
+mod variants;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
-pub use given::Given;
+pub use flags::CaseFlags;
 
 use crate::error::{Error, Result};
-use crate::model::{BenchMode, CaseKey, CaseRow, Outcome, Stack, short_hash, text};
+use crate::model::{CaseRow, DEFAULT_VARIANT, Outcome, Stack, VariantRecord, short_hash, text};
 use crate::plan::Overheads;
-use log::{About, Facts, Log, Parsed, Reading, Timing};
+use crate::plan::limits::REPLICATES;
+use overhead::KernelTimes;
+use table::{LogTable, Reading};
+use variants::ImportedVariant;
 
 /// Takes one file after another.
 pub struct Importer<'a> {
-    given: Given,
-    overheads: Option<&'a Overheads>,
-    /// Those of each file.
-    timings: Vec<Vec<Timing>>,
-    /// The cases that hcom tables have given so far.
-    tabled: HashSet<CaseKey>,
-    facts: Facts,
-    hosts: BTreeSet<String>,
+    flags: CaseFlags,
+    kernel_times: KernelTimes<'a>,
+    paths: Vec<String>,
+    tables: Vec<LogTable>,
+    timings: usize,
     warnings: Vec<String>,
 }
 
-pub struct Import {
+pub struct ImportedRun {
     pub cases: Vec<CaseRow>,
     pub outcomes: Vec<Outcome>,
     /// The most that any case has.
     pub replicates: u32,
-    pub stack: Stack,
+    /// One for each variant, or for each variant and host of a pair sweep.
+    pub stacks: Vec<Stack>,
+    /// Empty if all tables are of one setup.
+    pub variants: Vec<VariantRecord>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(given: Given, overheads: Option<&'a Overheads>) -> Self {
-        let (timings, tabled, facts, hosts, warnings) = Default::default();
-        Self { given, overheads, timings, tabled, facts, hosts, warnings }
+    pub fn new(flags: CaseFlags, overheads: Option<&'a Overheads>) -> Self {
+        let (paths, tables, timings, warnings) = Default::default();
+        Self { flags, kernel_times: KernelTimes::new(overheads), paths, tables, timings, warnings }
     }
 
-    /// Returns the names of the formats that the file holds.
+    /// Returns the names of the formats that the file holds. A file that is refused adds nothing.
     pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<Vec<&'static str>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let refusal = |cause| Error::Input(format!("cannot import {}: {cause}", path.display()));
-        let (mut log, formats) = formats::read(&name, &text, self.given).map_err(refusal)?;
-        if log.timings.is_empty() && !log.died {
+        let (mut log, formats) = detect::read(&name, &text, self.flags).map_err(refusal)?;
+        if !log.has_timings() && !log.died {
             let notes = text::join(log.notes().map(|note| format!("\n  {note}")), "");
             return Err(refusal(format!("it holds no timing of a collective{notes}")));
         }
-        self.settle_tables(&mut log).map_err(refusal)?;
-        let earlier: usize = self.timings.iter().map(Vec::len).sum();
-        limits::check_timings(earlier + log.timings.len()).map_err(refusal)?;
-
+        self.kernel_times.adjust(&mut log).map_err(refusal)?;
         self.warnings.extend(log.notes().map(|note| format!("{}: {note}", path.display())));
-        if !log.timings.is_empty() {
-            for (fact, values) in log.facts {
-                self.facts.entry(fact).or_default().extend(values);
-            }
-            self.hosts.extend(log.hosts);
-            self.timings.push(log.timings);
+        for table in log.tables {
+            self.timings += table.timings.len();
+            self.tables.push(LogTable { file: self.paths.len(), ..table });
         }
+        self.paths.push(path.display().to_string());
         Ok(formats)
     }
 
-    /// hcom tables, the only source of kernel times, are one replicate together.
-    fn settle_tables(&mut self, log: &mut Log) -> Parsed<()> {
-        for mut timing in std::mem::take(&mut log.timings) {
-            if let (BenchMode::Kernel, Reading::Time { us, .. }) =
-                (timing.key.bench_mode, &mut timing.reading)
-            {
-                if !self.tabled.insert(timing.key.clone()) {
-                    let message = "left out a repeated key (size, devices and tier); \
-                                   the first row counts, as in the simulator";
-                    log.note(timing.line, message);
-                    continue;
-                }
-                let overhead = self.overheads.and_then(|all| all.us(&timing.key)).unwrap_or(0.0);
-                if overhead >= *us {
-                    return Err(format!(
-                        "line {}: {us} us cannot include a dispatch overhead of {overhead} us; \
-                         leave out --overhead, or give the file that the table was made with",
-                        timing.line
-                    ));
-                }
-                *us -= overhead;
-            }
-            log.timings.push(timing);
-        }
-        Ok(())
+    /// Fails once the files together have too many timings.
+    pub fn check_size(&self) -> Result<()> {
+        limits::check_timings(self.timings).map_err(Error::Input)
     }
 
-    pub fn finish(mut self) -> Result<Import> {
-        let mut readings = self.timings.iter().flatten().map(|timing| &timing.reading);
-        if readings.all(|reading| matches!(reading, Reading::Failed(_))) {
+    pub fn finish(mut self) -> Result<ImportedRun> {
+        let mut timings = self.tables.iter().flat_map(|table| &table.timings);
+        if timings.all(|timing| matches!(timing.reading, Reading::Failed(_))) {
             let why = text::join(self.warnings.iter().map(|warning| format!("\n  {warning}")), "");
             return Err(Error::Input(format!("nothing to import: no row was completed{why}")));
         }
-        self.note_overhead()?;
-        let stack = self.stack();
-        let (cases, outcomes) = replicates::rows(self.timings);
+        let pair_hosts =
+            pairs::assign_groups(&mut self.tables, &mut self.warnings).map_err(Error::Input)?;
+        self.tables.retain(|table| !table.timings.is_empty());
+        let variants = variants::split(&self.tables).map_err(Error::Input)?;
+        for variant in &variants {
+            for &index in &variant.tables {
+                let timings = self.tables[index].timings.iter_mut();
+                timings.for_each(|timing| timing.key.variant.clone_from(&variant.name));
+            }
+        }
+        let (cases, outcomes) = replicates::rows(&self.tables);
         let replicates = outcomes.iter().map(|one| one.replicate.replicate).max().unwrap_or(1);
-        if replicates > crate::plan::limits::REPLICATES {
+        if replicates > REPLICATES {
             return Err(Error::Input(format!(
-                "a case is repeated {replicates} times, over the limit of {} replicates",
-                crate::plan::limits::REPLICATES
+                "a case is repeated {replicates} times, over the limit of {REPLICATES} replicates"
             )));
         }
-        Ok(Import { cases, outcomes, replicates, stack, warnings: self.warnings })
+        // Those about the whole run come first, because a run keeps only so many.
+        let mut warnings = self.setup_warnings(&variants);
+        warnings.extend(self.kernel_times.warning()?.map(String::from));
+        warnings.append(&mut self.warnings);
+        let is_named = variants.len() > 1;
+        let stacks =
+            variants.iter().flat_map(|it| self.stacks(it, is_named, &pair_hosts)).collect();
+        let variants = if is_named { records(&variants) } else { Vec::new() };
+        Ok(ImportedRun { cases, outcomes, replicates, stacks, variants, warnings })
     }
 
-    fn note_overhead(&mut self) -> Result<()> {
-        let warning = match self.overheads {
-            None if self.tabled.is_empty() => return Ok(()),
-            Some(_) if self.tabled.is_empty() => {
-                return Err(Error::Input(
-                    "--overhead is for hcom tables, and none is given".into(),
-                ));
-            }
-            None => {
-                "the times of hcom tables may include dispatch overhead, which a kernel run \
-                     does not measure; --overhead FILE subtracts it"
-            }
-            Some(all) if self.tabled.iter().any(|key| all.us(key).is_some()) => return Ok(()),
-            Some(_) => {
-                "the overhead file names no op and device count of these tables, so \
-                        nothing was subtracted"
-            }
+    fn setup_warnings(&self, variants: &[ImportedVariant]) -> Vec<String> {
+        let place = |&index: &usize| {
+            let table = &self.tables[index];
+            format!("{} line {}", self.paths[table.file], table.line)
         };
-        self.warnings.push(warning.into());
-        Ok(())
-    }
-
-    fn stack(&mut self) -> Stack {
-        let mut stack = Stack { host: hosts_in_brief(&self.hosts), ..Stack::default() };
-        for ((about, name), values) in &self.facts {
-            let value = text::join(values, ", ");
-            if values.len() > 1 {
-                self.warnings.push(format!(
-                    "the tests differ in {name} ({value}), yet form one run; \
-                     to compare them, import them separately"
-                ));
-            }
-            let facts = match about {
-                About::Backend => {
-                    stack.backend = value;
-                    continue;
-                }
-                About::Version => &mut stack.versions,
-                About::Hardware => &mut stack.hardware,
-                About::Tuning => &mut stack.tuning,
-            };
-            facts.insert(name.clone(), value);
-        }
-        stack
-    }
-}
-
-fn hosts_in_brief(hosts: &BTreeSet<String>) -> String {
-    const MOST_NAMED: usize = 8;
-    match hosts.len() {
-        0 => "unknown".into(),
-        1..=MOST_NAMED => text::join(hosts, ", "),
-        all => {
+        let described = variants.iter().map(|variant| {
+            let more = variant.tables.len() - 1;
+            let more = (more > 0).then(|| format!(" and {}", text::count(more, "more table")));
             format!(
-                "{} and {} more",
-                text::join(hosts.iter().take(MOST_NAMED), ", "),
-                all - MOST_NAMED
+                "`{}` ({}{})",
+                variant.name,
+                place(&variant.tables[0]),
+                more.unwrap_or_default()
             )
+        });
+        let mut warnings = Vec::from_iter((variants.len() > 1).then(|| {
+            format!(
+                "the tables are of different setups, so they are variants: {}",
+                text::some_of(described)
+            )
+        }));
+        if variants.iter().any(|variant| variant.has_distant_files) {
+            let warning = "some files differ tenfold, but state the same setup, so they are \
+                           replicates; if their setups differ, import them separately";
+            warnings.push(warning.into());
         }
+        warnings.extend(pairs::slow_host_warnings(&self.tables));
+        warnings
+    }
+
+    fn stacks(
+        &self,
+        variant: &ImportedVariant,
+        is_named: bool,
+        pair_hosts: &[String],
+    ) -> Vec<Stack> {
+        let stack = |host: String| Stack {
+            host,
+            variant: is_named.then(|| variant.name.clone()),
+            ..variant.setup.stack()
+        };
+        if !pair_hosts.is_empty() {
+            return pair_hosts.iter().cloned().map(stack).collect();
+        }
+        let hosts = variant.tables.iter().flat_map(|&index| &self.tables[index].hosts);
+        let hosts = text::some_of(BTreeSet::from_iter(hosts));
+        vec![stack(if hosts.is_empty() { "unknown".into() } else { hosts })]
     }
 }
 
-impl Import {
-    /// Stands in for the plan hash, so that imports of the same cases count as runs of one plan.
+/// The baseline is the variant that sets nothing, or else the first.
+fn records(variants: &[ImportedVariant]) -> Vec<VariantRecord> {
+    let baseline = variants.iter().find(|it| it.name == DEFAULT_VARIANT).unwrap_or(&variants[0]);
+    let record = |variant: &ImportedVariant| VariantRecord {
+        name: variant.name.clone(),
+        backend: variant.setup.stack().backend,
+        baseline: baseline.name.clone(),
+        command: None,
+        env: Default::default(),
+    };
+    variants.iter().map(record).collect()
+}
+
+impl ImportedRun {
+    /// Takes the place of the plan hash, so that imports of the same cases are runs of one plan.
     pub fn hash(&self) -> String {
         short_hash(&text::join(self.cases.iter().map(|case| case.id), "\n"))
     }

@@ -1,8 +1,7 @@
 //! A CSV table as spreadsheets save it: any separator, a title above it, numbers of any locale.
 
 use super::limits;
-use super::lines::{Passage, pattern};
-use super::log::{Parsed, quoted};
+use super::lines::{LogSection, Parsed, pattern, quoted};
 
 pub struct Sheet<'a> {
     /// The line of the header.
@@ -13,18 +12,18 @@ pub struct Sheet<'a> {
     header: Vec<String>,
 }
 
-pub struct Row {
+pub struct SheetRow {
     pub line: usize,
     cells: csv::StringRecord,
     header_cells: usize,
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(passage: Passage<'a>, is_header: fn(&str) -> bool) -> Parsed<Self> {
-        let lines = passage.text.split_inclusive('\n');
+    pub fn new(section: LogSection<'a>, is_header: fn(&str) -> bool) -> Parsed<Self> {
+        let lines = section.text.split_inclusive('\n');
         let start = lines.take_while(|line| !is_header(line)).map(str::len).sum();
-        let (above, text) = passage.text.split_at(start);
-        let line = passage.first_line + above.matches('\n').count();
+        let (above, text) = section.text.split_at(start);
+        let line = section.first_line + above.matches('\n').count();
         let header = text.split('\n').next().unwrap_or_default();
         let count = |separator: &u8| header.bytes().filter(|byte| byte == separator).count();
         let separator = b"|\t;,".iter().copied().max_by_key(count).unwrap_or(b',');
@@ -36,20 +35,46 @@ impl<'a> Sheet<'a> {
         Ok(Self { line, text, separator, header })
     }
 
-    /// Letter case, blanks and punctuation in the header do not count.
+    /// Ignores letter case, blanks and punctuation in the header.
     pub fn column(&self, name: &str) -> Option<usize> {
         self.header.iter().position(|column| *column == fold(name))
     }
 
-    /// The rows that hold anything, less the header and its repeats.
-    pub fn rows(&self) -> impl Iterator<Item = Parsed<Row>> {
+    pub fn needed_column(&self, name: &str) -> Parsed<usize> {
+        let missing = || format!("line {}: the header has no column `{name}`", self.line);
+        self.column(name).ok_or_else(missing)
+    }
+
+    /// Whether the first row has exactly one cell more than the header has names.
+    pub fn lacks_one_name(&self) -> bool {
+        let width = |cells: csv::StringRecord| {
+            let empty = cells.iter().rev().take_while(|cell| cell.is_empty()).count();
+            cells.len() - empty
+        };
+        let mut widths = self.records().skip(1).flatten().map(width);
+        widths.find(|&width| width >= self.header_cells()) == Some(self.header_cells() + 1)
+    }
+
+    pub fn insert_column(&mut self, at: usize, name: &str) {
+        self.header.insert(at, fold(name));
+    }
+
+    fn header_cells(&self) -> usize {
+        self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1)
+    }
+
+    fn records(&self) -> csv::StringRecordsIntoIter<&'a [u8]> {
         let mut reader = csv::ReaderBuilder::new();
         reader.delimiter(self.separator).has_headers(false).flexible(true).trim(csv::Trim::All);
-        let header_cells =
-            self.header.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
-        // The reader's own count of lines is off after empty lines.
+        reader.from_reader(self.text.as_bytes()).into_records()
+    }
+
+    /// The rows that are not empty, without the header and its repeats.
+    pub fn rows(&self) -> impl Iterator<Item = Parsed<SheetRow>> {
+        let header_cells = self.header_cells();
+        // The reader's own line numbers are wrong after empty lines.
         let (mut line, mut counted) = (self.line, 0);
-        reader.from_reader(self.text.as_bytes()).into_records().filter_map(move |cells| {
+        self.records().skip(1).filter_map(move |cells| {
             let cells = match cells {
                 Ok(cells) => cells,
                 Err(error) => return Some(Err(error.to_string())),
@@ -61,13 +86,13 @@ impl<'a> Sheet<'a> {
             counted = start;
             let is_empty = cells.iter().all(|cell| cell.trim_matches(['-', ':', '`']).is_empty());
             let is_header = cells.iter().zip(&self.header).all(|(cell, name)| fold(cell) == *name);
-            let row = Row { line, cells, header_cells };
+            let row = SheetRow { line, cells, header_cells };
             (!is_empty && !is_header).then(|| row.checked())
         })
     }
 }
 
-impl Row {
+impl SheetRow {
     fn checked(self) -> Parsed<Self> {
         if self.cells.iter().any(|cell| cell.contains('\n')) && !self.is_remark() {
             return Err(format!("line {}: a quotation mark is not closed on its line", self.line));
@@ -89,22 +114,29 @@ impl Row {
 
     /// `None` for an empty cell, or a column that the table lacks.
     pub fn cell(&self, column: Option<usize>) -> Option<&str> {
-        self.cells.get(column?).filter(|cell| !cell.is_empty())
+        // The reader keeps the quotes of a cell that has a blank before them.
+        self.cells.get(column?).map(|cell| cell.trim_matches('"')).filter(|cell| !cell.is_empty())
+    }
+
+    /// False for a row of units, a total or a remark, which has no size.
+    pub fn is_data(&self, size_column: usize) -> bool {
+        let has_digit = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
+        self.cell(Some(size_column)).is_some_and(has_digit) && !self.is_remark()
     }
 
     /// Whether this is a line of text, such as a note under the table.
-    pub fn is_remark(&self) -> bool {
+    fn is_remark(&self) -> bool {
         let first = self.cells.iter().find(|cell| !cell.is_empty()).unwrap_or_default();
         let filled = self.cells.iter().filter(|cell| !cell.is_empty()).count();
         first.starts_with('#') || (filled < 3 && !first.starts_with(|c: char| c.is_ascii_digit()))
     }
 
-    /// Whether the row ends in this cell although the header goes on.
+    /// Whether the row ends in this cell although the header has more columns.
     pub fn may_be_cut_at(&self, column: usize) -> bool {
         self.cells.len() == column + 1 && self.cells.len() < self.header_cells
     }
 
-    pub fn fault(&self, column: &str, cause: &str) -> String {
+    pub fn error(&self, column: &str, cause: &str) -> String {
         format!("line {}: {column}: {cause}", self.line)
     }
 }
@@ -115,12 +147,12 @@ fn fold(name: &str) -> String {
 }
 
 /// How a table writes its numbers.
-pub struct Numbers {
+pub struct NumberStyle {
     /// `None` if no cell shows which of `.` and `,` is the decimal mark.
     decimal_mark: Option<char>,
 }
 
-impl Numbers {
+impl NumberStyle {
     /// Learns the decimal mark from the columns that hold fractions.
     pub fn of(sheet: &Sheet, columns: &[Option<usize>]) -> Parsed<Self> {
         let mut shown: Option<(char, usize)> = None;
@@ -147,7 +179,7 @@ impl Numbers {
         let cell = quoted(cell.trim_start_matches('\''));
         let Some(mark) = self.decimal_mark.or((!cell.contains(['.', ','])).then_some('.')) else {
             return Err(format!(
-                "the mark in `{cell}` could part thousands or decimals; \
+                "the mark in `{cell}` could separate thousands or decimals; \
                  save the table without a thousands separator, and with two decimals"
             ));
         };
@@ -177,7 +209,7 @@ impl Numbers {
     }
 }
 
-/// The last mark of a number, unless it could just as well part thousands.
+/// The last mark of a number, unless it could also be a thousands separator.
 fn decimal_mark(cell: &str) -> Option<char> {
     let found = pattern!(r"^([0-9.,'’\s]*)([.,])([0-9]+(?:[eE][+-]?[0-9]+)?)$").captures(cell)?;
     let (whole, mark) = (&found[1], found[2].chars().next()?);

@@ -1,4 +1,4 @@
-//! What must hold for any bytes. `tests/import` has the figures of each format.
+//! Properties that hold for any input. `tests/import` has the figures of each format.
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -13,25 +13,27 @@ macro_rules! logs {
     };
 }
 
-const LOGS: [(&str, &str); 7] = logs![
+const LOGS: [(&str, &str); 9] = logs![
     "nccl-tests.log",
     "nccl-tests-2021.log",
     "nccl-tests.json",
     "rccl-tests.json",
+    "rccl-tests.csv",
     "osu.log",
+    "imb.log",
     "hccl_test.log",
     "hcom_allGather_.csv"
 ];
 
-fn import(name: &str, bytes: &[u8]) -> Result<Import> {
-    let given = match name {
-        "osu.log" => Given { num_devices: Some(4), ..Given::default() },
+fn import(name: &str, bytes: &[u8]) -> Result<ImportedRun> {
+    let flags = match name {
+        "osu.log" => CaseFlags { num_devices: Some(4), ..CaseFlags::default() },
         "hccl_test.log" => {
-            Given { op: Some(Op::AllGather), num_devices: Some(8), dtype: Some(Dtype::F32) }
+            CaseFlags { op: Some(Op::AllGather), num_devices: Some(8), dtype: Some(Dtype::F32) }
         }
-        _ => Given::default(),
+        _ => CaseFlags::default(),
     };
-    let mut importer = Importer::new(given, None);
+    let mut importer = Importer::new(flags, None);
     importer.add(name.as_ref(), bytes)?;
     importer.finish()
 }
@@ -75,7 +77,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn a_mangled_log_is_refused_or_gives_sound_rows(
+    fn a_damaged_log_is_refused_or_gives_valid_rows(
         (name, log) in select(&LOGS[..]),
         edits in prop::collection::vec((any::<Index>(), 0..12usize, any::<bool>(), insertion()), 1..6),
     ) {
@@ -89,7 +91,7 @@ proptest! {
             }
             bytes.splice(start..end, insertion);
         }
-        let said = match import(name, &bytes) {
+        let messages = match import(name, &bytes) {
             Err(error) => error.to_string(),
             Ok(import) => {
                 for case in &import.cases {
@@ -103,6 +105,6 @@ proptest! {
                 import.warnings.join("\n")
             }
         };
-        prop_assert!(!said.contains(|c: char| c.is_control() && c != '\n'), "{said:?}");
+        prop_assert!(!messages.contains(|c: char| c.is_control() && c != '\n'), "{messages:?}");
     }
 }

@@ -1,6 +1,6 @@
 //! The figures of each format.
 
-use super::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
+use super::{HCCL_FLAGS, HCCL_TEST, IMB, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 use crate::support::{Sandbox, assert_close, assert_has, number};
 
 const SERIES: &str = "op,dtype,redop,num_devices,topology_tier,bench_mode,backend";
@@ -30,7 +30,7 @@ fn nccl_tests_gives_both_halves_and_a_run_that_every_command_reads() {
 }
 
 #[test]
-fn an_old_log_tells_its_op_by_its_rows_or_asks() {
+fn the_op_of_an_old_log_is_inferred_from_its_rows_or_asked_for() {
     let sandbox = Sandbox::new();
     let import = sandbox.import(OLD_NCCL, "").says(&["only be those of all_reduce", "no element"]);
     assert_eq!(import.cases(SERIES), ["all_reduce,f32,sum,4,1,batch,nccl"; 4]);
@@ -56,9 +56,9 @@ fn an_old_log_tells_its_op_by_its_rows_or_asks() {
 fn missing_rank_lines_never_give_too_few_ranks() {
     let sandbox = Sandbox::new();
     let trimmed = OLD_NCCL.replace("Rank  2", "").replace("Rank  3", "");
-    sandbox.import(&trimmed, "").exits(2).says(&["`Rank` lines are missing", "--num-devices"]);
-    let told = sandbox.import(&trimmed, "--num-devices 4");
-    assert_eq!(told.cases("num_devices,topology_tier")[0], "4,");
+    for flags in ["", "--num-devices 4"] {
+        assert_eq!(sandbox.import(&trimmed, flags).cases("num_devices,topology_tier")[0], "4,");
+    }
     assert_eq!(sandbox.import(NCCL.replace("Rank  3", ""), "").cases("num_devices")[0], "4");
 }
 
@@ -72,7 +72,7 @@ fn groups_and_graphs_are_cases_of_their_own() {
 }
 
 #[test]
-fn a_blocking_test_is_warned_of() {
+fn a_blocking_test_gets_a_warning() {
     let sandbox = Sandbox::new();
     let text = NCCL.replace("# Using", "# Blocking Enabled: wait for completion\n# Using");
     let json = NCCL_JSON.replace("\"graph\":0", "\"blocking_collectives\":\"true\"");
@@ -82,13 +82,18 @@ fn a_blocking_test_is_warned_of() {
 }
 
 #[test]
-fn rccl_tests_is_read_as_text_and_as_json() {
+fn rccl_tests_is_read_as_text_json_and_csv() {
     let sandbox = Sandbox::new();
     let text = NCCL.replacen("# nccl-tests version", "rccl-tests: Version", 1);
     assert_eq!(sandbox.import(text, "").cases("backend,median_us")[0], "rccl,21.5");
     let lines = include_str!("logs/rccl-tests.json");
-    for json in [lines, &format!("[\n{}]", lines.replacen('\n', ",\n", 1))] {
-        let import = sandbox.import(json, "");
+    let list = format!("[\n{}]", lines.replacen('\n', ",\n", 1));
+    // The header that rccl-tests writes lacks the name of the column of nodes.
+    let csv = include_str!("logs/rccl-tests.csv");
+    let named = csv.replace("collective,", "collective,nodes,");
+    let german = csv.replace(',', ";").replace('.', ",");
+    for file in [lines, &list, csv, &named, &german, &csv.replace(',', ", ")] {
+        let import = sandbox.import(file, "");
         assert_eq!(import.cases(SERIES), ["all_reduce,f32,sum,8,,batch,rccl"; 2]);
         assert_eq!(
             import.cases(TIMES),
@@ -134,6 +139,67 @@ fn each_osu_test_has_its_own_meaning_of_size() {
                 # Size   Avg Latency(us)   Min Latency(us)   Max Latency(us)  Iterations\n\
                 64   5.25   4.00   7.50   1000\n";
     assert_eq!(sandbox.import(full, "--num-devices 2").cases("dtype,median_us"), ["f32,5.25"]);
+}
+
+#[test]
+fn osu_on_nccl_is_of_that_back_end() {
+    let sandbox = Sandbox::new();
+    let cases =
+        sandbox.import(OSU.replace("MPI-CUDA", "NCCL-CUDA"), "--num-devices 4").cases(SERIES);
+    assert_eq!(cases[0], "all_to_all,i8,,4,,event,nccl");
+}
+
+#[test]
+fn imb_gives_its_collectives_and_names_the_rest() {
+    let sandbox = Sandbox::new();
+    let columns = "op,dtype,num_devices,total_bytes,min_us,median_us,max_us";
+    let import = sandbox.import(IMB, "").says(&["`IMB PingPong` is not", "line 30: IMB did not"]);
+    let cases = [
+        "all_reduce,f64,2,1024,2.25,2.5,2.75",
+        "all_reduce,f64,4,1024,4.25,4.5,5.75",
+        "reduce_scatter,f64,4,4096,6.25,6.5,7.75",
+        "all_to_all,i8,4,4096,8.25,8.5,9.75",
+    ];
+    assert_eq!(import.cases(columns), cases);
+    assert_eq!(import.stderr.lines().count(), 2, "{}", import.stderr);
+    let old = sandbox.import(IMB.replace("2021.7", "2018 Update 1"), "");
+    assert_eq!(old.cases("op,total_bytes")[2], "reduce_scatter,1024");
+    sandbox.import(IMB.replace("Intel(R) MPI", ""), "").says(&["left out Reduce_scatter"]);
+}
+
+#[test]
+fn percentiles_and_extremes_are_those_of_the_log_or_empty() {
+    let sandbox = Sandbox::new();
+    let columns = "median_us,min_us,p95_us,p99_us,max_us,algorithm,protocol";
+    assert_eq!(sandbox.import(NCCL.repeat(2), "").cases(columns)[0], "21.5,,,,,,");
+
+    let osu = |row: &str| {
+        format!(
+            "# OSU MPI Allreduce Latency Test v7.5\n# Size  Avg Latency(us)  Min Latency(us)  \
+             Max Latency(us)  Iterations  P50 Tail Lat(us)  P90 Tail Lat(us)  P99 Tail Lat(us)\n\
+             64  {row}\n"
+        )
+    };
+    let rows = ["5.00 4.00 7.00 100 4.50 6.00 20.00", "6.00 3.00 6.50 100 5.50 7.00 30.00"];
+    let import = sandbox.import(rows.map(osu).concat(), "--num-devices 2");
+    assert_eq!(import.cases(columns), ["5.5,3.0,,25.0,7.0,,"]);
+    assert_has(
+        &import.run_dir().text("replicates.csv"),
+        &["p50_us,p90_us", "4.0,4.5,6.0,,20.0,7.0"],
+    );
+
+    let nccl = |half: &str, end: &str, row: &str| {
+        let half = format!("time algbw busbw #wrong {half}");
+        format!("# size count type redop root {half} {half} {end}\n1024 64 float none -1 {row}\n")
+    };
+    let half = "9.00 0.11 0.09 0 8.00 12.00 11.00 3.50";
+    let iterations = nccl("i_min i_max i_p99 i_cv%", "", &format!("{half} {half}"));
+    assert_eq!(sandbox.import(iterations, "").cases(columns), ["9.0,8.0,,11.0,12.0,,"; 2]);
+    let rccl = nccl("", "algo proto nchannels", "9.00 0.11 0.09 0 9.00 0.11 0.09 0 TREE LL128 4");
+    assert_eq!(sandbox.import(rccl, "").cases(columns), ["9.0,,,,,TREE,LL128"; 2]);
+    let statistics = r#""out_of_place_per_iter":{"min_us":8,"p95_us":9,"p99_us":10,"max_us":11},"#;
+    let json = NCCL_JSON.replacen("\"in_place\"", &format!("{statistics}\"in_place\""), 1);
+    assert_eq!(sandbox.import(json, "").cases(columns)[0], "8.125,8.0,9.0,10.0,11.0,,");
 }
 
 #[test]

@@ -2,9 +2,13 @@
 
 mod export;
 mod formats;
-mod kept;
+mod generated;
+mod inputs;
+mod pasted;
 mod refusals;
 mod samples;
+mod saved;
+mod setups;
 mod tables;
 
 use crate::support::{Ended, Sandbox};
@@ -13,6 +17,7 @@ const NCCL: &str = include_str!("logs/nccl-tests.log");
 const OLD_NCCL: &str = include_str!("logs/nccl-tests-2021.log");
 const NCCL_JSON: &str = include_str!("logs/nccl-tests.json");
 const OSU: &str = include_str!("logs/osu.log");
+const IMB: &str = include_str!("logs/imb.log");
 const HCCL_TEST: &str = include_str!("logs/hccl_test.log");
 const TABLE: &str = include_str!("logs/hcom_allGather_.csv");
 

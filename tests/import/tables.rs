@@ -1,4 +1,4 @@
-//! hcom tables and overhead files on their way in.
+//! Importing hcom tables, with and without an overhead file.
 
 use super::TABLE;
 use crate::support::{Sandbox, assert_has, shipped};
@@ -64,7 +64,7 @@ fn an_ambiguous_table_is_refused_with_the_cause() {
     let header = TABLE.lines().next().unwrap().replace(',', ";");
     for (table, cause) in [
         (TABLE.replace('.', ","), "line 2: the row has more cells than the header"),
-        (format!("{header}\n1024;2;DT_BF16;2;1,234;1\n"), "could part thousands or decimals"),
+        (format!("{header}\n1024;2;DT_BF16;2;1,234;1\n"), "could separate thousands or decimals"),
         (TABLE.replace(',', ";").replace("23.25", "23,25"), "as its decimal mark"),
         (TABLE.replace("536870912", "5.37E+08"), "line 4: message_bytes: `5.37E+08` may have lost"),
         (TABLE.replace("23.25", "#DIV/0!"), "`#DIV/0!` is not a number"),

@@ -1,19 +1,20 @@
-//! What the user says of the files, for the tools that do not print it.
+//! The op, rank count and dtype that the user gives for tools that do not print them.
 
 use std::fmt::Display;
 
-use super::log::{Parsed, unsized_collective};
-use crate::model::{Collective, Dtype, Op, text};
+use super::lines::Parsed;
+use crate::model::{Collective, Dtype, Op, Redop, text};
 
+/// Also holds what a table states itself.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Given {
+pub struct CaseFlags {
     pub op: Option<Op>,
     pub num_devices: Option<u32>,
     pub dtype: Option<Dtype>,
 }
 
-impl Given {
-    /// Fills the gaps in what a test states. A flag never overrules the file.
+impl CaseFlags {
+    /// Fills in what a table does not state. A flag that contradicts the table is an error.
     pub fn complete(self, stated: Self, line: usize) -> Parsed<Collective> {
         let op = agreed("--op", self.op, stated.op, line)?;
         let ranks = agreed("--num-devices", self.num_devices, stated.num_devices, line)?;
@@ -21,16 +22,16 @@ impl Given {
         if let (Some(op), Some(dtype), Some(ranks)) = (op, dtype, ranks) {
             return Ok(unsized_collective(op, dtype, ranks));
         }
-        let gaps = [
+        let missing = [
             (op.is_none(), "the op", "--op OP"),
             (ranks.is_none(), "the rank count", "--num-devices N"),
             (dtype.is_none(), "the dtype", "--dtype TYPE"),
         ];
-        let gaps = gaps.iter().filter(|gap| gap.0);
+        let missing = missing.iter().filter(|(is_missing, ..)| *is_missing);
         Err(format!(
             "line {line}: the file does not state {}; add {}",
-            text::join(gaps.clone().map(|gap| gap.1), " or "),
-            text::join(gaps.map(|gap| gap.2), " ")
+            text::join(missing.clone().map(|(_, name, _)| name), " or "),
+            text::join(missing.map(|(.., flag)| flag), " ")
         ))
     }
 }
@@ -44,8 +45,14 @@ fn agreed<T: Copy + PartialEq + Display>(
     match (given, stated) {
         (Some(given), Some(stated)) if given != stated => Err(format!(
             "line {line}: the file says {stated}, but {flag} says {given}; \
-             {flag} is only for files that do not tell"
+             {flag} is only for files that do not state it"
         )),
         _ => Ok(stated.or(given)),
     }
+}
+
+/// An out-of-place collective without a size. If it reduces, it sums.
+pub fn unsized_collective(op: Op, dtype: Dtype, ranks: u32) -> Collective {
+    let redop = op.reduces().then_some(Redop::Sum);
+    Collective { op, dtype, redop, in_place: false, ranks, message_bytes: 0 }
 }

@@ -1,6 +1,6 @@
-//! Logs as people keep them give the figures of clean ones.
+//! Logs that terminals, launchers and editors changed give the figures of clean ones.
 
-use super::{HCCL_FLAGS, HCCL_TEST, NCCL, NCCL_JSON, OLD_NCCL, OSU};
+use super::{HCCL_FLAGS, HCCL_TEST, IMB, NCCL, NCCL_JSON, OLD_NCCL, OSU};
 use crate::support::{Sandbox, assert_has};
 
 fn each_line(log: &str, before: &str, after: &str) -> String {
@@ -14,7 +14,7 @@ fn what_editors_terminals_and_launchers_add_changes_nothing() {
         [(NCCL, ""), (OSU, "--num-devices 4"), (HCCL_TEST, HCCL_FLAGS), (NCCL_JSON, "")]
     {
         let clean = sandbox.import(log, flags).figures();
-        let mut kept = vec![
+        let changed = [
             format!("\u{feff}{}", log.replace('\n', "\r\n")),
             log.replace('\n', "\r"),
             log.replace(' ', "\u{a0}"),
@@ -23,10 +23,7 @@ fn what_editors_terminals_and_launchers_add_changes_nothing() {
             each_line(log, "[1,0]<stdout>:", ""),
             format!("# Results\n\n2 nodes:\n```\n[me@login]$ cat x\n{log}```\n\n8 more to come\n"),
         ];
-        if log != NCCL_JSON {
-            kept.extend([" 0: ", "> ", "[2026-01-05 10:00:00] "].map(|at| each_line(log, at, "")));
-        }
-        for text in kept {
+        for text in changed {
             assert_eq!(sandbox.import(&text, flags).figures(), clean, "{text}");
         }
         let utf16: Vec<_> =
@@ -36,7 +33,49 @@ fn what_editors_terminals_and_launchers_add_changes_nothing() {
 }
 
 #[test]
-fn other_output_may_land_inside_a_row() {
+fn any_prefix_is_dropped() {
+    let sandbox = Sandbox::new();
+    // `%` stands for a number that differs from line to line.
+    let prefixes = [
+        " 0: ",
+        "> ",
+        "[%.5s]",
+        "% ",
+        "2031-03-04T05:06:%.123Z stdout F ",
+        "Tue Mar  4 05:06:% 2031[1,0]<stdout>:",
+        "(worker1, rank=1, pid=4100, ip=192.0.2.7) ",
+        "bench-1  | ",
+        "#12 %.32 ",
+        "03/04/2031 05:06:% - INFO - tâche → ",
+    ];
+    for (log, flags) in [(NCCL, ""), (OSU, "--num-devices 4"), (HCCL_TEST, HCCL_FLAGS), (IMB, "")] {
+        let clean = sandbox.import(log, flags).cases("case_id,median_us");
+        let prefixed = |prefix: &str| {
+            let line = |(line, n): (&str, u32)| prefix.replace('%', &n.to_string()) + line;
+            String::from_iter(log.split_inclusive('\n').zip(1..).map(line))
+        };
+        let all = sandbox.import(prefixes.map(prefixed).concat(), flags);
+        assert_eq!(all.cases("case_id,median_us"), clean, "{}", all.stderr);
+        assert!(all.cases("replicates").iter().all(|count| count == "10"), "{}", all.stderr);
+    }
+}
+
+#[test]
+fn a_prefix_may_also_be_inside_a_row() {
+    let sandbox = Sandbox::new();
+    let clean = sandbox.import(NCCL, "").figures();
+    for (prefix, inside) in [
+        ("0: ", "0: "),
+        ("[0] ", "[0] "),
+        ("Tue Mar  4 05:06:07 2031[1,0]<stdout>:", "Tue Mar  4 05:06:08 2031[1,0]<stdout>:"),
+    ] {
+        let log = each_line(NCCL, prefix, "").replace("  -1", &format!("  -1{inside}"));
+        assert_eq!(sandbox.import(&log, "").figures(), clean, "{log}");
+    }
+}
+
+#[test]
+fn other_output_may_be_inside_a_row() {
     let sandbox = Sandbox::new();
     let clean = sandbox.import(NCCL, "").figures();
     for inside in [
@@ -67,7 +106,7 @@ fn a_message_from_an_unknown_host_takes_no_digit_from_the_time_before_it() {
 }
 
 #[test]
-fn a_header_that_a_terminal_wrapped_does_not_pass_for_one_half() {
+fn a_header_that_a_terminal_wrapped_is_not_read_as_one_half() {
     let sandbox = Sandbox::new();
     sandbox.write("wrapped.log", NCCL.replace("#wrong", "#\nwrong"));
     sandbox.line("import wrapped.log").exits(2).says(&["cut short"]);
@@ -131,7 +170,7 @@ fn a_test_that_died_keeps_its_rows_and_names_the_case_that_failed() {
 }
 
 #[test]
-fn separate_one_rank_jobs_are_warned_of() {
+fn separate_one_rank_jobs_get_a_warning() {
     let sandbox = Sandbox::new();
     let log = OLD_NCCL.replace("Rank  1", "Rank  0").replace("Rank  2", "Rank  0");
     let log = log.replace("Rank  3", "Rank  0").replace("100.46", "0.00").replace("101.07", "0.00");
