@@ -31,7 +31,7 @@ struct Diagnosis {
 impl Doctor {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let probes = runner::backends()
-            .map(|backend| runner::probe(&Plan::DEFAULT, backend).map(Diagnosis::new));
+            .map(|backend| runner::probe(&Plan::default(), backend).map(Diagnosis::new));
         let all: Vec<_> = probes.collect::<Result<_>>()?;
         if global.json {
             output::json(

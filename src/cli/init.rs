@@ -85,7 +85,7 @@ impl InitArgs {
     fn choose(&self) -> Result<(BackendKind, Probe)> {
         let named = self.backend.filter(|&backend| backend != BackendKind::Auto);
         for backend in runner::candidates(named.unwrap_or(BackendKind::Auto)) {
-            let probe = runner::probe(&Plan::DEFAULT, backend)?;
+            let probe = runner::probe(&Plan::default(), backend)?;
             match &probe.capabilities {
                 Err(Unavailable::Absent(_)) if named.is_none() => continue,
                 Err(unavailable) => output::warn(&format!(

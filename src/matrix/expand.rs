@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::{
     BenchMode, CaseKey, Collective, Effort, Op, Placement, Projection, Submit, units,
 };
-use crate::plan::{Plan, Point, Sweep, Variant, limits};
+use crate::plan::{Plan, Point, Variant, limits};
 
 /// What the sweeps that name one case ask of it.
 #[derive(Clone, Copy)]
@@ -20,10 +20,10 @@ struct Demand {
 }
 
 impl Demand {
-    fn new(collective: &Collective, sweep: &Sweep) -> Self {
+    fn new(collective: &Collective, point: &Point) -> Self {
         Self {
-            effort: sweep.effort,
-            over: sweep.max_total_bytes.filter(|&most| collective.total_bytes() > most),
+            effort: point.effort(),
+            over: point.max_total_bytes.filter(|&most| collective.total_bytes() > most),
         }
     }
 
@@ -48,24 +48,17 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {
         for point in sweep.points() {
-            let blank = Collective {
-                op: point.op,
-                dtype: point.dtype,
-                redop: point.op.reduces().then_some(point.redop),
-                in_place: point.in_place,
-                ranks: point.num_devices,
-                message_bytes: 0,
-            };
-            let each = (sweep.sizes(&point).len() * variants.len()) as u64;
+            let blank = point.collective();
+            let each = (sweep.sizes(point.op).len() * variants.len()) as u64;
             let placed = floor.place(&point, room / each).ok_or_else(too_many)?;
             room = room.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
             for Placed { tier, name, placement } in placed {
-                let key = CaseKey { group: name, ..series_key(blank, tier, &point) };
+                let key = CaseKey { group: name, ..point.series(tier) };
                 let series =
                     all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
-                for &bytes in sweep.sizes(&point) {
-                    let collective = blank.planned(bytes, sweep.size_basis);
-                    let demand = Demand::new(&collective, sweep);
+                for &bytes in sweep.sizes(point.op) {
+                    let collective = blank.planned(bytes, point.size_basis);
+                    let demand = Demand::new(&collective, &point);
                     let size = series.sizes.entry(collective.message_bytes);
                     size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
                 }
@@ -103,18 +96,6 @@ fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
         return Err(Skip::by_plan("an outside command places its own ranks".into()));
     }
     Ok(())
-}
-
-fn series_key(blank: Collective, tier: u32, point: &Point) -> CaseKey {
-    let key = CaseKey {
-        placement: point.placement,
-        buffers: point.buffers,
-        submit: point.submit,
-        width: point.width,
-        replays: (point.submit == Submit::Graph).then_some(point.replays),
-        ..CaseKey::new(blank, Some(tier), point.bench_mode)
-    };
-    point.projection.into_iter().fold(key, CaseKey::with_projection)
 }
 
 fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {

@@ -1,107 +1,48 @@
 //! What makes a case the same case in every run.
 
+mod columns;
+
 use std::fmt::{self, Display};
 
-use serde::ser::SerializeStruct;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::enums::{Buffers, Placement, Submit};
-use super::{BenchMode, Dtype, Formulation, Op, Projection, Redop, Task, Workload, text, units};
+use self::columns::{ColumnValue, columns};
+use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Placement, Redop, Submit};
+pub use super::workload::Collective;
+use super::workload::{Projection, Task, Workload};
+use super::{DEFAULT_VARIANT, text, units};
 
-/// One collective call, as a back end needs to know it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Collective {
-    pub op: Op,
-    pub dtype: Dtype,
-    /// `None` where the op reduces nothing.
-    pub redop: Option<Redop>,
-    pub in_place: bool,
-    pub ranks: u32,
-    pub message_bytes: u64,
-}
-
-/// The identifying columns, in the order of the files. `None` is a column that does not apply.
-///
-/// Four more do not apply to a projection. They keep their defaults here, and are empty in files.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-pub struct CaseKey {
-    pub variant: String,
-    pub op: Op,
-    pub dtype: Dtype,
-    pub redop: Option<Redop>,
-    #[serde(deserialize_with = "or_default")]
-    pub in_place: bool,
-    #[serde(deserialize_with = "or_plain")]
-    pub buffers: Buffers,
-    pub num_devices: u32,
-    pub topology_tier: Option<u32>,
-    pub placement: Placement,
-    pub group: Option<String>,
-    pub bench_mode: BenchMode,
-    pub submit: Submit,
-    #[serde(deserialize_with = "or_one")]
-    pub width: u32,
-    pub replays: Option<u32>,
-    #[serde(deserialize_with = "or_default")]
-    pub message_bytes: u64,
-    pub tokens: Option<u32>,
-    pub formulation: Option<Formulation>,
-    pub layers: Option<u32>,
-    pub in_features: Option<u32>,
-    pub out_features: Option<u32>,
-    pub input_stride_factor: Option<u32>,
+// A new column goes before `message_bytes`, so that sorting keeps a series together.
+columns! {
+    variant: String = DEFAULT_VARIANT.into(), always;
+    op: Op = Op::AllReduce, always;
+    dtype: Dtype = Dtype::Bf16, always;
+    redop: Option<Redop> = None;
+    in_place: bool where is_collective = false, always;
+    buffers: Buffers where is_collective = Buffers::Plain, always;
+    num_devices: u32 = 1, always;
+    topology_tier: Option<u32> = None;
+    placement: Placement = Placement::First, always;
+    group: Option<String> = None;
+    bench_mode: BenchMode = BenchMode::Event, always;
+    submit: Submit = Submit::Sequential, always;
+    width: u32 where is_collective = 1, always;
+    replays: Option<u32> = None;
+    message_bytes: u64 where is_collective = 0, always;
+    tokens: Option<u32> = None;
+    formulation: Option<Formulation> = None;
+    layers: Option<u32> = None;
+    in_features: Option<u32> = None;
+    out_features: Option<u32> = None;
+    input_stride_factor: Option<u32> = None;
 }
 
 impl CaseKey {
-    pub const COLUMNS: [&str; 21] = [
-        "variant",
-        "op",
-        "dtype",
-        "redop",
-        "in_place",
-        "buffers",
-        "num_devices",
-        "topology_tier",
-        "placement",
-        "group",
-        "bench_mode",
-        "submit",
-        "width",
-        "replays",
-        "message_bytes",
-        "tokens",
-        "formulation",
-        "layers",
-        "in_features",
-        "out_features",
-        "input_stride_factor",
-    ];
-
     pub fn new(collective: Collective, topology_tier: Option<u32>, bench_mode: BenchMode) -> Self {
-        Self {
-            variant: super::DEFAULT_VARIANT.into(),
-            op: collective.op,
-            dtype: collective.dtype,
-            redop: collective.redop,
-            in_place: collective.in_place,
-            buffers: Buffers::Plain,
-            num_devices: collective.ranks,
-            topology_tier,
-            placement: Placement::First,
-            group: None,
-            bench_mode,
-            submit: Submit::Sequential,
-            width: 1,
-            replays: None,
-            message_bytes: collective.message_bytes,
-            tokens: None,
-            formulation: None,
-            layers: None,
-            in_features: None,
-            out_features: None,
-            input_stride_factor: None,
-        }
+        let Collective { op, dtype, redop, in_place, ranks, message_bytes } = collective;
+        let key = Self { num_devices: ranks, topology_tier, bench_mode, ..Self::default() };
+        Self { op, dtype, redop, in_place, message_bytes, ..key }
     }
 
     pub fn with_projection(self, projection: Projection) -> Self {
@@ -139,9 +80,13 @@ impl CaseKey {
         }
     }
 
+    fn is_collective(&self) -> bool {
+        self.op != Op::Projection
+    }
+
     /// `None` for a projection.
     pub fn if_collective<T>(&self, value: T) -> Option<T> {
-        (self.op != Op::Projection).then_some(value)
+        self.is_collective().then_some(value)
     }
 
     /// For a projection, one that sends nothing and has no bandwidth.
@@ -156,42 +101,13 @@ impl CaseKey {
         }
     }
 
-    /// The value of each of [`Self::COLUMNS`] as files hold it.
-    pub fn cells(&self) -> [String; 21] {
-        fn optional(value: &Option<impl ToString>) -> String {
-            value.as_ref().map(ToString::to_string).unwrap_or_default()
-        }
-        [
-            self.variant.clone(),
-            self.op.to_string(),
-            self.dtype.to_string(),
-            optional(&self.redop),
-            optional(&self.if_collective(self.in_place)),
-            optional(&self.if_collective(self.buffers)),
-            self.num_devices.to_string(),
-            optional(&self.topology_tier),
-            self.placement.to_string(),
-            optional(&self.group),
-            self.bench_mode.to_string(),
-            self.submit.to_string(),
-            optional(&self.if_collective(self.width)),
-            optional(&self.replays),
-            optional(&self.if_collective(self.message_bytes)),
-            optional(&self.tokens),
-            optional(&self.formulation),
-            optional(&self.layers),
-            optional(&self.in_features),
-            optional(&self.out_features),
-            optional(&self.input_stride_factor),
-        ]
-    }
-
     /// Stored runs are matched by this, so what it hashes can never change.
     pub fn id(&self) -> CaseId {
         let mut hash = Sha256::new();
-        for (column, cell) in Self::COLUMNS.iter().zip(self.cells()) {
-            if !cell.is_empty() {
-                [column, "=", &cell, "\n"].iter().for_each(|part| hash.update(part));
+        let is_default = self.is_default();
+        for (index, cell) in self.cells().into_iter().enumerate() {
+            if !cell.is_empty() && (ALWAYS[index] || !is_default[index]) {
+                [Self::COLUMNS[index], "=", &cell, "\n"].iter().for_each(|part| hash.update(part));
             }
         }
         CaseId(hash.finalize()[..8].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)))
@@ -205,7 +121,7 @@ impl CaseKey {
     /// "all_reduce bf16 sum, 8 ranks, tier 1, event".
     pub fn series_title(&self) -> String {
         let mut title = format!("{} {}", self.op, self.dtype);
-        if self.variant != super::DEFAULT_VARIANT {
+        if self.variant != DEFAULT_VARIANT {
             title = format!("{}: {title}", self.variant);
         }
         if let Some(redop) = self.redop {
@@ -248,41 +164,7 @@ impl Display for CaseKey {
     }
 }
 
-impl Serialize for CaseKey {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut row = serializer.serialize_struct("CaseKey", Self::COLUMNS.len())?;
-        macro_rules! columns {
-            ($($column:ident $(: $filter:ident)?),+) => {$(
-                let value = &self.$column;
-                $(let value = &self.$filter(value);)?
-                row.serialize_field(stringify!($column), value)?;
-            )+};
-        }
-        columns! {
-            variant, op, dtype, redop, in_place: if_collective, buffers: if_collective,
-            num_devices, topology_tier, placement, group, bench_mode, submit, width: if_collective,
-            replays, message_bytes: if_collective, tokens, formulation, layers, in_features,
-            out_features, input_stride_factor
-        }
-        row.end()
-    }
-}
-
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    cell: D,
-) -> Result<T, D::Error> {
-    Option::deserialize(cell).map(Option::unwrap_or_default)
-}
-
-fn or_plain<'de, D: Deserializer<'de>>(cell: D) -> Result<Buffers, D::Error> {
-    Ok(Option::deserialize(cell)?.unwrap_or(Buffers::Plain))
-}
-
-fn or_one<'de, D: Deserializer<'de>>(cell: D) -> Result<u32, D::Error> {
-    Ok(Option::deserialize(cell)?.unwrap_or(1))
-}
-
-/// Sixteen hex digits of SHA-256 over the identifying columns that are not empty.
+/// Sixteen hex digits of SHA-256 over the identifying columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct CaseId(u64);

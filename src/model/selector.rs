@@ -4,19 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use super::enums::{Buffers, Placement, Submit};
-use super::{BenchMode, CaseKey, Dtype, Op, Redop, Word, text, units};
+use super::{CaseKey, text, units};
 
 /// One of [`CaseKey::COLUMNS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Column(usize);
 
 impl Column {
-    pub const VARIANT: Self = Self(0);
-    pub const OP: Self = Self(1);
-    pub const REDOP: Self = Self(3);
-    pub const TOPOLOGY_TIER: Self = Self(7);
-    pub const MESSAGE_BYTES: Self = Self(14);
+    pub const VARIANT: Self = Self::named("variant");
+    pub const OP: Self = Self::named("op");
+    pub const REDOP: Self = Self::named("redop");
+    pub const TOPOLOGY_TIER: Self = Self::named("topology_tier");
+    pub const MESSAGE_BYTES: Self = Self::named("message_bytes");
+
+    /// For constants, where an unknown name does not compile.
+    pub const fn named(name: &str) -> Self {
+        let mut index = 0;
+        while !CaseKey::COLUMNS[index].as_bytes().eq_ignore_ascii_case(name.as_bytes()) {
+            index += 1;
+        }
+        Self(index)
+    }
 
     pub fn all() -> impl Iterator<Item = Self> {
         (0..CaseKey::COLUMNS.len()).map(Self)
@@ -32,27 +40,8 @@ impl Column {
     }
 
     /// The cell that files hold for a value as people spell it. An empty value is an empty cell.
-    fn cell(self, value: &str) -> Result<String, String> {
-        fn word<W: Word>(value: &str) -> Result<String, String> {
-            W::parse(value).map(|word| word.name().to_owned())
-        }
-        match self.name() {
-            _ if value.is_empty() => Ok(String::new()),
-            "variant" | "group" => Ok(value.to_owned()),
-            "formulation" => word::<super::Formulation>(value),
-            "op" => word::<Op>(value),
-            "dtype" => word::<Dtype>(value),
-            "redop" => word::<Redop>(value),
-            "buffers" => word::<Buffers>(value),
-            "placement" => word::<Placement>(value),
-            "bench_mode" => word::<BenchMode>(value),
-            "submit" => word::<Submit>(value),
-            "message_bytes" => units::parse_size(value).map(|bytes| bytes.to_string()),
-            "in_place" => (value.to_lowercase().parse::<bool>().map(|flag| flag.to_string()))
-                .map_err(|_| format!("`{value}` is neither true nor false")),
-            _ => (value.parse::<u32>().map(|number| number.to_string()))
-                .map_err(|_| format!("`{value}` is not a whole number")),
-        }
+    pub fn cell(self, value: &str) -> Result<String, String> {
+        if value.is_empty() { Ok(String::new()) } else { CaseKey::CELL_PARSERS[self.0](value) }
     }
 }
 
@@ -70,7 +59,7 @@ impl Display for Column {
     }
 }
 
-/// What plans and other tools call the columns. They are offered, never taken silently.
+/// What plans and other tools call the columns. They are suggested, but not accepted.
 const OTHER_NAMES: [(&str, &str); 9] = [
     ("ranks", "num_devices"),
     ("gpus", "num_devices"),
@@ -216,7 +205,7 @@ impl Display for Selector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Collective;
+    use crate::model::{BenchMode, Collective, Dtype, Op};
 
     fn selects(conditions: &[&str]) -> bool {
         let collective = Collective {
@@ -242,24 +231,12 @@ mod tests {
     }
 
     #[test]
-    fn the_named_columns_are_in_their_places() {
-        let named = [
-            Column::VARIANT,
-            Column::OP,
-            Column::REDOP,
-            Column::TOPOLOGY_TIER,
-            Column::MESSAGE_BYTES,
-        ];
-        assert_eq!(text::join(named, " "), "variant op redop topology_tier message_bytes");
-    }
-
-    #[test]
     fn a_column_given_twice_takes_either_value() {
         assert!(selects(&["op=all_reduce", "op=all_gather"]));
     }
 
     #[test]
-    fn a_mistake_is_offered_its_mending() {
+    fn a_mistake_gets_a_suggestion() {
         for (text, advice) in [
             ("num_devcies=8", "did you mean `num_devices`"),
             ("ranks=8", "did you mean `num_devices`"),

@@ -1,4 +1,4 @@
-//! Small helpers for words that people read.
+//! Helpers for text that people read and type.
 
 use std::fmt::Display;
 
@@ -16,6 +16,10 @@ pub fn nearest_by<'a, T>(word: &str, spellings: impl Iterator<Item = (&'a str, T
     };
     let scored = spellings.map(|(spelling, value)| (likeness(spelling), value));
     scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, value)| value)
+}
+
+pub fn parse_flag(text: &str) -> Result<bool, String> {
+    text.to_lowercase().parse().map_err(|_| format!("`{text}` is neither true nor false"))
 }
 
 /// "1 case", "2 cases".
@@ -63,13 +67,13 @@ pub fn span(first: u32, last: u32) -> String {
     if first == last { first.to_string() } else { format!("{first}-{last}") }
 }
 
-/// Outside text as one line with no control characters, which a terminal would obey.
+/// External text as one line with no control characters, which a terminal would obey.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_control() || c == ' ');
     join(words.filter(|word| !word.is_empty()), " ")
 }
 
-/// Outside text as a CSV cell that no spreadsheet takes for a formula.
+/// External text as a CSV cell that no spreadsheet takes for a formula.
 pub fn cell(text: &str) -> String {
     let line = one_line(text);
     if line.starts_with(['=', '+', '-', '@']) { format!("'{line}") } else { line }

@@ -4,7 +4,28 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buffers, Collective, Dtype, Formulation, Submit, text};
+use super::enums::{Buffers, Dtype, Formulation, Op, Redop, Submit};
+use super::text;
+
+/// One collective call, as a back end needs to know it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Collective {
+    pub op: Op,
+    pub dtype: Dtype,
+    /// `None` where the op reduces nothing.
+    pub redop: Option<Redop>,
+    pub in_place: bool,
+    pub ranks: u32,
+    pub message_bytes: u64,
+}
+
+impl Collective {
+    /// Out of place and without a size. If the op reduces, it sums.
+    pub fn new(op: Op, dtype: Dtype, ranks: u32) -> Self {
+        let redop = op.reduces().then_some(Redop::Sum);
+        Self { op, dtype, redop, in_place: false, ranks, message_bytes: 0 }
+    }
+}
 
 /// A stack of matrix products that share an input, each with its own weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,16 +1,32 @@
-//! Collects a plan's mistakes and lays them out beside its lines.
+//! Collects a plan's mistakes and shows each with its line.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::Source;
-use super::tree::Origin;
 use crate::error::{Error, Result};
 use crate::model::text;
 
-/// A file with more than this is hardly a plan, and the rest would bury the first.
+/// A file with more mistakes is probably not a plan, and a longer list would not help.
 const MOST_SHOWN: usize = 100;
+
+/// Where a key or value was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    File(Range<usize>),
+    /// A command-line option, as it was typed.
+    Flag(String),
+    /// The plan as a whole.
+    Plan,
+}
+
+impl Origin {
+    pub fn diagnostic(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { origin: self.clone(), message: message.into() }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
@@ -33,6 +49,10 @@ impl Diagnostics {
         self.meaning.push(diagnostic);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.syntax.is_empty() && self.meaning.is_empty()
+    }
+
     /// Whether to stop looking: finding the nearest word for each of a million takes seconds.
     pub fn is_full(&self) -> bool {
         self.meaning.len() > MOST_SHOWN
@@ -45,7 +65,7 @@ impl Diagnostics {
         }
     }
 
-    /// The value, or `None` with its mistake kept.
+    /// The value, or `None` after its mistake is recorded.
     pub fn keep<T>(&mut self, result: std::result::Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|diagnostic| self.add(diagnostic)).ok()
     }
@@ -65,7 +85,7 @@ impl Diagnostics {
         Err(Error::Diagnostics(shown.join("\n\n")))
     }
 
-    /// A line with broken syntax gets one message; whatever else was made of it is noise.
+    /// A line with broken syntax gets one message; other messages about it are dropped.
     fn in_order(self, text: &str) -> Vec<Diagnostic> {
         let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
         let start = |diagnostic: &Diagnostic| match &diagnostic.origin {

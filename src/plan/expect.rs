@@ -1,132 +1,134 @@
-//! `[[expect]]`: floors and ceilings that a run is held against. They are not in the plan hash.
+//! `[[expect]]`: floors and ceilings that a run is checked against. They are not in the plan hash.
 
-use std::collections::BTreeSet;
+use serde_json::json;
 
-use super::diagnostics::{Diagnostic, Diagnostics};
-use super::reader::{self, Reader};
-use super::sweep::Context;
-use super::tree::{self, Node};
-use super::{Overrides, Plan, Source, limits, values};
+use super::context::ReadContext;
+use super::diagnostics::Diagnostics;
+use super::key::{KeyTable, keys};
+use super::kinds::{self, ValueKind, described, number, size, string, tier, written_size};
+use super::sweep::Point;
+use super::tree::{self, TomlNode};
+use super::{Overrides, Plan, Source, limits};
 use crate::error::Result;
 use crate::model::{Column, Condition, Selector};
 
-pub(super) const KEY: &str = "expect";
-const MIN_BUSBW: &str = "min_busbw_gb_per_s";
-const MAX_TIME: &str = "max_us";
+pub const KEY: &str = "expect";
+/// An expectation needs at least one of these keys.
+const LIMITS: [&str; 2] = ["min_busbw_gb_per_s", "max_us"];
 
-/// It has at least one limit.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Expectation {
-    pub selector: Selector,
-    pub min_busbw_gb_per_s: Option<f64>,
-    pub max_us: Option<f64>,
+keys! {
+    struct Expectation {
+        /// A key for each identifying column, `from_bytes` and `to_bytes`
+        selector: Selector = Selector::default(), selector(), inline();
+        /// The least bus bandwidth of each selected case
+        min_busbw_gb_per_s: Option<f64> = None, number().optional();
+        /// The greatest median time of each selected case
+        max_us: Option<f64> = None, number().optional();
+    }
 }
 
 impl Expectation {
     /// Those of a plan, or of a file that holds nothing else.
     pub fn all_of(source: Source) -> Result<Vec<Self>> {
-        let mut diagnostics = Diagnostics::default();
-        let root = tree::parse(source.text, &mut diagnostics);
-        match reader::entries(&root).is_ok_and(|entries| entries.iter().all(|e| e.is(KEY))) {
-            true => Self::all_in(&root, diagnostics, source),
+        let (root, diagnostics) = tree::parse(source.text);
+        match root.entries().is_ok_and(|entries| entries.iter().all(|entry| entry.is(KEY))) {
+            true => Self::all_in((root, diagnostics), source),
             false => Ok(Plan::parse(source, &Overrides::default())?.expectations),
         }
     }
 
-    /// Those of a run's `resolved.toml`, whose other keys are not looked at.
+    /// Those of a run's `resolved.toml`, whose other keys are ignored.
     pub fn all_stored(source: Source) -> Result<Vec<Self>> {
-        let mut diagnostics = Diagnostics::default();
-        let root = tree::parse_own(source.text, &mut diagnostics);
-        Self::all_in(&root, diagnostics, source)
+        Self::all_in(tree::parse_own(source.text), source)
     }
 
-    fn all_in(root: &Node, mut diagnostics: Diagnostics, source: Source) -> Result<Vec<Self>> {
-        let tables = Reader::new(root, &mut diagnostics).node(KEY);
-        let context = Context { tier_names: &[], tiers: None, room: 0 };
-        let all = read(tables, &context, &[], &mut diagnostics);
-        diagnostics.into_result(source).map(|()| all)
-    }
-
-    /// As a plan writes it.
-    pub(super) fn table(&self) -> toml::Table {
-        let selector = &self.selector;
-        let columns = selector.columns().map(|(column, cells)| (column.name(), one_or_list(cells)));
-        let bounds = Condition::BOUNDS.into_iter().zip([selector.from_bytes, selector.to_bytes]);
-        let bounds =
-            bounds.filter_map(|(key, bytes)| Some((key, super::resolved::size(bytes?).into())));
-        let limits = [(MIN_BUSBW, self.min_busbw_gb_per_s), (MAX_TIME, self.max_us)];
-        let limits = limits.into_iter().filter_map(|(key, limit)| Some((key, limit?.into())));
-        columns.chain(bounds).chain(limits).map(|(key, value)| (key.to_owned(), value)).collect()
+    fn all_in((root, diagnostics): (TomlNode, Diagnostics), source: Source) -> Result<Vec<Self>> {
+        let mut context = ReadContext { key: KEY, ..ReadContext::new(&root, diagnostics) };
+        let tables = root.entries().unwrap_or_default().iter().filter(|entry| entry.is(KEY));
+        let all = tables.filter_map(|entry| (kind().read)(&entry.node, &mut context)).flatten();
+        let all = all.collect();
+        context.finish(all, source)
     }
 }
 
-fn one_or_list(cells: &BTreeSet<String>) -> toml::Value {
-    match &Vec::from_iter(cells.iter().map(String::as_str))[..] {
-        &[one] => one.into(),
-        several => several.to_vec().into(),
-    }
+pub fn kind() -> ValueKind<Vec<Expectation>> {
+    let read = |table: &TomlNode, context: &mut ReadContext| {
+        // Here these two are misspelt columns far more often than keys of the top level.
+        let top_keys = context.top_keys.clone();
+        context.top_keys.retain(|key| !["ops", "bytes_grid"].contains(key));
+        let expectation = Expectation::default().read(table, context);
+        context.top_keys = top_keys;
+        if LIMITS.iter().all(|key| table.get(key).is_none()) {
+            context
+                .missing(table, format!("[[expect]] needs a limit: `{}`", LIMITS.join("` or `")));
+        }
+        Some(expectation)
+    };
+    let mut one = ValueKind { read: Box::new(read), ..Expectation::kind() };
+    one.schema["anyOf"] = LIMITS.iter().map(|key| json!({ "required": [key] })).collect();
+    one.any_number(limits::EXPECTATIONS)
 }
 
-pub(super) fn read(
-    tables: Option<&Node>,
-    context: &Context,
-    top_keys: &[&'static str],
-    diagnostics: &mut Diagnostics,
-) -> Vec<Expectation> {
-    let tables = tables.map_or(&[][..], reader::items);
-    if let Some(beyond) = tables.get(limits::EXPECTATIONS) {
-        let message = format!("[[expect]]: over the limit of {} tables", limits::EXPECTATIONS);
-        diagnostics.add(beyond.origin.diagnostic(message));
-        return Vec::new();
-    }
-    // Here these two are misspelt selectors far more often than keys that slipped below a header.
-    let outer = top_keys.iter().copied().filter(|key| !["ops", "bytes_grid"].contains(key));
-    let outer = Vec::from_iter(outer);
-    let all = tables.iter().map(|table| {
-        let mut keys = Reader::new(table, diagnostics);
-        let expectation = expectation(&mut keys, context);
-        keys.finish(&outer);
-        expectation
+fn selector() -> ValueKind<Selector> {
+    let point = Point::schema();
+    let columns = Vec::from_iter(Column::all().map(|column| (column, cells(column, &point))));
+    let properties = columns.iter().map(|(column, cells)| {
+        let doc = "Selects the cases with this value in this column";
+        (column.name(), described(cells.schema.clone(), doc))
     });
-    all.collect()
-}
-
-fn expectation(keys: &mut Reader, context: &Context) -> Expectation {
-    let mut conditions = Vec::new();
-    for column in Column::all() {
-        let listed = keys.list(column.name(), |node, _| {
-            let number = match column {
-                Column::TOPOLOGY_TIER => context.tier(node)?.into(),
-                Column::MESSAGE_BYTES => values::size(node)?,
-                _ => return values::parsed(node, |text| Condition::new(column.name(), text)),
-            };
-            Ok(Condition::Is(column, number.to_string()))
+    let docs = ["Selects message sizes from this one up", "Selects message sizes up to this one"];
+    let bounds = Condition::BOUNDS.into_iter().zip(docs.map(|doc| described(size().schema, doc)));
+    let schema = kinds::object(properties.chain(bounds), []);
+    let size = size();
+    let read = move |table: &TomlNode, context: &mut ReadContext| {
+        let mut conditions = Vec::new();
+        for (column, cells) in &columns {
+            context.key = column.name();
+            let given = table.get(column.name()).and_then(|node| (cells.read)(node, context));
+            conditions.extend(given.into_iter().flatten().map(|cell| Condition::Is(*column, cell)));
+        }
+        let [from, to] = Condition::BOUNDS.map(|key| {
+            context.key = key;
+            (size.read)(table.get(key)?, context)
         });
-        conditions.extend(listed.into_iter().flatten());
-    }
-    let [from, to] = Condition::BOUNDS.map(|key| keys.value(key, values::size));
-    if from.zip(to).is_some_and(|(from, to)| from > to) {
-        let message = "the range runs backwards: `from_bytes` is above `to_bytes`";
-        keys.diagnostics.add(keys.origin_of("from_bytes").diagnostic(message));
-    }
-    conditions.extend(from.map(Condition::FromBytes).into_iter().chain(to.map(Condition::ToBytes)));
-
-    let [floor, ceiling] = [MIN_BUSBW, MAX_TIME].map(|key| keys.value(key, limit));
-    if [MIN_BUSBW, MAX_TIME].into_iter().all(|key| keys.node(key).is_none()) {
-        let message = format!("[[expect]] needs a limit: `{MIN_BUSBW}` or `{MAX_TIME}`");
-        keys.diagnostics.add_missing(keys.origin.diagnostic(message));
-    }
-    let selector = conditions.into_iter().collect();
-    Expectation { selector, min_busbw_gb_per_s: floor, max_us: ceiling }
+        if from.zip(to).is_some_and(|(from, to)| from > to) {
+            context.conflict(
+                table,
+                "from_bytes",
+                "the range runs backwards: it is above `to_bytes`",
+            );
+        }
+        let bounds = from.map(Condition::FromBytes).into_iter().chain(to.map(Condition::ToBytes));
+        Some(conditions.into_iter().chain(bounds).collect())
+    };
+    ValueKind::new(schema, read, |selector: &Selector| {
+        let columns = selector.columns().map(|(column, cells)| {
+            let one = cells.first().filter(|_| cells.len() == 1).map(|cell| cell.as_str().into());
+            (column.name(), one.unwrap_or_else(|| Vec::from_iter(cells.clone()).into()))
+        });
+        let bounds = Condition::BOUNDS.into_iter().zip([selector.from_bytes, selector.to_bytes]);
+        let bounds = bounds.filter_map(|(key, bytes)| Some((key, written_size(bytes?))));
+        Some(toml::Table::from_iter(columns.chain(bounds).map(|(key, it)| (key.into(), it))).into())
+    })
 }
 
-fn limit(node: &Node) -> std::result::Result<f64, Diagnostic> {
-    values::parsed(node, |text| {
-        let number = text.parse().ok().filter(|&number: &f64| number >= 0.0 && number.is_finite());
-        number.ok_or_else(|| {
-            format!(
-                "`{text}` is not a number of 0 or more, such as 150 or 2.5; the key names the unit"
-            )
-        })
-    })
+/// The cells that a column is asked to hold. It has the schema of the sweep key of its name.
+fn cells(column: Column, point: &serde_json::Value) -> ValueKind<Vec<String>> {
+    fn as_cell<T: ToString + 'static>(
+        ValueKind { read, schema, .. }: ValueKind<T>,
+    ) -> ValueKind<String> {
+        ValueKind::new(
+            schema,
+            move |node, context| Some(read(node, context)?.to_string()),
+            |_| None,
+        )
+    }
+    let mut schema = point["properties"].get(column.name()).cloned().unwrap_or(string().schema);
+    schema.as_object_mut().and_then(|schema| schema.remove("default"));
+    let cell = match column {
+        Column::TOPOLOGY_TIER => as_cell(tier()),
+        Column::MESSAGE_BYTES => as_cell(size()),
+        _ => ValueKind::scalar(schema, move |text, _| column.cell(text), |it| it.as_str().into()),
+    };
+    cell.list()
 }

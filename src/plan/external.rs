@@ -1,66 +1,63 @@
-//! A variant that is an outside command: its arguments for a case, and the time in its output.
+//! A variant that is an external command: its arguments for a case, and the time in its output.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use regex::{Captures, Regex, RegexBuilder};
-use serde::Serialize;
 
-use super::diagnostics::Diagnostic;
-use super::reader::Reader;
-use super::tree::Node;
-use super::values;
-use crate::model::{CaseKey, ResultUnit, text};
+use super::context::ReadContext;
+use super::key::{KeyTable, keys};
+use super::kinds::{ValueKind, string, word};
+use super::tree::TomlNode;
+use crate::model::{CaseKey, ResultUnit, pattern, text};
 
-/// Beside the identifying columns.
+/// In addition to the identifying columns.
 const OWN_PLACEHOLDERS: [&str; 4] = ["bytes", "total_bytes", "elements", "calls"];
 const MOST_PATTERN_BYTES: usize = 1 << 18;
 
-/// `{{name}}` stands for `{name}` itself, and a shell's `${name}` is left alone.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\$\{\w+\}|\{(?<escaped>\{\w+\})\}|\{(?<name>[A-Za-z]\w*)\}").expect("a pattern")
-});
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct ExternalCommand {
-    pub command: Vec<String>,
-    result: Reading,
+keys! {
+    struct ExternalCommand {
+        /// An external program and its arguments, with placeholders such as {bytes}
+        command: Vec<String> = Vec::new(), argument().list();
+        /// How to read the command's output
+        result: ResultPattern = ResultPattern::default(), ResultPattern::kind();
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-struct Reading {
-    regex: String,
-    unit: ResultUnit,
+keys! {
+    struct ResultPattern {
+        /// Its first capture is the figure
+        regex: String = String::new(), regex(), required();
+        /// What that figure is
+        unit: ResultUnit = ResultUnit::Us, word(), required();
+    }
+}
+
+/// Reads a variant's table, which has both keys or neither.
+pub fn kind() -> ValueKind<ExternalCommand> {
+    let read = |variant: &TomlNode, context: &mut ReadContext| {
+        let mut external = ExternalCommand::default();
+        external.update(variant, context);
+        match ["command", "result"].map(|key| variant.get(key)) {
+            [Some(_), Some(_)] => return Some(external),
+            [Some(command), None] => context.missing(
+                command,
+                "a `command` needs a `result` to read its output, \
+                 such as `result = { regex = '([0-9.]+) us', unit = \"us\" }`",
+            ),
+            [None, Some(result)] => context.missing(result, "`result` needs a `command` to read"),
+            [None, None] => {}
+        }
+        None
+    };
+    ValueKind { read: Box::new(read), ..ExternalCommand::kind() }
+}
+
+/// `{{name}}` stands for `{name}` itself, and a shell's `${name}` is left alone.
+fn placeholder() -> &'static Regex {
+    pattern!(r"\$\{\w+\}|\{(?<escaped>\{\w+\})\}|\{(?<name>[A-Za-z]\w*)\}")
 }
 
 impl ExternalCommand {
-    /// From a variant's `command` and `result`.
-    pub(super) fn read(variant: &mut Reader) -> Option<Self> {
-        const EXAMPLE: &str = "such as `result = { regex = '([0-9.]+) us', unit = \"us\" }`";
-        let command = variant.list("command", |node, _| argument(node));
-        let Some(table) = variant.node("result") else {
-            let message = format!("a `command` needs a `result` to read its output, {EXAMPLE}");
-            command?;
-            variant.diagnostics.add_missing(variant.origin_of("command").diagnostic(message));
-            return None;
-        };
-        let mut keys = Reader::new(table, variant.diagnostics);
-        if command.is_none() {
-            keys.diagnostics
-                .add_missing(table.origin.diagnostic("`result` needs a `command` to read"));
-        } else if !keys.has("regex") || !keys.has("unit") {
-            let message = format!("`result` needs a `regex` and a `unit`, {EXAMPLE}");
-            keys.diagnostics.add_missing(table.origin.diagnostic(message));
-        }
-        let regex = keys.value("regex", |node| {
-            let regex = values::text(node)?;
-            compile(&regex).map(|_| regex).map_err(|message| node.origin.diagnostic(message))
-        });
-        let unit = keys.value("unit", values::word);
-        keys.finish(&[]);
-        Some(Self { command: command?, result: Reading { regex: regex?, unit: unit? } })
-    }
-
     pub fn arguments(&self, key: &CaseKey, calls: u32) -> Vec<String> {
         let (bytes, total) = (key.message_bytes, key.collective().total_bytes());
         let own = [bytes, total, bytes / key.dtype.bytes(), calls.into()].map(|n| n.to_string());
@@ -73,12 +70,12 @@ impl ExternalCommand {
             (_, Some(escaped)) => escaped.as_str().into(),
             _ => found[0].into(),
         };
-        self.command.iter().map(|part| PLACEHOLDER.replace_all(part, filled).into()).collect()
+        self.command.iter().map(|part| placeholder().replace_all(part, filled).into()).collect()
     }
 
     /// The microseconds of one call, or why the output does not give them.
     pub fn duration_us(&self, output: &str, key: &CaseKey) -> Result<f64, String> {
-        let Reading { regex, unit } = &self.result;
+        let ResultPattern { regex, unit } = &self.result;
         let pattern = compile(regex)?;
         let found: BTreeSet<_> =
             pattern.captures_iter(output).filter_map(|all| Some(all.get(1)?.as_str())).collect();
@@ -109,18 +106,26 @@ fn placeholders() -> impl Iterator<Item = &'static str> {
     OWN_PLACEHOLDERS.into_iter().chain(CaseKey::COLUMNS)
 }
 
-fn argument(node: &Node) -> Result<String, Diagnostic> {
-    let argument = values::text(node)?;
-    let mut names = PLACEHOLDER.captures_iter(&argument).filter_map(|found| found.name("name"));
-    match names.find(|name| placeholders().all(|known| known != name.as_str())) {
-        None => Ok(argument.clone()),
-        Some(name) => Err(node.origin.diagnostic(format!(
-            "unknown placeholder `{{{0}}}`; did you mean `{{{1}}}`? \
-             (`{{{{{0}}}}}` passes it on as it is)",
-            name.as_str(),
-            text::nearest(name.as_str(), placeholders()).unwrap_or_default()
-        ))),
-    }
+fn argument() -> ValueKind<String> {
+    string().and_then(|argument, node, context| {
+        let found = placeholder().captures_iter(&argument).filter_map(|found| found.name("name"));
+        let unknown =
+            found.map(|name| name.as_str()).find(|&name| placeholders().all(|it| it != name));
+        let Some(name) = unknown.filter(|_| !context.diagnostics.is_full()) else {
+            return Some(argument);
+        };
+        let nearest = text::nearest(name, placeholders()).unwrap_or_default();
+        let advice =
+            format!("did you mean `{{{nearest}}}`? (`{{{{{name}}}}}` passes it on as it is)");
+        context.refuse(node, format!("unknown placeholder `{{{name}}}`; {advice}"))
+    })
+}
+
+fn regex() -> ValueKind<String> {
+    string().and_then(|regex, node, context| match compile(&regex) {
+        Ok(_) => Some(regex),
+        Err(message) => context.refuse(node, message),
+    })
 }
 
 /// `^` and `$` are the ends of a line.

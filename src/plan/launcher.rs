@@ -1,96 +1,64 @@
-//! `[launcher]`: what starts collplan's agents on other nodes. It is no part of the plan hash.
+//! `[launcher]`: what starts collplan's agents on other nodes. It is not in the plan hash.
 
-use serde::Serialize;
+use super::key::{KeyTable, keys};
+use super::kinds::{ValueKind, filled, name, string, whole, word};
+use super::limits;
+use crate::model::{LauncherKind, Word, text};
 
-use super::diagnostics::{Diagnostic, Diagnostics};
-use super::reader::{self, Reader};
-use super::settings::filled_text;
-use super::tree::Node;
-use super::{Plan, limits, values};
-use crate::model::{LauncherKind, text};
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Launcher {
-    pub kind: LauncherKind,
-    pub program: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub args: Vec<String>,
-    /// In rank order.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub hosts: Vec<String>,
-    pub nodes: Option<u32>,
-    pub devices_per_node: Option<u32>,
-}
-
-impl Launcher {
-    pub const DEFAULT: Self = Self {
-        kind: LauncherKind::Local,
-        program: None,
-        args: Vec::new(),
-        hosts: Vec::new(),
-        nodes: None,
-        devices_per_node: None,
-    };
-
-    pub(super) fn read(
-        table: &Node,
-        top_keys: &[&'static str],
-        diagnostics: &mut Diagnostics,
-    ) -> Self {
-        let mut keys = Reader::new(table, diagnostics);
-        let count = |node: &Node| values::whole(node, 1..=limits::RANKS);
-        let kind = keys.value("kind", values::word);
-        let args = keys.node("args").map_or(&[][..], reader::items);
-        let launcher = Self {
-            kind: kind.unwrap_or(LauncherKind::Local),
-            args: args.iter().filter_map(|arg| keys.diagnostics.keep(values::text(arg))).collect(),
-            program: keys.value("program", filled_text),
-            hosts: keys.list("hosts", |node, _| host(node)).unwrap_or_default(),
-            nodes: keys.value("nodes", count),
-            devices_per_node: keys.value("devices_per_node", count),
-        };
-        let listed = launcher.hosts.len();
-        let is_local = kind == Some(LauncherKind::Local) || !keys.has("kind");
-        let complaint = match launcher.nodes {
-            _ if is_local && listed > 0 => Some(("hosts", NEEDS_KIND.into())),
-            Some(2..) if is_local => Some(("nodes", NEEDS_KIND.into())),
-            Some(nodes) if listed > 0 && nodes as usize != listed => {
-                Some(("nodes", format!("`hosts` lists {}", text::count(listed, "node"))))
-            }
-            _ => None,
-        };
-        if let Some((key, message)) = complaint {
-            keys.diagnostics.add(keys.origin_of(key).diagnostic(format!("{key}: {message}")));
-        }
-        keys.finish(top_keys);
-        launcher
+keys! {
+    struct Launcher {
+        /// `local` stays on this node
+        kind: LauncherKind = LauncherKind::Local, word();
+        /// The launcher's path, where it is not the usual one
+        program: Option<String> = None, filled().optional();
+        /// Further arguments for it
+        args: Vec<String> = Vec::new(), string().any_number(usize::MAX);
+        /// The nodes, in rank order
+        hosts: Vec<String> = Vec::new(), host().list();
+        /// How many nodes
+        nodes: Option<u32> = None, whole(1, limits::RANKS).optional();
+        /// How many devices of each
+        devices_per_node: Option<u32> = None, whole(1, limits::RANKS).optional();
     }
 }
 
-const NEEDS_KIND: &str =
-    "other nodes need a launcher; add `kind = \"srun\"` or `kind = \"mpirun\"`";
+pub fn kind() -> ValueKind<Launcher> {
+    const NEEDS_KIND: &str =
+        "other nodes need a launcher; add `kind = \"srun\"` or `kind = \"mpirun\"`";
+    Launcher::kind().and_then(|launcher, table, context| {
+        let listed = launcher.hosts.len();
+        // A misspelt `kind` has a message of its own.
+        let is_local = table.get("kind").is_none_or(|kind| {
+            kind.text().is_ok_and(|kind| LauncherKind::read(kind) == Some(LauncherKind::Local))
+        });
+        match launcher.nodes {
+            _ if is_local && listed > 0 => context.conflict(table, "hosts", NEEDS_KIND),
+            Some(2..) if is_local => context.conflict(table, "nodes", NEEDS_KIND),
+            Some(nodes) if listed > 0 && nodes as usize != listed => {
+                let message = format!("`hosts` lists {}", text::count(listed, "node"));
+                context.conflict(table, "nodes", message);
+            }
+            _ => {}
+        }
+        Some(launcher)
+    })
+}
 
 /// It goes into a launcher's command line, where a dash, comma or colon would mean something else.
-fn host(node: &Node) -> Result<String, Diagnostic> {
-    values::parsed(node, |name| {
+fn host() -> ValueKind<String> {
+    let parse = |name: &str, _: &_| {
         text::check_name(name).map_err(|_| {
             format!(
                 "`{name}` is not one host's name or IPv4 address; list them as [\"n1\", \"n2\"]"
             )
         })
-    })
-}
-
-impl Plan {
-    /// The plan's own, and those of its variants.
-    pub fn launchers(&self) -> impl Iterator<Item = &Launcher> {
-        self.variants.iter().flat_map(|variant| &variant.launcher).chain([&self.launcher])
-    }
+    };
+    ValueKind::scalar(name().schema, parse, |name| name.as_str().into())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::plan::Plan;
 
     #[test]
     fn launchers_are_written_out_and_change_no_hash() {

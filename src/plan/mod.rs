@@ -1,145 +1,65 @@
 //! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
 
+mod context;
 mod diagnostics;
+mod env;
 mod expect;
 mod external;
 mod hash;
+mod key;
+mod kinds;
 mod launcher;
 pub mod limits;
 mod overhead;
 mod overrides;
-mod reader;
-mod resolved;
-mod schema;
+mod range;
 mod settings;
-mod shapes;
 mod sweep;
 mod toml_limits;
 mod tree;
-mod values;
 mod variant;
-
-use std::collections::BTreeMap;
-use std::time::Duration;
 
 pub use expect::Expectation;
 pub use external::ExternalCommand;
+use key::KeyTable;
 pub use launcher::Launcher;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
-pub use schema::schema;
+pub use settings::{Plan, Sessions};
 pub use sweep::{Point, Sweep};
 pub use variant::Variant;
 
 use crate::error::Result;
-use crate::model::{BackendKind, ProcessModel, SpeedupOver};
+use crate::model::{DEFAULT_VARIANT, text};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
-    pub name: String,
-    pub description: Option<String>,
-    pub backend: BackendKind,
-    pub library: Option<String>,
-    pub devices: Option<Vec<u32>>,
-    pub grid_shape: Option<Vec<u32>>,
-    /// Empty, or one for each axis of the grid.
-    pub tier_names: Vec<String>,
-    pub replicates: u32,
-    pub timeout: Duration,
-    pub init_timeout: Duration,
-    pub share_device: bool,
-    pub env: BTreeMap<String, String>,
-    pub clean_env: bool,
-    pub trace: bool,
-    pub trace_library: Option<String>,
-    pub keep_profiles: bool,
-    pub sessions: Sessions,
-    pub launcher: Launcher,
-    pub process_model: ProcessModel,
-    pub speedup_over: SpeedupOver,
-    /// As written, and empty for the default one. See [`Plan::all_variants`].
-    pub variants: Vec<Variant>,
-    pub env_sweep: variant::EnvSweep,
-    pub sweeps: Vec<Sweep>,
-    pub expectations: Vec<Expectation>,
-}
-
-/// All but the threshold apply to kernel mode only.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sessions {
-    pub large_threshold: u64,
-    pub small_samples: u32,
-    pub large_samples: u32,
-    pub large_sessions: u32,
-    pub lead_in: u32,
-    pub retries: u32,
-}
-
-impl Sessions {
-    /// The keys that are counts, with their values.
-    fn counts(self) -> [(&'static str, u32); 5] {
-        [
-            ("small_samples", self.small_samples),
-            ("large_samples", self.large_samples),
-            ("large_sessions", self.large_sessions),
-            ("lead_in", self.lead_in),
-            ("retries", self.retries),
-        ]
-    }
-}
-
-/// A plan's text and the path that messages call it by.
+/// A plan's text, and its path as messages show it.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
     pub path: &'a std::path::Path,
     pub text: &'a str,
 }
 
-impl Plan {
-    /// The defaults of schema 1. They are frozen, because the plan hash leaves them out.
-    pub const DEFAULT: Self = Self {
-        name: String::new(),
-        description: None,
-        backend: BackendKind::Auto,
-        library: None,
-        devices: None,
-        grid_shape: None,
-        tier_names: Vec::new(),
-        replicates: 5,
-        timeout: Duration::from_secs(60),
-        init_timeout: Duration::from_secs(180),
-        share_device: false,
-        env: BTreeMap::new(),
-        clean_env: false,
-        trace: false,
-        trace_library: None,
-        keep_profiles: false,
-        sessions: Sessions {
-            large_threshold: 512 << 10,
-            small_samples: 10,
-            large_samples: 1,
-            large_sessions: 2,
-            lead_in: 5,
-            retries: 2,
-        },
-        launcher: Launcher::DEFAULT,
-        process_model: ProcessModel::PerRank,
-        speedup_over: SpeedupOver::Variant,
-        variants: Vec::new(),
-        env_sweep: BTreeMap::new(),
-        sweeps: Vec::new(),
-        expectations: Vec::new(),
-    };
+/// The JSON Schema of a plan, for editors. It checks each value alone, and no rule between keys.
+pub fn schema() -> serde_json::Value {
+    let mut schema = Plan::schema();
+    for (key, value) in Sweep::schema()["properties"].as_object().into_iter().flatten() {
+        schema["properties"][key] = value.clone();
+    }
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "collplan plan".into();
+    schema
+}
 
+impl Plan {
     /// Reads a plan, or lists every mistake in it and in the overrides.
     pub fn parse(source: Source, overrides: &Overrides) -> Result<Self> {
-        let mut diagnostics = diagnostics::Diagnostics::default();
-        let mut root = tree::parse(source.text, &mut diagnostics);
+        let (mut root, mut diagnostics) = tree::parse(source.text);
         overrides.edit(&mut root, &mut diagnostics);
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
-        let mut plan = settings::read(&root, &stem, &mut diagnostics);
-        diagnostics.into_result(source)?;
-        overrides.thin(&mut plan);
+        let mut context = context::ReadContext::new(&root, diagnostics);
+        let plan = settings::read(text::mend_name(&stem), &mut context);
+        let mut plan = context.finish(plan, source)?;
+        overrides.apply_quick(&mut plan);
         Ok(plan)
     }
 
@@ -147,6 +67,62 @@ impl Plan {
     pub fn of(text: &str) -> Self {
         let source = Source { path: "plan.toml".as_ref(), text };
         Self::parse(source, &Overrides::default()).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// A plan with the same hash, in which every override and default is written out.
+    pub fn resolved(&self) -> String {
+        let keys = Self::keys().iter().map(|key| toml::to_string(&key.written(self)));
+        let keys: Result<Vec<_>, _> = keys.collect();
+        let (tables, values): (Vec<_>, Vec<_>) =
+            keys.expect("a table can be written").into_iter().partition(|it| it.starts_with('['));
+        [vec![values.concat()], tables].concat().join("\n")
+    }
+
+    /// The plan's own, and those of its variants.
+    pub fn launchers(&self) -> impl Iterator<Item = &Launcher> {
+        self.variants.iter().flat_map(|variant| &variant.launcher).chain([&self.launcher])
+    }
+
+    /// Those that are written, then the first again with each combination of `[env_sweep]`.
+    pub fn all_variants(&self) -> Vec<Variant> {
+        let mut all = self.variants.clone();
+        if all.is_empty() {
+            all.push(Variant { name: DEFAULT_VARIANT.into(), ..Variant::default() });
+        }
+        let mut swept = vec![Variant { name: String::new(), baseline: None, ..all[0].clone() }];
+        for (variable, values) in &self.env_sweep {
+            let with_each_value = |variant: Variant| {
+                values.iter().map(move |value| {
+                    let mut variant = variant.clone();
+                    let comma = if variant.name.is_empty() { "" } else { "," };
+                    variant.name += &format!("{comma}{variable}={value}");
+                    variant.env.insert(variable.clone(), value.clone());
+                    variant
+                })
+            };
+            swept = swept.into_iter().flat_map(with_each_value).collect();
+        }
+        all.extend(swept.into_iter().filter(|variant| !variant.name.is_empty()));
+        all
+    }
+
+    /// This plan with that variant alone, whose settings become the plan's own.
+    pub fn only(&self, variant: &Variant) -> Self {
+        let mut plan = self.clone();
+        // One back end's library is of no use to another.
+        if let Some(backend) = variant.backend.filter(|&own| own != self.backend) {
+            (plan.backend, plan.library) = (backend, None);
+        }
+        plan.library = variant.library.clone().or(plan.library);
+        // The trace library is a build of the plan's own library, and would misreport any other.
+        if (plan.backend, &plan.library) != (self.backend, &self.library) {
+            plan.trace_library = None;
+        }
+        plan.launcher = variant.launcher.clone().unwrap_or(plan.launcher);
+        plan.process_model = variant.process_model.unwrap_or(plan.process_model);
+        plan.env.extend(variant.env.clone());
+        (plan.variants, plan.env_sweep) = (vec![variant.clone()], Default::default());
+        plan
     }
 }
 

@@ -2,58 +2,44 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::diagnostics::{Diagnostic, Diagnostics};
-use super::reader::{self, Reader};
-use super::tree::{self, Node};
-use super::{Source, limits, values};
+use super::context::ReadContext;
+use super::key::{KeyTable, keys};
+use super::kinds::{ValueKind, number, string, whole, word};
+use super::{Source, limits, tree};
 use crate::error::Result;
 use crate::model::{CaseKey, Op};
 
 const MOST_US: f64 = 1e6;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Overheads {
-    pub description: Option<String>,
-    pub dispatch_overhead: Vec<Overhead>,
+keys! {
+    #[derive(Serialize, Deserialize)]
+    struct Overheads {
+        description: Option<String> = None, string().optional();
+        /// Sorted by op and device count.
+        dispatch_overhead: Vec<Overhead> = Vec::new(), entries();
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Overhead {
-    pub op: Op,
-    pub num_devices: u32,
-    pub us: f64,
+keys! {
+    #[derive(Copy, Serialize, Deserialize)]
+    struct Overhead {
+        op: Op = Op::AllReduce, word(), required();
+        num_devices: u32 = 0, whole(1, limits::RANKS), required();
+        us: f64 = 0.0, microseconds(), required();
+    }
 }
 
 impl Overheads {
     /// Reads an overhead file, or lists every mistake in it.
     pub fn parse(source: Source) -> Result<Self> {
-        let mut diagnostics = Diagnostics::default();
-        let root = tree::parse(source.text, &mut diagnostics);
-        let mut top = Reader::new(&root, &mut diagnostics);
-        let description = top.value("description", values::text);
-        let entries = top.node("dispatch_overhead").map_or(&[][..], reader::items);
-        top.finish(&[]);
-        if entries.is_empty() {
-            let message =
-                "the file needs a [[dispatch_overhead]] with `op`, `num_devices` and `us`";
-            diagnostics.add_missing(root.origin.diagnostic(message));
+        let (root, diagnostics) = tree::parse(source.text);
+        let mut context = ReadContext::new(&root, diagnostics);
+        let overheads = Self::default().read(&root, &mut context);
+        if overheads.dispatch_overhead.is_empty() {
+            let keys = "`op`, `num_devices` and `us`";
+            context.missing(&root, format!("the file needs a [[dispatch_overhead]] with {keys}"));
         }
-        let mut seen = std::collections::BTreeSet::new();
-        let mut dispatch_overhead = Vec::new();
-        for node in entries {
-            let Some(overhead @ Overhead { op, num_devices, .. }) = entry(node, &mut diagnostics)
-            else {
-                continue;
-            };
-            if !seen.insert((op, num_devices)) {
-                let message = format!("{op} on {num_devices} devices has an overhead already");
-                diagnostics.add(node.origin.diagnostic(message));
-            }
-            dispatch_overhead.push(overhead);
-        }
-        diagnostics.into_result(source)?;
-        dispatch_overhead.sort_by_key(|overhead| (overhead.op, overhead.num_devices));
-        Ok(Self { description, dispatch_overhead })
+        context.finish(overheads, source)
     }
 
     pub fn us(&self, key: &CaseKey) -> Option<f64> {
@@ -64,21 +50,24 @@ impl Overheads {
     }
 }
 
-fn entry(node: &Node, diagnostics: &mut Diagnostics) -> Option<Overhead> {
-    let mut table = Reader::new(node, diagnostics);
-    let op = table.value("op", values::word);
-    let num_devices = table.value("num_devices", |node| values::whole(node, 1..=limits::RANKS));
-    let us = table.value("us", microseconds);
-    let keys = table.finish(&[]);
-    let entries = reader::entries(node).ok()?;
-    for key in keys.into_iter().filter(|key| !entries.iter().any(|entry| entry.is(key))) {
-        diagnostics.add_missing(node.origin.diagnostic(format!("this overhead has no `{key}`")));
-    }
-    Some(Overhead { op: op?, num_devices: num_devices?, us: us? })
+fn entries() -> ValueKind<Vec<Overhead>> {
+    Overhead::kind().any_number(usize::MAX).and_then(|mut all, tables, context| {
+        let mut seen = std::collections::BTreeSet::new();
+        // An entry with a mistake holds defaults, which would look like a repeat.
+        let is_sound = context.diagnostics.is_empty();
+        for (&Overhead { op, num_devices, .. }, table) in all.iter().zip(tables.items()) {
+            if is_sound && !seen.insert((op, num_devices)) {
+                let message = format!("{op} on {num_devices} devices has an overhead already");
+                context.refuse::<()>(table, message);
+            }
+        }
+        all.sort_by_key(|overhead| (overhead.op, overhead.num_devices));
+        Some(all)
+    })
 }
 
-fn microseconds(node: &Node) -> std::result::Result<f64, Diagnostic> {
-    values::parsed(node, |text| {
+fn microseconds() -> ValueKind<f64> {
+    let parse = |text: &str, _: &_| {
         let us = text.to_lowercase().trim_end_matches("us").trim_end().parse().ok();
         us.filter(|us| (0.0..=MOST_US).contains(us)).ok_or_else(|| {
             format!(
@@ -86,5 +75,6 @@ fn microseconds(node: &Node) -> std::result::Result<f64, Diagnostic> {
                  write one like 7.7, with a decimal point"
             )
         })
-    })
+    };
+    ValueKind::scalar(number().schema, parse, |&us| us.into())
 }

@@ -1,8 +1,8 @@
 //! What the command line changes in a plan.
 
 use super::Plan;
-use super::diagnostics::{Diagnostic, Diagnostics};
-use super::tree::{self, Entry, Node, Origin, Value};
+use super::diagnostics::{Diagnostic, Diagnostics, Origin};
+use super::tree::{self, TomlEntry, TomlNode, TomlValue};
 
 const QUICK_SIZES: usize = 5;
 const QUICK_REPLICATES: u32 = 2;
@@ -19,7 +19,7 @@ pub struct Overrides {
 
 impl Overrides {
     /// Applies `--set` and `--backend`, so that their values are checked like any others.
-    pub(super) fn edit(&self, root: &mut Node, diagnostics: &mut Diagnostics) {
+    pub(super) fn edit(&self, root: &mut TomlNode, diagnostics: &mut Diagnostics) {
         for setting in &self.set {
             let origin = Origin::Flag(format!("--set {setting}"));
             let done = match setting.split_once('=') {
@@ -33,13 +33,13 @@ impl Overrides {
             diagnostics.keep(set(
                 root,
                 "backend",
-                Node { origin, value: Value::Scalar(backend.clone()) },
+                TomlNode { origin, value: TomlValue::Scalar(backend.clone()) },
             ));
         }
     }
 
-    /// Applies `--quick`. It never adds replicates, and yields to `--set replicates`.
-    pub(super) fn thin(&self, plan: &mut Plan) {
+    /// Applies `--quick`. It never adds replicates, and `--set replicates` wins over it.
+    pub(super) fn apply_quick(&self, plan: &mut Plan) {
         if !self.quick {
             return;
         }
@@ -56,7 +56,7 @@ impl Overrides {
 }
 
 /// A TOML value, in which a bare word is a string, as in `f32` or `[1K, 1M]`.
-fn value_of(text: &str, origin: &Origin) -> Node {
+fn value_of(text: &str, origin: &Origin) -> TomlNode {
     tree::parse_value(text, origin).unwrap_or_else(|| {
         let inside = |open, close| {
             let inner = text.strip_prefix(open)?.strip_suffix(close)?;
@@ -64,23 +64,23 @@ fn value_of(text: &str, origin: &Origin) -> Node {
         };
         let entry = |pair: &str| {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            Entry {
+            TomlEntry {
                 key: key.trim().into(),
                 origin: origin.clone(),
                 node: value_of(value.trim(), origin),
             }
         };
         let value = match (inside('[', ']'), inside('{', '}')) {
-            (Some(items), _) => Value::List(items.map(|item| value_of(item, origin)).collect()),
-            (_, Some(pairs)) => Value::Table(pairs.map(entry).collect()),
-            _ => Value::Scalar(text.into()),
+            (Some(items), _) => TomlValue::List(items.map(|item| value_of(item, origin)).collect()),
+            (_, Some(pairs)) => TomlValue::Table(pairs.map(entry).collect()),
+            _ => TomlValue::Scalar(text.into()),
         };
-        Node { origin: origin.clone(), value }
+        TomlNode { origin: origin.clone(), value }
     })
 }
 
-/// A top-level key also replaces the sweeps' own values, or `--set` would pass over them silently.
-fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Diagnostic> {
+/// A top-level key also replaces the sweeps' own values, or `--set` would have no effect on them.
+fn set(root: &mut TomlNode, key: &str, value: TomlNode) -> Result<(), Diagnostic> {
     let path: Vec<_> = key.split('.').map(str::trim).collect();
     if path.len() > LONGEST_KEY {
         return Err(value.origin.diagnostic("no key has that many parts"));
@@ -88,7 +88,7 @@ fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Diagnostic> {
     let mut reached_every_sweep = false;
     if let Some(sweeps) = child(root, "sweep") {
         let sweeps = match &mut sweeps.value {
-            Value::List(sweeps) => sweeps.as_mut_slice(),
+            TomlValue::List(sweeps) => sweeps.as_mut_slice(),
             _ => std::slice::from_mut(sweeps),
         };
         reached_every_sweep = !sweeps.is_empty();
@@ -105,8 +105,8 @@ fn set(root: &mut Node, key: &str, value: Node) -> Result<(), Diagnostic> {
     assign(root, &path, value, Keys::IgnoreCase)
 }
 
-fn child<'a>(node: &'a mut Node, key: &str) -> Option<&'a mut Node> {
-    let Value::Table(entries) = &mut node.value else { return None };
+fn child<'a>(node: &'a mut TomlNode, key: &str) -> Option<&'a mut TomlNode> {
+    let TomlValue::Table(entries) = &mut node.value else { return None };
     entries.iter_mut().find(|entry| entry.is(key)).map(|entry| &mut entry.node)
 }
 
@@ -117,31 +117,37 @@ enum Keys {
     Exact,
 }
 
-fn assign(node: &mut Node, path: &[&str], value: Node, keys: Keys) -> Result<(), Diagnostic> {
+fn assign(
+    node: &mut TomlNode,
+    path: &[&str],
+    value: TomlNode,
+    keys: Keys,
+) -> Result<(), Diagnostic> {
     let Some((&key, rest)) = path.split_first() else {
         *node = value;
         return Ok(());
     };
     let origin = value.origin.clone();
     let next = match &mut node.value {
-        Value::Table(entries) => {
+        TomlValue::Table(entries) => {
             let found = entries.iter().position(|entry| match keys {
                 Keys::IgnoreCase => entry.is(key),
                 Keys::Exact => entry.key == key,
             });
             let index = found.unwrap_or_else(|| {
-                let node = Node { origin: origin.clone(), value: Value::Table(Vec::new()) };
-                entries.push(Entry { key: key.into(), origin, node });
+                let node = TomlNode { origin: origin.clone(), value: TomlValue::Table(Vec::new()) };
+                entries.push(TomlEntry { key: key.into(), origin, node });
                 entries.len() - 1
             });
             &mut entries[index].node
         }
-        Value::List(items) => {
+        TomlValue::List(items) => {
             let count = items.len();
             let item = key.parse().ok().and_then(|index: usize| items.get_mut(index));
             item.ok_or_else(|| {
-                origin
-                    .diagnostic(format!("`{key}` is no place in a list of {count}, counted from 0"))
+                origin.diagnostic(format!(
+                    "`{key}` is not an index into a list of {count}, counted from 0"
+                ))
             })?
         }
         _ => return Err(origin.diagnostic(format!("what comes before `.{key}` is not a table"))),

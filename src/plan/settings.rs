@@ -1,105 +1,133 @@
-//! The keys of a plan's top level and of its tables.
+//! The keys of a plan's top level and of `[sessions]`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use super::diagnostics::{Diagnostic, Diagnostics};
-use super::reader::{self, Reader};
-use super::sweep::Context;
-use super::tree::{Entry, Node};
-use super::{Launcher, Plan, Sessions, Sweep, expect, limits, values, variant};
-use crate::model::text;
+use serde_json::{Value as Json, json};
+
+use super::context::ReadContext;
+use super::env::{swept_values, variables};
+use super::expect::{self, Expectation};
+use super::key::{KeyTable, keys};
+use super::kinds::{ValueKind, duration, filled, flag, name, size, string, whole, word};
+use super::launcher::{self, Launcher};
+use super::limits;
+use super::sweep::{self, Sweep};
+use super::variant::{self, Variant};
+use crate::model::{BackendKind, ProcessModel, SpeedupOver};
 
 /// Nodes, and the devices of a node.
-const DEFAULT_GRID_AXES: usize = 2;
+const DEFAULT_GRID_AXES: u32 = 2;
 
-/// The plan that `root` describes. It is only whole if no mistake was added.
-pub fn read(root: &Node, file_stem: &str, diagnostics: &mut Diagnostics) -> Plan {
-    let mut top = Reader::new(root, diagnostics);
-    let default = Plan::DEFAULT;
-    top.value("schema", schema);
-    let mut plan = Plan {
-        name: top
-            .value("name", |node| values::parsed(node, text::check_name))
-            .unwrap_or_else(|| text::mend_name(file_stem)),
-        description: top.value("description", values::text).map(|text| text.replace("\r\n", "\n")),
-        backend: top.value("backend", values::word).unwrap_or(default.backend),
-        library: top.value("library", filled_text),
-        devices: devices(&mut top),
-        grid_shape: grid_shape(&mut top),
-        tier_names: top.list("tier_names", |node, _| filled_text(node)).unwrap_or_default(),
-        replicates: top
-            .value("replicates", |node| values::whole(node, 1..=limits::REPLICATES))
-            .unwrap_or(default.replicates),
-        timeout: top.value("timeout", values::duration).unwrap_or(default.timeout),
-        init_timeout: top.value("init_timeout", values::duration).unwrap_or(default.init_timeout),
-        share_device: top.value("share_device", values::flag).unwrap_or(default.share_device),
-        process_model: top.value("process_model", values::word).unwrap_or(default.process_model),
-        clean_env: top.value("clean_env", values::flag).unwrap_or(default.clean_env),
-        trace: top.value("trace", values::flag).unwrap_or(default.trace),
-        trace_library: top.value("trace_library", filled_text),
-        keep_profiles: top.value("keep_profiles", values::flag).unwrap_or(default.keep_profiles),
-        speedup_over: top.value("speedup_over", values::word).unwrap_or(default.speedup_over),
-        ..default
-    };
+// The order of the keys is their order in the hash: add keys anywhere, but move none.
+keys! {
+    struct Plan {
+        /// The version of the plan's keys and defaults
+        schema: u32 = 1, schema_version();
+        /// The start of the run ID; by default the file's stem
+        name: String = String::new(), name(), unhashed();
+        /// What the plan is for; the report opens with it
+        description: Option<String> = None,
+            string().and_then(|text, _, _| Some(text.replace("\r\n", "\n"))).optional(), unhashed();
+        /// `auto` takes the first of HCCL and NCCL on which a case fits, or else the host
+        backend: BackendKind = BackendKind::Auto, word();
+        /// The vendor library: a path, or a name for the loader
+        library: Option<String> = None, filled().optional();
+        /// The devices to use on each node, in rank order
+        devices: Option<Vec<u32>> = None, devices().optional();
+        /// The machine's axes, outermost first; by default nodes by devices
+        grid_shape: Option<Vec<u32>> = None, grid_shape().optional();
+        /// A name for each axis of the grid
+        tier_names: Vec<String> = Vec::new(), tier_names();
+        /// How many times every case is measured, each in fresh processes
+        replicates: u32 = 5, whole(1, limits::REPLICATES);
+        /// The longest time without progress in a case
+        timeout: Duration = Duration::from_secs(60), duration(), unhashed();
+        /// The longest time to start a launch, and for an op's first call
+        init_timeout: Duration = Duration::from_secs(180), duration(), unhashed();
+        /// Let ranks share a device: a functional check, not performance
+        share_device: bool = false, flag();
+        /// A process for each rank, or one for each node with a thread for each device
+        process_model: ProcessModel = ProcessModel::PerRank, word();
+        /// Variables that every worker gets
+        env: BTreeMap<String, String> = BTreeMap::new(), variables(string());
+        /// Drop inherited NCCL_*, TORCH_NCCL_* and HCCL_* variables
+        clean_env: bool = false, flag();
+        /// Keep the profiler's own files
+        keep_profiles: bool = false, flag();
+        /// Add an untimed launch that writes trace.csv and kernels.csv
+        trace: bool = false, flag();
+        /// A TRACE build of NCCL for that launch
+        trace_library: Option<String> = None, filled().optional();
+        /// The column along which speedup compares
+        speedup_over: SpeedupOver = SpeedupOver::Variant, word();
+        /// Back ends, libraries, environments or commands to compare
+        variants: Vec<Variant> = Vec::new(), variant::kind(), named("variant"),
+            hashed_as("variants", |plan| plan.variants.iter().map(|it| Json::from_iter(it.hashed())).collect());
+        /// Adds a variant for each combination of these variables' values
+        env_sweep: BTreeMap<String, Vec<String>> = BTreeMap::new(), variables(swept_values());
+        /// What starts collplan on other nodes
+        launcher: Launcher = Launcher::default(), launcher::kind(), unhashed();
+        // `Plan::hash` adds the next two after all other keys.
+        /// How cases are put into sessions, and the counts of kernel mode
+        sessions: Sessions = Sessions::default(), Sessions::kind(), unhashed();
+        /// Cross products of axes; the top level's keys are their defaults
+        sweeps: Vec<Sweep> = Vec::new(), sweep::kind(), named("sweep"), unhashed();
+        /// Floors and ceilings that the run is checked against
+        expectations: Vec<Expectation> = Vec::new(), expect::kind(), named(expect::KEY), unhashed();
+    }
+}
+
+keys! {
+    /// All keys but the threshold apply to kernel mode only.
+    #[derive(Copy)]
+    struct Sessions {
+        /// A case of this size or more gets a session of its own
+        large_threshold: u64 = 512 << 10, size(),
+            hashed_as("large_threshold", |sessions| json!(sessions.large_threshold));
+        /// The samples of a small case
+        small_samples: u32 = 10, whole(1, limits::SESSION_COUNT);
+        /// The samples in each session of a large case
+        large_samples: u32 = 1, whole(1, limits::SESSION_COUNT);
+        /// The sessions of a large case
+        large_sessions: u32 = 2, whole(1, limits::SESSION_COUNT);
+        /// Calls that begin a session and are dropped
+        lead_in: u32 = 5, whole(0, limits::SESSION_COUNT);
+        /// Further tries of a session whose record count is wrong
+        retries: u32 = 2, whole(0, limits::SESSION_COUNT);
+    }
+}
+
+/// Reads the whole file, and applies the rules between keys.
+pub fn read(name: String, context: &mut ReadContext) -> Plan {
+    let root = context.root;
+    context.top_keys = [Plan::names(), Sweep::names()].concat();
+    context.tiers = root.get("grid_shape").is_none().then_some(DEFAULT_GRID_AXES);
+    context.range_budget = 2 * limits::CASES;
+    context.check_keys(root, &context.top_keys.clone());
+    let mut plan = Plan { name, ..Plan::default() };
+    plan.update(root, context);
+    if plan.sweeps.is_empty() {
+        plan.sweeps = sweep::read_all(&[], context);
+    }
     if plan.trace_library.is_some() && !plan.trace {
-        let message = "trace_library: it is only loaded for a trace; add `trace = true`";
-        top.diagnostics.add(top.origin_of("trace_library").diagnostic(message));
-    }
-    let tiers = tiers(&plan, &mut top);
-    plan.tier_names.truncate(limits::GRID_AXES);
-    let mut context = Context { tier_names: &plan.tier_names, tiers, room: 2 * limits::CASES };
-    let mut defaults = Sweep::defaults();
-    let has_ranks = defaults.update(&mut top, &mut context);
-    let [env_table, sessions_table, sweep_tables] =
-        ["env", "sessions", "sweep"].map(|key| top.node(key));
-    let expect_tables = top.node(expect::KEY);
-    let [variant_tables, env_sweep_table] = ["variant", "env_sweep"].map(|key| top.node(key));
-    let launcher_table = top.node("launcher");
-    let top_keys = top.finish(&[]);
-    plan.expectations = expect::read(expect_tables, &context, &top_keys, diagnostics);
-
-    if let Some(table) = env_table {
-        plan.env = env(table, &top_keys, diagnostics);
-    }
-    if let Some(table) = sessions_table {
-        plan.sessions = sessions(table, &top_keys, diagnostics);
-    }
-    if let Some(table) = launcher_table {
-        plan.launcher = Launcher::read(table, &top_keys, diagnostics);
-    }
-    if let Some(tables) = variant_tables {
-        plan.variants = variant::read(tables, &top_keys, diagnostics);
-    }
-    if let Some(table) = env_sweep_table {
-        plan.env_sweep = variant::env_sweep(table, plan.variants.len(), &top_keys, diagnostics);
-    }
-    let no_ranks =
-        "`num_devices` is missing: say how many ranks take part, such as `num_devices = 2`";
-    let tables = sweep_tables.map_or(&[][..], reader::items);
-    let mut cases = 0u64;
-    for table in tables {
-        // Beyond the limit the sweeps are still checked, but from defaults that are cheap to copy.
-        let mut sweep = if cases > limits::CASES { Sweep::defaults() } else { defaults.clone() };
-        let mut keys = Reader::new(table, diagnostics);
-        if !sweep.update(&mut keys, &mut context) && !has_ranks && !sweep.collectives().is_empty() {
-            keys.diagnostics.add_missing(table.origin.diagnostic(no_ranks));
-        }
-        keys.finish(&top_keys);
-        cases = cases.saturating_add(
-            sweep.size().max(sweep.bytes_grid.len().max(sweep.num_devices.len()) as u64),
+        context.conflict(
+            root,
+            "trace_library",
+            "it is only loaded for a trace; add `trace = true`",
         );
-        plan.sweeps.push(sweep);
     }
-    if tables.is_empty() {
-        if !has_ranks && !defaults.collectives().is_empty() {
-            diagnostics.add_missing(root.origin.diagnostic(no_ranks));
-        }
-        cases = defaults.size();
-        plan.sweeps.push(defaults);
-    }
-    let cases = cases.saturating_mul(plan.variant_count());
-    if cases > limits::CASES {
-        diagnostics.add(root.origin.diagnostic(format!(
+    let combinations = plan.env_sweep.values().map(|values| values.len() as u64);
+    let combinations = combinations.reduce(u64::saturating_mul).unwrap_or(0);
+    let variants = combinations.saturating_add(plan.variants.len().max(1) as u64);
+    let cases = plan.sweeps.iter().map(Sweep::size).fold(0, u64::saturating_add);
+    let cases = cases.saturating_mul(variants);
+    if variants > limits::VARIANTS as u64 {
+        let limit = limits::VARIANTS;
+        let message = format!("its combinations take the plan over the limit of {limit} variants");
+        context.conflict(root, "env_sweep", message);
+    } else if cases > limits::CASES {
+        context.diagnostics.add(root.origin.diagnostic(format!(
             "the axes multiply to {cases} or more cases, over the limit of {}; \
              shorten `bytes_grid`, `num_devices`, the variants or another axis",
             limits::CASES
@@ -108,105 +136,47 @@ pub fn read(root: &Node, file_stem: &str, diagnostics: &mut Diagnostics) -> Plan
     plan
 }
 
-fn schema(node: &Node) -> Result<(), Diagnostic> {
-    match values::whole(node, 1..=u32::MAX) {
-        Ok(1) => Ok(()),
-        Ok(newer) => Err(node
-            .origin
-            .diagnostic(format!("this collplan reads schema 1; {newer} needs a newer one"))),
-        Err(_) => Err(node.origin.diagnostic("the only schema is 1")),
-    }
+fn schema_version() -> ValueKind<u32> {
+    let parse = |text: &str, _: &_| match text.parse() {
+        Ok(1.0) => Ok(1),
+        Ok(2.0..) => Err(format!("this collplan reads schema 1; {text} needs a newer one")),
+        _ => Err("the only schema is 1".into()),
+    };
+    ValueKind::scalar(whole(1, 1).schema, parse, |&version| version.into())
 }
 
-pub(super) fn filled_text(node: &Node) -> Result<String, Diagnostic> {
-    values::parsed(
-        node,
-        |text| if text.is_empty() { Err("it is empty".into()) } else { Ok(text.into()) },
-    )
-}
-
-fn devices(top: &mut Reader) -> Option<Vec<u32>> {
-    let mut seen = BTreeSet::new();
-    top.list("devices", |node, _| match values::whole(node, 0..=limits::RANKS)? {
-        device if seen.insert(device) => Ok(device),
-        device => Err(node.origin.diagnostic(format!(
-            "device {device} is listed twice; `share_device = true` lets ranks share one"
-        ))),
+fn devices() -> ValueKind<Vec<u32>> {
+    whole(0, limits::RANKS).list().and_then(|devices, node, context| {
+        let mut seen = BTreeSet::new();
+        let Some(device) = devices.iter().find(|&&device| !seen.insert(device)) else {
+            return Some(devices);
+        };
+        let advice = "`share_device = true` lets ranks share one";
+        context.refuse(node, format!("device {device} is listed twice; {advice}"))
     })
 }
 
-/// Empty if it is a mistake.
-fn grid_shape(top: &mut Reader) -> Option<Vec<u32>> {
-    let mut given = 0;
-    let shape = top.list("grid_shape", |node, _| {
-        given += 1;
-        values::whole(node, 1..=limits::RANKS)
-    })?;
-    let ranks = shape.iter().fold(1u32, |product, &axis| product.saturating_mul(axis));
-    if shape.len() > limits::GRID_AXES || ranks > limits::RANKS {
-        let message = format!(
-            "grid_shape: over the limit of {} axes or {} ranks",
-            limits::GRID_AXES,
-            limits::RANKS
-        );
-        top.diagnostics.add(top.origin_of("grid_shape").diagnostic(message));
-        return Some(Vec::new());
-    }
-    Some(if shape.len() == given { shape } else { Vec::new() })
+fn grid_shape() -> ValueKind<Vec<u32>> {
+    whole(1, limits::RANKS).list().and_then(|shape, node, context| {
+        let (axes, ranks) = (limits::GRID_AXES, limits::RANKS);
+        if shape.len() > axes || shape.iter().copied().fold(1, u32::saturating_mul) > ranks {
+            return context.refuse(node, format!("over the limit of {axes} axes or {ranks} ranks"));
+        }
+        context.tiers = (shape.len() == node.items().len()).then_some(shape.len() as u32);
+        Some(shape)
+    })
 }
 
-/// How many tiers the grid has, held against `tier_names`.
-fn tiers(plan: &Plan, top: &mut Reader) -> Option<u32> {
-    let axes = plan.grid_shape.as_ref().map_or(DEFAULT_GRID_AXES, Vec::len);
-    let names: BTreeSet<_> = plan.tier_names.iter().map(|name| name.to_lowercase()).collect();
-    if axes > 0 && !names.is_empty() && (names.len() != axes || plan.tier_names.len() != axes) {
-        let message =
-            format!("tier_names: the grid has {axes} axes, and each needs a name of its own");
-        top.diagnostics.add(top.origin_of("tier_names").diagnostic(message));
-    }
-    (axes > 0).then_some(axes as u32)
-}
-
-pub(super) fn env(
-    table: &Node,
-    top_keys: &[&str],
-    diagnostics: &mut Diagnostics,
-) -> BTreeMap<String, String> {
-    let entries = diagnostics.keep(reader::entries(table)).unwrap_or_default();
-    let variable = |entry| Ok((variable_name(entry, top_keys)?, values::text(&entry.node)?));
-    entries.iter().filter_map(|entry| diagnostics.keep(variable(entry))).collect()
-}
-
-pub(super) fn variable_name(entry: &Entry, top_keys: &[&str]) -> Result<String, Diagnostic> {
-    let name = &entry.key;
-    let message = if top_keys.contains(&name.as_str()) {
-        format!("`{name}` belongs at the top of the plan, above the first [table]")
-    } else if name.is_empty()
-        || name.starts_with(['+', '-', '@'])
-        || name.contains(|c: char| c == '=' || c.is_control() || c.is_whitespace())
-    {
-        format!("`{name}` cannot be the name of an environment variable")
-    } else {
-        return Ok(name.clone());
-    };
-    Err(entry.origin.diagnostic(message))
-}
-
-fn sessions(table: &Node, top_keys: &[&'static str], diagnostics: &mut Diagnostics) -> Sessions {
-    let default = Plan::DEFAULT.sessions;
-    let mut keys = Reader::new(table, diagnostics);
-    let large_threshold =
-        keys.value("large_threshold", values::size).unwrap_or(default.large_threshold);
-    let mut count =
-        |key, least| keys.value(key, |node| values::whole(node, least..=limits::SESSION_COUNT));
-    let sessions = Sessions {
-        large_threshold,
-        small_samples: count("small_samples", 1).unwrap_or(default.small_samples),
-        large_samples: count("large_samples", 1).unwrap_or(default.large_samples),
-        large_sessions: count("large_sessions", 1).unwrap_or(default.large_sessions),
-        lead_in: count("lead_in", 0).unwrap_or(default.lead_in),
-        retries: count("retries", 0).unwrap_or(default.retries),
-    };
-    keys.finish(top_keys);
-    sessions
+fn tier_names() -> ValueKind<Vec<String>> {
+    filled().list().and_then(|names, node, context| {
+        context.tier_names = names.iter().take(limits::GRID_AXES).cloned().collect();
+        let distinct = BTreeSet::from_iter(names.iter().map(|name| name.to_lowercase())).len();
+        match context.tiers {
+            Some(axes) if [distinct, names.len()] != [axes as usize; 2] => context.refuse(
+                node,
+                format!("the grid has {axes} axes, and each needs a name of its own"),
+            ),
+            _ => Some(names),
+        }
+    })
 }

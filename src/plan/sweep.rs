@@ -1,269 +1,284 @@
 //! A sweep: a cross product of axes, with the effort to spend on each point.
 
-use super::reader::Reader;
-use super::shapes::Shapes;
-use super::tree::Node;
-use super::{limits, values};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::context::ReadContext;
+use super::key::{KeyTable, keys};
+use super::kinds::{ValueKind, duration, flag, size, tier, whole, word};
+use super::limits;
+use super::range::ranges;
+use super::tree::TomlNode;
 use crate::model::{
-    BenchMode, Buffers, Dtype, Effort, Op, Placement, Projection, Redop, Samples, SizeBasis,
-    Submit, text,
+    BenchMode, Buffers, CaseKey, Collective, Dtype, Effort, Formulation, Op, Placement, Projection,
+    Redop, Samples, SizeBasis, Submit,
 };
 
-/// Every axis is sorted and free of repeats.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sweep {
-    pub ops: Vec<Op>,
-    pub num_devices: Vec<u32>,
-    /// `None` takes the first ranks, whatever tier they span.
-    pub topology_tier: Vec<Option<u32>>,
-    pub placement: Placement,
-    /// `None` lets every pair meet.
-    pub pair_rounds: Option<u32>,
-    pub bytes_grid: Vec<u64>,
-    pub size_basis: SizeBasis,
-    pub max_total_bytes: Option<u64>,
-    pub dtype: Vec<Dtype>,
-    pub redop: Vec<Redop>,
-    pub in_place: Vec<bool>,
-    pub bench_mode: Vec<BenchMode>,
-    pub submit: Vec<Submit>,
-    pub width: Vec<u32>,
-    pub replays: Vec<u32>,
-    pub buffers: Vec<Buffers>,
-    pub shapes: Shapes,
-    pub effort: Effort,
+/// Declares each sweep key for both [`Sweep`], which holds its values, and [`Point`], which holds
+/// one: `field: Type = [defaults], axis(kind) or single(kind), ops, options;`. For an op that
+/// `ops` rejects, a point has the first default. The options apply to the point's hash.
+macro_rules! sweep_keys {
+    ($(
+        $(#[doc = $doc:literal])+
+        $field:ident: $type:ty = [$first:expr $(, $more:expr)*], $shape:ident($kind:expr),
+        $ops:path $(, $option:ident($($argument:expr),*))*;
+    )+) => {
+        keys! {
+            /// Every axis is sorted and has no repeats.
+            struct Sweep {
+                /// The collectives to time, or `projection`
+                ops: Vec<Op> = DEFAULT_OPS.into(), axis(word());
+                /// The ranks in the group; collectives need it
+                num_devices: Vec<u32> = Vec::new(), ranges(|| whole(1, limits::RANKS));
+                /// The sizes; K, M and G are powers of 1024
+                bytes_grid: Vec<u64> = (10..=29).map(|power| 1 << power).collect(), ranges(size);
+                $(
+                    $(#[doc = $doc])+
+                    $field: Vec<$type> = vec![$first $(, $more)*], $shape($kind),
+                        applies_if(|sweep| sweep.ops.iter().copied().any($ops));
+                )+
+            }
+        }
+
+        keys! {
+            /// One value of every axis but the size.
+            struct Point {
+                op: Op = Op::AllReduce, word(), required();
+                num_devices: u32 = 1, whole(1, limits::RANKS), required();
+                $($field: $type = $first, $kind $(, $option($($argument),*))*;)+
+            }
+        }
+
+        impl Sweep {
+            /// The points of one op at one `num_devices`.
+            fn count(&self, op: Op) -> usize {
+                1usize $(.saturating_mul(if $ops(op) { self.$field.len() } else { 1 }))+
+            }
+
+            fn point(&self, op: Op, num_devices: u32, mut index: usize) -> Point {
+                Point {
+                    op,
+                    num_devices,
+                    $($field: if $ops(op) { digit(&self.$field, &mut index) } else { $first },)+
+                }
+            }
+        }
+    };
 }
 
-/// One value of every axis but the size.
-#[derive(Clone, Copy, Debug)]
-pub struct Point {
-    pub op: Op,
-    pub num_devices: u32,
-    pub topology_tier: Option<u32>,
-    pub placement: Placement,
-    /// `None` outside pairs.
-    pub pair_rounds: Option<u32>,
-    pub dtype: Dtype,
-    pub redop: Redop,
-    pub in_place: bool,
-    pub bench_mode: BenchMode,
-    pub submit: Submit,
-    pub width: u32,
-    /// 1 outside graphs.
-    pub replays: u32,
-    pub buffers: Buffers,
-    pub projection: Option<Projection>,
+const DEFAULT_OPS: [Op; 4] = [Op::AllReduce, Op::AllGather, Op::ReduceScatter, Op::AllToAll];
+
+// The order of the keys is their order in the hash: add keys anywhere, but move none.
+sweep_keys! {
+    /// The outermost axis of the grid that the group spans, by number or name
+    topology_tier: Option<u32> = [None], axis(tier().optional()), is_collective;
+    /// Which groups of that size are measured
+    placement: Placement = [Placement::First], single(word()), is_collective;
+    /// The most rounds of `pairs`
+    pair_rounds: Option<u32> = [None], single(whole(1, limits::RANKS).optional()), is_collective;
+    /// The type of the elements
+    dtype: Dtype = [Dtype::Bf16], axis(word()), is_any;
+    /// The reduction, for the ops that reduce
+    redop: Redop = [Redop::Sum], axis(word()), is_collective;
+    /// Whether input and output share a buffer
+    in_place: bool = [false], axis(flag()), is_collective;
+    /// `event` times single calls, `batch` calls back to back, and `kernel` asks the profiler
+    bench_mode: BenchMode = [BenchMode::Event], axis(word()), is_any;
+    /// How the calls of one submission reach the device
+    submit: Submit = [Submit::Sequential], axis(word()), is_any;
+    /// The collectives in one submission
+    width: u32 = [1], axis(whole(1, limits::WIDTH)), is_collective;
+    /// How often a graph is replayed in one submission
+    replays: u32 = [1], axis(whole(1, limits::REPLAYS)), is_any;
+    /// How the buffers are known to NCCL
+    buffers: Buffers = [Buffers::Plain], axis(word()), is_collective;
+    // The six keys of a projection are hashed as one value.
+    /// Projection: a strided batched product, or a plain one
+    formulation: Formulation = [Formulation::Batched, Formulation::Linear], axis(word()),
+        is_projection, hashed_as("projection", |point| json!(point.projection()));
+    /// Projection: the rows of the input
+    tokens: u32 = [1, 8], axis(whole(1, limits::TOKENS)), is_projection, unhashed();
+    /// Projection: the products in the stack
+    layers: u32 = [43], axis(whole(1, limits::WIDTH)), is_projection, unhashed();
+    /// Projection: the columns of the input
+    in_features: u32 = [4096], axis(whole(1, limits::FEATURES)), is_projection, unhashed();
+    /// Projection: the columns of the output
+    out_features: u32 = [1024], axis(whole(1, limits::FEATURES)), is_projection, unhashed();
+    /// Projection: input rows lie this many times in_features apart
+    input_stride_factor: u32 = [8], axis(whole(1, limits::STRIDE_FACTOR)), is_projection, unhashed();
+    /// `total` reads the sizes as nccl-tests does
+    size_basis: SizeBasis = [SizeBasis::Message], single(word()), is_any;
+    /// Larger cases are skipped
+    max_total_bytes: Option<u64> = [None], single(size().optional()), is_any,
+        hashed_as("max_total_bytes", |point| json!(point.max_total_bytes));
+    /// Untimed calls before a case
+    warmup: u32 = [Effort::DEFAULT.warmup], single(whole(0, limits::CALLS)), is_any;
+    /// Timings in each replicate; `auto` stops when the median is steady
+    samples: Samples = [Effort::DEFAULT.samples], single(samples()), is_any,
+        hashed_as("samples", |point| json!(point.samples.to_string()));
+    /// The time after which a case's warm-up or sampling is cut short
+    max_time: Duration = [Effort::DEFAULT.max_time], single(duration()), is_any,
+        hashed_as("max_time_ns", |point| json!(point.max_time.as_nanos()));
+    /// The calls in one `batch` sample
+    calls: u32 = [Effort::DEFAULT.calls], single(whole(1, limits::CALLS)), is_any;
 }
 
-/// What the sweeps of one plan are read against.
-pub(super) struct Context<'a> {
-    pub tier_names: &'a [String],
-    /// `None` where `grid_shape` is itself a mistake.
-    pub tiers: Option<u32>,
-    /// How many more values ranges may produce.
-    pub room: u64,
+fn is_any(_: Op) -> bool {
+    true
+}
+
+fn is_collective(op: Op) -> bool {
+    op != Op::Projection
+}
+
+fn is_projection(op: Op) -> bool {
+    op == Op::Projection
 }
 
 impl Sweep {
-    /// The defaults of schema 1. `num_devices` has none.
-    pub(super) fn defaults() -> Self {
-        Self {
-            ops: vec![Op::AllReduce, Op::AllGather, Op::ReduceScatter, Op::AllToAll],
-            num_devices: Vec::new(),
-            topology_tier: vec![None],
-            placement: Placement::First,
-            pair_rounds: None,
-            bytes_grid: (10..=29).map(|power| 1 << power).collect(),
-            size_basis: SizeBasis::Message,
-            max_total_bytes: None,
-            dtype: vec![Dtype::Bf16],
-            redop: vec![Redop::Sum],
-            in_place: vec![false],
-            bench_mode: vec![BenchMode::Event],
-            submit: vec![Submit::Sequential],
-            width: vec![1],
-            replays: vec![1],
-            buffers: vec![Buffers::Plain],
-            shapes: Shapes::defaults(),
-            effort: Effort::DEFAULT,
-        }
-    }
-
-    /// Replaces what the table gives, and says whether that includes `num_devices`.
-    pub(super) fn update(&mut self, table: &mut Reader, context: &mut Context) -> bool {
-        set_axis(&mut self.ops, table.list("ops", |node, _| values::word(node)));
-        set_axis(&mut self.dtype, table.list("dtype", |node, _| values::word(node)));
-        set_axis(&mut self.redop, table.list("redop", |node, _| values::word(node)));
-        set_axis(&mut self.in_place, table.list("in_place", |node, _| values::flag(node)));
-        set_axis(&mut self.bench_mode, table.list("bench_mode", |node, _| values::word(node)));
-        set_axis(&mut self.submit, table.list("submit", |node, _| values::word(node)));
-        set_axis(&mut self.buffers, table.list("buffers", |node, _| values::word(node)));
-        let mut counts = |key, most| table.list(key, |node, _| values::whole(node, 1..=most));
-        set_axis(&mut self.width, counts("width", limits::WIDTH));
-        set_axis(&mut self.replays, counts("replays", limits::REPLAYS));
-        self.shapes.update(table);
-        set_axis(
-            &mut self.topology_tier,
-            table.list("topology_tier", |node, _| context.tier(node).map(Some)),
-        );
-
-        let mut ranges = |key, read: fn(&Node) -> _| {
-            let read = |node: &Node, diagnostics: &mut _| {
-                values::value_or_range(node, diagnostics, &mut context.room, read)
-            };
-            table.list(key, read).map(|lists| lists.concat())
-        };
-        set_axis(&mut self.bytes_grid, ranges("bytes_grid", values::size));
-        let ranks =
-            ranges("num_devices", |node| values::whole(node, 1..=limits::RANKS).map(u64::from));
-        let has_ranks = ranks.is_some();
-        set_axis(
-            &mut self.num_devices,
-            ranks.map(|all| all.into_iter().map(|n| n as u32).collect()),
-        );
-
-        self.placement = table.value("placement", values::word).unwrap_or(self.placement);
-        let pair_rounds = table.value("pair_rounds", |node| values::whole(node, 1..=limits::RANKS));
-        self.pair_rounds = pair_rounds.or(self.pair_rounds);
-        self.size_basis = table.value("size_basis", values::word).unwrap_or(self.size_basis);
-        self.max_total_bytes =
-            table.value("max_total_bytes", values::size).or(self.max_total_bytes);
-        let effort = self.effort;
-        self.effort = Effort {
-            warmup: table
-                .value("warmup", |node| values::whole(node, 0..=limits::CALLS))
-                .unwrap_or(effort.warmup),
-            samples: table.value("samples", samples).unwrap_or(effort.samples),
-            max_time: table.value("max_time", values::duration).unwrap_or(effort.max_time),
-            calls: table
-                .value("calls", |node| values::whole(node, 1..=limits::CALLS))
-                .unwrap_or(effort.calls),
-        };
-        has_ranks
-    }
-
-    /// The ops that need `num_devices`. Sorting puts the projection after them.
-    pub(super) fn collectives(&self) -> &[Op] {
-        self.ops.strip_suffix(&[Op::Projection]).unwrap_or(&self.ops)
-    }
-
-    /// How many points are collectives, and how many projections.
-    fn counts(&self) -> [usize; 2] {
-        let shared =
-            [self.dtype.len(), self.bench_mode.len(), self.submit.len(), self.replays.len()];
-        let count = |ops: usize, own: &[usize]| {
-            shared.iter().chain(own).fold(ops, |product, &length| product.saturating_mul(length))
-        };
-        let of_collectives = [
-            self.num_devices.len(),
-            self.topology_tier.len(),
-            self.redop.len(),
-            self.in_place.len(),
-            self.width.len(),
-            self.buffers.len(),
-        ];
-        let ops = self.collectives().len();
-        [count(ops, &of_collectives), count(self.ops.len() - ops, &self.shapes.lengths())]
-    }
-
-    /// The cases before deduplication.
-    pub fn size(&self) -> u64 {
-        let [collectives, projections] = self.counts();
-        collectives.saturating_mul(self.bytes_grid.len()).saturating_add(projections) as u64
+    fn device_counts(&self, op: Op) -> &[u32] {
+        if is_collective(op) { &self.num_devices } else { &[1] }
     }
 
     /// A projection has one case, which sends nothing.
-    pub fn sizes(&self, point: &Point) -> &[u64] {
-        if point.projection.is_some() { &[0] } else { &self.bytes_grid }
+    pub fn sizes(&self, op: Op) -> &[u64] {
+        if is_collective(op) { &self.bytes_grid } else { &[0] }
+    }
+
+    /// The cases before duplicates are removed, or the length of its longest list if that is more.
+    pub(super) fn size(&self) -> u64 {
+        let of_op = |&op| {
+            let lengths = [self.device_counts(op).len(), self.sizes(op).len()];
+            lengths.into_iter().fold(self.count(op), usize::saturating_mul)
+        };
+        let cases = self.ops.iter().map(of_op).fold(0, usize::saturating_add);
+        cases.max(self.bytes_grid.len()).max(self.num_devices.len()) as u64
     }
 
     pub fn points(&self) -> impl Iterator<Item = Point> {
-        let [collectives, projections] = self.counts();
-        let collectives = (0..collectives).map(|mut rest| Point {
-            op: digit(self.collectives(), &mut rest),
-            num_devices: digit(&self.num_devices, &mut rest),
-            topology_tier: digit(&self.topology_tier, &mut rest),
-            placement: self.placement,
-            pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
-            redop: digit(&self.redop, &mut rest),
-            in_place: digit(&self.in_place, &mut rest),
-            width: digit(&self.width, &mut rest),
-            buffers: digit(&self.buffers, &mut rest),
-            ..self.shared_axes(&mut rest)
-        });
-        collectives.chain((0..projections).map(|mut rest| {
-            let point = self.shared_axes(&mut rest);
-            Point { projection: Some(self.shapes.pick(point.dtype, &mut rest)), ..point }
-        }))
-    }
-
-    /// Takes the axes that all ops have out of a point's number. The rest is as for a projection.
-    fn shared_axes(&self, rest: &mut usize) -> Point {
-        let (submit, replays) = (digit(&self.submit, rest), digit(&self.replays, rest));
-        Point {
-            dtype: digit(&self.dtype, rest),
-            bench_mode: digit(&self.bench_mode, rest),
-            submit,
-            replays: if submit == Submit::Graph { replays } else { 1 },
-            op: Op::Projection,
-            num_devices: 1,
-            topology_tier: None,
-            placement: Placement::First,
-            pair_rounds: None,
-            redop: Redop::Sum,
-            in_place: false,
-            width: 1,
-            buffers: Buffers::Plain,
-            projection: None,
-        }
+        self.ops.iter().flat_map(move |&op| {
+            self.device_counts(op).iter().flat_map(move |&devices| {
+                (0..self.count(op)).map(move |index| self.point(op, devices, index).normalized())
+            })
+        })
     }
 }
 
-/// Takes one value of the axis out of a point's number.
-pub(super) fn digit<T: Copy>(axis: &[T], rest: &mut usize) -> T {
-    let value = axis[*rest % axis.len()];
-    *rest /= axis.len();
+impl Point {
+    /// Resets the keys that have no effect beside the values of others.
+    fn normalized(self) -> Self {
+        Self {
+            pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
+            replays: if self.submit == Submit::Graph { self.replays } else { 1 },
+            ..self
+        }
+    }
+
+    pub fn effort(&self) -> Effort {
+        let Self { warmup, samples, max_time, calls, .. } = *self;
+        Effort { warmup, samples, max_time, calls }
+    }
+
+    /// Without a size.
+    pub fn collective(&self) -> Collective {
+        let redop = self.op.reduces().then_some(self.redop);
+        let plain = Collective::new(self.op, self.dtype, self.num_devices);
+        Collective { redop, in_place: self.in_place, ..plain }
+    }
+
+    /// The key of its cases on a group that spans `tier`, without a size.
+    pub fn series(&self, tier: u32) -> CaseKey {
+        let key = CaseKey {
+            placement: self.placement,
+            buffers: self.buffers,
+            submit: self.submit,
+            width: self.width,
+            replays: (self.submit == Submit::Graph).then_some(self.replays),
+            ..CaseKey::new(self.collective(), Some(tier), self.bench_mode)
+        };
+        self.projection().into_iter().fold(key, CaseKey::with_projection)
+    }
+
+    fn projection(&self) -> Option<Projection> {
+        is_projection(self.op).then_some(Projection {
+            dtype: self.dtype,
+            formulation: self.formulation,
+            tokens: self.tokens,
+            layers: self.layers,
+            in_features: self.in_features,
+            out_features: self.out_features,
+            input_stride_factor: self.input_stride_factor,
+        })
+    }
+}
+
+/// Takes one value of the axis out of a point's index.
+fn digit<T: Clone>(axis: &[T], index: &mut usize) -> T {
+    let value = axis[*index % axis.len()].clone();
+    *index /= axis.len();
     value
 }
 
-pub(super) fn set_axis<T: Ord>(axis: &mut Vec<T>, given: Option<Vec<T>>) {
-    if let Some(given) = given {
-        *axis = given;
-        axis.sort_unstable();
-        axis.dedup();
-    }
+fn axis<T: Ord + 'static>(kind: ValueKind<T>) -> ValueKind<Vec<T>> {
+    kind.list().and_then(|mut values, _, _| {
+        values.sort_unstable();
+        values.dedup();
+        Some(values)
+    })
 }
 
-fn samples(node: &Node) -> Result<Samples, super::diagnostics::Diagnostic> {
-    if values::text(node)?.trim().eq_ignore_ascii_case("auto") {
-        return Ok(Samples::AUTO);
-    }
-    let count = values::whole(node, 1..=limits::SAMPLES);
-    count
-        .map(Samples::exactly)
-        .map_err(|diagnostic| node.origin.diagnostic(diagnostic.message + ", nor \"auto\""))
+/// An axis that takes only one value.
+fn single<T: 'static>(kind: ValueKind<T>) -> ValueKind<Vec<T>> {
+    kind.map(|value| vec![value], |values| values.first())
 }
 
-impl Context<'_> {
-    /// A tier by its number or by one of `tier_names`.
-    pub fn tier(&self, node: &Node) -> Result<u32, super::diagnostics::Diagnostic> {
-        values::parsed(node, |text| {
-            let named = self.tier_names.iter().position(|name| name.eq_ignore_ascii_case(text));
-            match (text.parse::<u32>().ok().or(named.map(|tier| tier as u32)), self.tiers) {
-                (Some(tier), Some(tiers)) if tier >= tiers => Err(format!(
-                    "there is no tier {tier}: the grid has tiers 0 to {}, one for each axis of `grid_shape`",
-                    tiers - 1
-                )),
-                (Some(tier), _) => Ok(tier),
-                (None, _) => {
-                    Err(match text::nearest(text, self.tier_names.iter().map(String::as_str)) {
-                        Some(name) => format!("unknown tier `{text}`; did you mean `{name}`?"),
-                        None => {
-                            format!("`{text}` is neither a tier's number nor one of `tier_names`")
-                        }
-                    })
-                }
+fn samples() -> ValueKind<Samples> {
+    let count = whole(1, limits::SAMPLES);
+    ValueKind::new(
+        json!({ "anyOf": [{ "enum": ["auto", "Auto", "AUTO"] }, count.schema] }),
+        move |node, context| match node.text().map(str::trim) {
+            Ok(text) if text.eq_ignore_ascii_case("auto") => Some(Samples::AUTO),
+            Ok(text) if text.starts_with(char::is_alphabetic) => {
+                context.refuse(node, format!("`{text}` is neither a whole number nor \"auto\""))
             }
-        })
+            _ => (count.read)(node, context).map(Samples::exactly),
+        },
+        |&samples| {
+            Some(if samples == Samples::AUTO { "auto".into() } else { samples.least.into() })
+        },
+    )
+}
+
+pub fn kind() -> ValueKind<Vec<Sweep>> {
+    let read = |node: &TomlNode, context: &mut ReadContext| {
+        (!node.items().is_empty()).then(|| read_all(node.items(), context))
+    };
+    ValueKind { read: Box::new(read), ..Sweep::kind().any_number(usize::MAX) }
+}
+
+/// The top level's sweep keys are the defaults of the tables, and without tables the only sweep.
+pub fn read_all(tables: &[TomlNode], context: &mut ReadContext) -> Vec<Sweep> {
+    let (root, mut defaults) = (context.root, Sweep::default());
+    defaults.update(root, context);
+    let complete = |sweep: Sweep, table: &TomlNode, context: &mut ReadContext| {
+        let has_ranks = [root, table].iter().any(|table| table.get("num_devices").is_some());
+        if !has_ranks && sweep.ops.iter().copied().any(is_collective) {
+            let advice = "say how many ranks take part, such as `num_devices = 2`";
+            context.missing(table, format!("`num_devices` is missing: {advice}"));
+        }
+        sweep
+    };
+    if tables.is_empty() {
+        return vec![complete(defaults, root, context)];
     }
+    let mut cases = 0u64;
+    let sweeps = tables.iter().map(|table| {
+        // Past the limit the tables are still checked, but from defaults that are cheap to copy.
+        let start = if cases > limits::CASES { Sweep::default() } else { defaults.clone() };
+        let sweep = start.read(table, context);
+        cases = cases.saturating_add(sweep.size());
+        complete(sweep, table, context)
+    });
+    sweeps.collect()
 }

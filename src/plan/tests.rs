@@ -58,20 +58,78 @@ calls = 9
 [[sweep]]
 "#;
 
+const EVERY_EXPERIMENT: &str = r#"
+backend = "nccl"
+process_model = "single"
+trace = true
+trace_library = "trace.so"
+speedup_over = "submit"
+num_devices = 2
+submit = ["graph", "grouped"]
+replays = [1, 3]
+env_sweep = { A = [2, 1] }
+launcher = { kind = "srun", nodes = 2 }
+expect = { op = ["reduce", "projection"], in_place = true, from_bytes = "1K", max_us = 2.5 }
+
+[[variant]]
+name = "a"
+library = "a.so"
+backend = "mpi"
+process_model = "per_rank"
+launcher = { kind = "mpirun" }
+env = { B = 1 }
+
+[[variant]]
+name = "b"
+baseline = "b"
+command = ["x", "{bytes}"]
+result = { regex = "(.)", unit = "us" }
+
+[[sweep]]
+ops = ["all_gather", "projection"]
+redop = "min"
+placement = "pairs"
+pair_rounds = 2
+width = 4
+buffers = "registered"
+tokens = [2, 3]
+layers = 2
+max_total_bytes = 99
+
+[[sweep]]
+pair_rounds = 2
+"#;
+
 #[test]
 fn plan_hashes_never_change() {
     assert_eq!(Plan::of("num_devices = 2").hash(), "a9fcacdc");
     assert_eq!(Plan::of(EVERY_KEY).hash(), "abfe4c68");
+    assert_eq!(Plan::of(EVERY_EXPERIMENT).hash(), "69e83025");
 }
 
 #[test]
 fn the_resolved_plan_is_the_same_plan() {
-    for text in
-        [EVERY_KEY, "num_devices = 2", "num_devices = 2\nbytes_grid = {from=2, to=400000, step=2}"]
-    {
+    let long_range = "num_devices = 2\nbytes_grid = {from=2, to=400000, step=2}";
+    for text in [EVERY_KEY, EVERY_EXPERIMENT, "ops = 'projection'", long_range] {
         let plan = Plan::of(text);
-        assert!(plan.resolved().len() < 2000);
+        assert!(plan.resolved().len() < 3000);
         assert_eq!(Plan::of(&plan.resolved()), plan);
+    }
+}
+
+#[test]
+fn every_key_has_a_description_and_is_in_the_manual() {
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/docs")).unwrap();
+    let manual: String =
+        pages.filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()).collect();
+    let mut open = vec![schema()];
+    while let Some(schema) = open.pop() {
+        for (key, property) in schema["properties"].as_object().into_iter().flatten() {
+            assert!(property["description"].as_str().is_some_and(|it| !it.is_empty()), "{key}");
+            assert!(manual.contains(key), "{key}");
+            open.push(property.clone());
+        }
+        open.extend(schema["anyOf"].as_array().into_iter().flatten().cloned());
     }
 }
 
@@ -150,7 +208,7 @@ fn each_kind_of_bad_value_names_its_cause() {
         ("topology_tier = 2", "no tier 2"),
         ("bytes_grid = '2T'", "limit of 1 TiB"),
         ("bytes_grid = { from = 1, to = 8, factor = 1 }", "above 1"),
-        ("bytes_grid = { from = 1, to = 8, step = 0 }", "above 0"),
+        ("bytes_grid = { from = 1, to = 8, step = 0 }", "at least 1"),
         ("bytes_grid = { from = 1, to = 8 }", "either `factor` or `step`"),
         ("bytes_grid = { from = 1, to = '1T', step = 1 }", "limit of 1000000 cases"),
         ("bytes_grid = { from = 1, to = '1T', factor = 1.0000000001 }", "limit of 1000000 cases"),

@@ -154,13 +154,13 @@ fn mistakes_in_variants_are_all_named() {
     Sandbox::new().run(&plan, &[]).exits(2).says(&[
         "named `A` too",
         "no variant is named `b1`; did you mean `b`?",
-        "`backend` has no effect",
+        "backend: it has no effect",
         "did you mean `{elements}`?",
         "no capture",
         "unknown unit `hours`",
-        "needs a `name`",
+        "has no `name`",
         "needs a `result`",
-        "`A` is an empty list",
+        "env_sweep: it is an empty list",
     ]);
     let sweep: String = (0..70).map(|name| format!("V{name} = [0, 1]\n")).collect();
     Sandbox::new()
