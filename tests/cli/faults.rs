@@ -57,7 +57,8 @@ fn a_stopped_worker_times_out_and_is_named() {
 #[test]
 fn an_interrupt_saves_reports_and_exits_130() {
     // Under nohup a child would inherit an ignored SIGHUP. A handler is not inherited.
-    signal_hook::flag::register(signal_hook::consts::SIGHUP, Default::default()).unwrap();
+    let hung_up = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
+    signal_hook::flag::register(signal_hook::consts::SIGHUP, hung_up).unwrap();
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let sandbox = Sandbox::new();
         let (run, workers) = under_way(&sandbox, &[]);
