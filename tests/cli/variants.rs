@@ -80,9 +80,14 @@ fn the_yali_plan_holds_each_command_against_its_own_launch_style() {
     let fake = "echo banner; echo \"YALI (Flash-fp32, $6): $2 calls, $1.00 us/call avg, 4.1 GB/s\"";
     sandbox.write("yali.sh", fake);
     let plan = std::fs::read_to_string(shipped("plans/yali-vs-nccl.toml")).unwrap();
+    let options = r#""--bind-to", "none""#;
     let plan = (plan.replace("\"./benchmark_yali\"", "'sh', 'yali.sh'"))
-        .replace("\"mpirun\", \"-np\", \"2\", \"./benchmark_yali_mpi\"", "'sh', 'yali.sh'");
-    let flags = ["--backend=host", "--set=bytes_grid=4K", "--set=variant.2.launcher.kind=local"];
+        .replace(
+            &format!(r#""mpirun", {options}, "-np", "2", "./benchmark_yali_mpi""#),
+            "'sh', 'yali.sh'",
+        )
+        .replace(&format!(r#"kind = "mpirun", args = [{options}]"#), "kind = 'local'");
+    let flags = ["--backend=host", "--set=bytes_grid=4K"];
     let run = sandbox.run(&plan, &flags).exits(0).run_dir();
     let summary = run.summary();
     for pair in summary.chunks(2) {
