@@ -9,16 +9,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const USAGE: &str = "cargo bench --bench diff -- WHAT
-  launches FOLDER [IMPORT FLAGS]  five against five of a folder's logs, all of one setup
-  quickstart                      every pair among 20 new runs of plans/quickstart.toml
-  scale                           the time for 10,000 and 100,000 cases";
+  repeats FOLDER FACTOR [IMPORT FLAGS]  false alarms among logs of one setup, and slowdowns found
+  scale                                 the time for 10,000 and 100,000 cases";
 
 fn main() {
     let arguments = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
     let bench = Bench { folder: tempfile::tempdir().unwrap() };
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
-        ["launches", folder, ref flags @ ..] => rates::launches(&bench, folder.as_ref(), flags),
-        ["quickstart"] => rates::quickstart(&bench),
+        ["repeats", folder, factor, ref flags @ ..] => {
+            rates::repeats(&bench, folder.as_ref(), factor.parse().expect("a factor"), flags);
+        }
         ["scale"] => scale::times(&bench),
         _ => println!("{USAGE}"),
     }
@@ -47,6 +47,15 @@ impl Bench {
     /// The directory that a `run` or an `import` makes.
     fn make_run(&self, arguments: &[&str]) -> PathBuf {
         self.collplan(arguments).lines().last().unwrap().into()
+    }
+
+    /// The same in a folder of its own, so that no diff takes other runs as its history.
+    fn make_lone_run(&self, arguments: &[&str]) -> PathBuf {
+        let run = self.make_run(arguments);
+        let folder = tempfile::Builder::new().prefix(".").tempdir_in(&self.folder).unwrap().keep();
+        let moved = folder.join(run.file_name().unwrap());
+        std::fs::rename(run, &moved).unwrap();
+        moved
     }
 
     fn diff(&self, runs: [&Path; 2], flags: &[&str]) -> String {

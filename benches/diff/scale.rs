@@ -50,7 +50,8 @@ fn made_up_run(bench: &Bench, series: usize, sizes: usize, factor: f64) -> PathB
     let table = String::from("# OSU MPI Allreduce Latency Test v7.4\n# Size Avg Latency(us)\n");
     let log = bench.folder.path().join("osu.log");
     fs::write(&log, (table + &String::from_iter(rows)).repeat(5)).unwrap();
-    let run = bench.make_run(&["import", log.to_str().unwrap(), "--num-devices=2", "--dtype=f32"]);
+    let run =
+        bench.make_lone_run(&["import", log.to_str().unwrap(), "--num-devices=2", "--dtype=f32"]);
 
     let rng = &mut Rng::with_seed(factor.to_bits());
     let mut copy = |file: &str, column, cell: fn(usize, &str, &mut Rng) -> String| {

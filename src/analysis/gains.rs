@@ -12,10 +12,11 @@ pub struct Gain<'a> {
     pub baseline: String,
     /// Those that are `ok`, as their baselines are, by rising speedup.
     pub cases: Vec<&'a CaseSummary>,
+    /// The geometric mean.
     pub mean_speedup: f64,
     /// How many cases a diff with the baseline finds faster and slower. `None` without two
-    /// replicates, since one says nothing of the noise.
-    pub beyond_noise: Option<[usize; 2]>,
+    /// replicates, because one gives no variance.
+    pub significant: Option<[usize; 2]>,
 }
 
 /// By baseline, and then the greatest first. `measured` are the `summary`'s cases.
@@ -28,21 +29,21 @@ pub fn all<'a>(
     let compared = compared
         .filter(|(case, _)| case.figures.speedup.is_some() && case.figures.status == Status::Ok);
     let by_cells: HashMap<_, _> = compared.clone().map(|(_, it)| (it.key.cells(), it)).collect();
-    let (column, mut duels) = (baselines.column().index(), BTreeMap::<_, Vec<_>>::new());
+    let (column, mut groups) = (baselines.column().index(), BTreeMap::<_, Vec<_>>::new());
     for (case, own) in compared {
         let Some(cells) = baselines.baseline(&case.key) else { continue };
         if let Some(&baseline) = by_cells.get(&cells).filter(|baseline| baseline.id != own.id) {
             let names = [&cells, &case.key.cells()].map(|cells| cells[column].clone());
-            duels.entry(names).or_default().push((case, [baseline, own]));
+            groups.entry(names).or_default().push((case, [baseline, own]));
         }
     }
-    let gains = duels.into_iter().map(|([baseline, contender], duel)| {
-        let (mut cases, pairs): (Vec<_>, Vec<_>) = duel.into_iter().unzip();
+    let gains = groups.into_iter().map(|([baseline, contender], group)| {
+        let (mut cases, pairs): (Vec<_>, Vec<_>) = group.into_iter().unzip();
         let speedup = |case: &CaseSummary| case.figures.speedup.unwrap_or_default();
         cases.sort_by(|a, b| speedup(a).total_cmp(&speedup(b)));
-        let mean = stats::mean(&Vec::from_iter(cases.iter().map(|case| speedup(case))));
-        let beyond_noise = beyond_noise(&pairs);
-        Gain { contender, baseline, cases, mean_speedup: mean.unwrap_or_default(), beyond_noise }
+        let mean = stats::geometric_mean(&Vec::from_iter(cases.iter().map(|case| speedup(case))));
+        let significant = significant(&pairs);
+        Gain { contender, baseline, cases, mean_speedup: mean.unwrap_or_default(), significant }
     });
     let mut gains = Vec::from_iter(gains);
     gains.sort_by(|a, b| {
@@ -51,13 +52,13 @@ pub fn all<'a>(
     gains
 }
 
-fn beyond_noise(pairs: &[[&Measured; 2]]) -> Option<[usize; 2]> {
+fn significant(pairs: &[[&Measured; 2]]) -> Option<[usize; 2]> {
     let repeated = pairs.iter().filter(|pair| pair.iter().all(|case| case.times_us.len() > 1));
-    // Under the contender's key, the baseline is the old run of an ordinary diff.
+    // The baseline takes the contender's key, so that the diff matches the two.
     let renamed = repeated.map(|&[baseline, own]| {
         (Measured { id: own.id, key: own.key.clone(), ..baseline.clone() }, own.clone())
     });
     let (old, new): (Vec<_>, Vec<_>) = renamed.unzip();
-    let comparison = diff::compare([&old, &new], &Options::default()).ok()?;
+    let comparison = diff::compare_paired([&old, &new], &Options::default()).ok()?;
     Some([Verdict::Improvement, Verdict::Regression].map(|verdict| comparison.count(verdict)))
 }

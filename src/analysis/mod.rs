@@ -16,7 +16,7 @@ pub mod uneven;
 
 pub use series::{Series, SeriesFigures};
 pub use speedup::Baselines;
-pub use summary::{CaseSummary, Figures, Pooled, standing, summarise};
+pub use summary::{CaseSummary, Figures, Pooled, case_status, summarise};
 
 use std::collections::HashMap;
 

@@ -28,6 +28,7 @@ pub struct SeriesFigures {
     pub peak_bytes: Option<u64>,
     /// The smallest message that reaches half of the peak.
     pub half_peak_bytes: Option<u64>,
+    /// The geometric mean.
     pub mean_speedup: Option<f64>,
     pub note: String,
 }
@@ -45,7 +46,7 @@ impl<'a> Series<'a> {
         let busbw =
             || ok().filter_map(|case| Some((case.key.message_bytes, case.figures.busbw_gb_per_s?)));
         let peak = busbw().map(|(_, busbw)| busbw).reduce(f64::max);
-        // One rank has no bus, and no size is nearer to its peak of zero than another.
+        // With one rank the bus bandwidth is zero, and so there is no peak.
         let first_to_reach = |share: f64| {
             let level = peak.filter(|&peak| peak > 0.0)? * share;
             busbw().find(|&(_, busbw)| busbw >= level).map(|(bytes, _)| bytes)
@@ -58,7 +59,7 @@ impl<'a> Series<'a> {
             peak_busbw_gb_per_s: peak,
             peak_bytes: first_to_reach(1.0),
             half_peak_bytes: first_to_reach(0.5),
-            mean_speedup: stats::mean(&speedups).map(stored),
+            mean_speedup: stats::geometric_mean(&speedups).map(stored),
             note: cases[0].figures.note.clone(),
         };
         Self { key, cases, figures }

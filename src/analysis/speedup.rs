@@ -56,9 +56,10 @@ impl Baselines<'_> {
             .filter_map(|case| Some((case.key.cells(), case.figures.median_us?)))
             .collect();
         for (case, baseline) in cases.iter_mut().zip(baselines) {
-            let theirs = baseline.and_then(|cells| medians.get(&cells).copied());
+            let baseline_us = baseline.and_then(|cells| medians.get(&cells).copied());
             let own = case.figures.median_us.filter(|&us| us > 0.0);
-            case.figures.speedup = theirs.zip(own).map(|(theirs, own)| stored(theirs / own));
+            case.figures.speedup =
+                baseline_us.zip(own).map(|(baseline_us, own)| stored(baseline_us / own));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
+#[derive(Clone, Debug)]
 pub struct Sorted(Vec<f64>);
 
 impl Sorted {
@@ -12,6 +13,10 @@ impl Sorted {
 
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.0
     }
 
     /// Interpolates linearly between neighbours.
@@ -25,16 +30,17 @@ impl Sorted {
         self.quantile(0.5)
     }
 
-    /// Whether both ends of the median's 95% order-statistic interval are within `fraction` of it.
+    /// The median's 95% interval from order statistics. It holds for any distribution, and needs
+    /// six values.
+    pub fn median_interval(&self) -> Option<[f64; 2]> {
+        let below_median = Binomial::new(0.5, self.0.len() as u64).ok()?;
+        let outside = (0..).take_while(|&count| below_median.cdf(count) <= 0.025).last()? as usize;
+        Some([self.0[outside], self.0[self.0.len() - 1 - outside]])
+    }
+
+    /// Whether both ends of that interval are within `fraction` of the median.
     pub fn median_is_within(&self, fraction: f64) -> bool {
-        let (Some(median), Ok(below_median)) =
-            (self.median(), Binomial::new(0.5, self.0.len() as u64))
-        else {
-            return false;
-        };
-        let outside = (0..).take_while(|&count| below_median.cdf(count) <= 0.025).last();
-        outside.is_some_and(|outside| {
-            let ends = [self.0[outside as usize], self.0[self.0.len() - 1 - outside as usize]];
+        self.median().zip(self.median_interval()).is_some_and(|(median, ends)| {
             ends.iter().all(|end| (end - median).abs() <= fraction * median)
         })
     }
@@ -44,22 +50,47 @@ pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// With n - 1 in the denominator.
-pub fn stddev(values: &[f64]) -> Option<f64> {
-    let mean = mean(values).filter(|_| values.len() > 1)?;
-    Some(
-        (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>()
-            / (values.len() - 1) as f64)
-            .sqrt(),
-    )
+pub fn geometric_mean(values: &[f64]) -> Option<f64> {
+    mean(&Vec::from_iter(values.iter().map(|value| value.ln()))).map(f64::exp)
 }
 
-/// The factor exp(t s / sqrt n) of the 95% interval, with s from the values' logarithms.
-pub fn interval_factor(values: &[f64]) -> Option<f64> {
-    let logs: Vec<_> = values.iter().map(|value| value.ln()).collect();
-    let (spread, n) = (stddev(&logs).filter(|spread| spread.is_finite())?, values.len() as f64);
-    let t = StudentsT::new(0.0, 1.0, n - 1.0).ok()?.inverse_cdf(0.975);
-    Some((t * spread / n.sqrt()).exp())
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    Sorted::new(values.into_iter().collect()).median()
+}
+
+/// With n - 1 in the denominator.
+pub fn variance(values: &[f64]) -> Option<f64> {
+    let mean = mean(values).filter(|_| values.len() > 1)?;
+    Some(values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() - 1) as f64)
+}
+
+pub fn stddev(values: &[f64]) -> Option<f64> {
+    variance(values).map(f64::sqrt)
+}
+
+/// The variance of the median of `count` normal values whose own variance is 1.
+pub fn variance_of_median(count: usize) -> f64 {
+    match count {
+        ..=1 => 1.0,
+        2 => 0.5,
+        3 => 0.449,
+        4 => 0.298,
+        5 => 0.287,
+        _ => std::f64::consts::FRAC_PI_2 / count as f64,
+    }
+}
+
+/// The 95% interval of the median of some times. With fewer than six, it assumes that their
+/// logarithms are normal.
+pub fn time_interval(times: &[f64]) -> Option<[f64; 2]> {
+    let sorted = Sorted::new(times.into());
+    sorted.median_interval().or_else(|| {
+        let logs = Vec::from_iter(times.iter().map(|time| time.ln()));
+        let error = (variance(&logs)? * variance_of_median(times.len())).sqrt();
+        let t = StudentsT::new(0.0, 1.0, times.len() as f64 - 1.0).ok()?.inverse_cdf(0.975);
+        let (median, factor) = (sorted.median()?, (t * error).exp());
+        factor.is_finite().then_some([median / factor, median * factor])
+    })
 }
 
 #[cfg(test)]
@@ -86,10 +117,17 @@ mod tests {
     }
 
     #[test]
-    fn the_interval_uses_students_t_on_logarithms() {
-        let values = [-1.0, 0.0, 1.0].map(f64::exp);
-        assert!((interval_factor(&values).unwrap().ln() - 4.302653 / 3f64.sqrt()).abs() < 1e-5);
-        assert_eq!(interval_factor(&[5.0]), None);
-        assert_eq!(interval_factor(&[0.0, 1.0]), None);
+    fn the_interval_covers_the_true_median_95_times_in_100() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for count in [2, 3, 5, 8, 30] {
+            let covers = |_: &u32| {
+                let mut normal = || (0..12).map(|_| rng.f64()).sum::<f64>() - 6.0;
+                let times = Vec::from_iter((0..count).map(|_| (0.1 * normal()).exp()));
+                time_interval(&times).is_some_and(|[low, high]| (low..=high).contains(&1.0))
+            };
+            let covered = (0..2000).filter(covers).count();
+            assert!((1880..1995).contains(&covered), "{count} values: {covered} of 2000");
+        }
+        assert_eq!([time_interval(&[5.0]), time_interval(&[0.0, 1.0])], [None; 2]);
     }
 }

@@ -48,7 +48,7 @@ pub struct Figures {
     pub graph_nodes: Option<u32>,
     pub algorithm: Option<String>,
     pub protocol: Option<String>,
-    /// What must be known of the whole run to read this row rightly.
+    /// A caution about the whole run.
     pub note: String,
 }
 
@@ -70,7 +70,7 @@ impl Pooled {
 
 /// A case's status with its reason: the worst of the `planned` replicates, of which those with
 /// no row are pending.
-pub fn standing(case: &CaseRow, rows: &[&ReplicateRow], planned: u32) -> (Status, String) {
+pub fn case_status(case: &CaseRow, rows: &[&ReplicateRow], planned: u32) -> (Status, String) {
     if let Some(reason) = &case.skip_reason {
         return (Status::Skipped, reason.clone());
     }
@@ -91,7 +91,7 @@ pub fn summarise(
     backend: &str,
     note: &str,
 ) -> CaseSummary {
-    let (status, reason) = standing(case, rows, planned);
+    let (status, reason) = case_status(case, rows, planned);
     // A library that was wrong once may have been fast for that reason in the other replicates.
     let trusted = status != Status::Wrong;
     let good: Vec<_> = rows.iter().filter(|row| trusted && row.status == Status::Ok).collect();
@@ -106,7 +106,7 @@ pub fn summarise(
     let values = across(|row| row.median_us);
     let (median, mean, stddev) =
         (median_of(|row| row.median_us), stats::mean(&values), stats::stddev(&values));
-    let interval = median.zip(stats::interval_factor(&values));
+    let interval = stats::time_interval(&values);
     let collective = case.key.collective();
     let figures = Figures {
         backend: backend.into(),
@@ -122,8 +122,8 @@ pub fn summarise(
         cv_percent: stddev
             .zip(mean.filter(|&mean| mean > 0.0))
             .map(|(stddev, mean)| stored(100.0 * stddev / mean)),
-        ci_low_us: interval.map(|(median, factor)| stored(median / factor)),
-        ci_high_us: interval.map(|(median, factor)| stored(median * factor)),
+        ci_low_us: interval.map(|[low, _]| stored(low)),
+        ci_high_us: interval.map(|[_, high]| stored(high)),
         min_us: durations.quantile(0.0),
         p95_us: durations.quantile(0.95).map(stored),
         p99_us: durations.quantile(0.99).map(stored),

@@ -1,4 +1,4 @@
-//! Holds what a traced launch showed of a case against what it should show.
+//! Checks the kernels and work items of a traced case against those that are expected.
 
 use std::collections::BTreeMap;
 

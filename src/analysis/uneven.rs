@@ -10,18 +10,18 @@ use crate::model::{Stack, text};
 pub struct Uneven {
     variant: Option<String>,
     key: String,
-    /// The commonest first.
-    values: Vec<Holders>,
+    /// The most common first.
+    values: Vec<HostsWithValue>,
 }
 
 #[derive(Debug)]
-struct Holders {
+struct HostsWithValue {
     /// `None` where it is not set.
     value: Option<String>,
     hosts: Vec<String>,
 }
 
-/// Each variant's nodes, which stand together, are compared among themselves.
+/// The nodes of each variant are compared with each other. They must be adjacent in `stacks`.
 pub fn between_nodes(stacks: &[Stack]) -> Vec<Uneven> {
     let mut found = Vec::new();
     for nodes in stacks.chunk_by(|a, b| a.variant == b.variant) {
@@ -32,12 +32,12 @@ pub fn between_nodes(stacks: &[Stack]) -> Vec<Uneven> {
             for (node, facts) in nodes.iter().zip(&facts) {
                 hosts_of.entry(facts.get(key).copied()).or_default().push(node.host.clone());
             }
-            let holders = |(value, hosts): (Option<&str>, _)| Holders {
+            let group = |(value, hosts): (Option<&str>, _)| HostsWithValue {
                 value: value.map(String::from),
                 hosts,
             };
-            let mut values: Vec<_> = hosts_of.into_iter().map(holders).collect();
-            values.sort_by_key(|holders| std::cmp::Reverse(holders.hosts.len()));
+            let mut values: Vec<_> = hosts_of.into_iter().map(group).collect();
+            values.sort_by_key(|group| std::cmp::Reverse(group.hosts.len()));
             if values.len() > 1 {
                 found.push(Uneven {
                     variant: nodes[0].variant.clone(),
@@ -52,7 +52,7 @@ pub fn between_nodes(stacks: &[Stack]) -> Vec<Uneven> {
 
 impl fmt::Display for Uneven {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let values = self.values.iter().map(|Holders { value, hosts }| {
+        let values = self.values.iter().map(|HostsWithValue { value, hosts }| {
             format!("{} on {}", value.as_deref().unwrap_or("unset"), text::some_of(hosts))
         });
         let whose = self.variant.as_ref().map(|name| format!(" of variant {name}"));

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::{Global, output};
-use crate::analysis::diff::{Options, Threshold};
+use crate::analysis::diff::{FailOn, Options, Threshold};
 use crate::error::{Exit, Result};
-use crate::model::{Column, Condition, Verdict, Word, text};
+use crate::model::{Column, Condition, text};
 use crate::report::diff::{Diff, DiffView, Side};
 use crate::store::{Before, Run, Runs};
 
@@ -16,7 +16,7 @@ const MOST_FINDINGS: usize = 8;
 const MOST_UNMATCHED: usize = 3;
 const LONGEST_DETAIL: usize = 80;
 
-/// Compare two runs, or two variants, and exit 1 on a regression
+/// Compare two runs, or two variants, and exit 1 if the new one is slower or broken
 #[derive(Args)]
 #[command(after_help = "Examples:\n  collplan diff previous latest\n  \
                         collplan diff before after --where op=all_reduce --out upgrade\n  \
@@ -24,21 +24,16 @@ const LONGEST_DETAIL: usize = 80;
 pub struct Compare {
     /// A path, run ID, label, unique prefix, `latest` or `previous`; RUN:VARIANT for one variant
     old: String,
-    /// The run to hold against it, named likewise
+    /// The run to compare with it, named in the same way
     new: String,
-    /// The smallest change of time that matters
-    #[arg(long, value_name = "PERCENT", default_value_t = Threshold::DEFAULT, allow_negative_numbers = true)]
-    threshold: Threshold,
+    #[command(flatten)]
+    criteria: Criteria,
     /// Only these cases, such as `op=all_reduce` or `from_bytes=1MiB`
     #[arg(long = "where", value_name = "COLUMN=VALUE")]
     conditions: Vec<Condition>,
     /// Match cases that differ in this column, such as `dtype`
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     ignore: Vec<Column>,
-    /// The case verdicts that exit 1, such as `regression,removed`, or `none`
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "regression")]
-    #[arg(value_parser = failing)]
-    fail_on: Vec<Failing>,
     /// What to print
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
@@ -54,13 +49,21 @@ enum Format {
     Markdown,
 }
 
-#[derive(Clone, Copy)]
-struct Failing(Option<Verdict>);
+/// What makes a comparison fail.
+#[derive(Args)]
+pub struct Criteria {
+    /// The smallest change of time that matters
+    #[arg(long, value_name = "PERCENT", default_value_t = Threshold::DEFAULT, allow_negative_numbers = true)]
+    threshold: Threshold,
+    /// The case verdicts that exit 1. A broken new run does too, unless this is `none`
+    #[arg(long, value_name = "LIST", default_value = "regression,suspect")]
+    fail_on: Vec<FailOn>,
+}
 
-fn failing(word: &str) -> std::result::Result<Failing, String> {
-    match word.trim() {
-        none if none.eq_ignore_ascii_case("none") => Ok(Failing(None)),
-        word => Verdict::parse(word).map(|verdict| Failing(Some(verdict))),
+impl Criteria {
+    pub fn options(&self) -> Options {
+        let fail_on = self.fail_on.iter().cloned().collect();
+        Options { threshold: self.threshold, fail_on, ..Options::default() }
     }
 }
 
@@ -92,9 +95,9 @@ impl Compare {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let [old, new] = self.open(global)?;
         let options = Options {
-            threshold: self.threshold,
             selector: self.conditions.into_iter().collect(),
             ignore: self.ignore,
+            ..self.criteria.options()
         };
         let diff = Diff::new([old.side(), new.side()], &options)?;
         match self.format {
@@ -106,9 +109,7 @@ impl Compare {
             diff.write(folder)?;
             output::say(&format!("wrote the diff into {}", folder.display()));
         }
-        let mut failing = self.fail_on.iter().filter_map(|failing| failing.0);
-        let fails = failing.any(|verdict| diff.comparison.count(verdict) > 0);
-        Ok(if fails { Exit::Finding } else { Exit::Done })
+        Ok(if diff.fails() { Exit::Finding } else { Exit::Done })
     }
 
     /// `previous` is counted from the other run, so that one is opened first.
@@ -129,8 +130,13 @@ impl Compare {
 /// The diff for a terminal.
 pub fn page(diff: &Diff) -> String {
     let view = DiffView::new(diff);
-    let lead = [format!("{}: {}", view.verdict, view.headline), view.counts];
-    let mut parts = vec![text::join(lead.iter().chain(&view.cautions), "\n")];
+    // The verdict of the times would mislead in front of another reason.
+    let about_times = diff.reasons.first().is_none_or(|reason| reason.kind.is_verdict());
+    let verdict = if about_times { format!("{}: ", view.verdict) } else { String::new() };
+    let lead =
+        [format!("{}  {verdict}{}", view.decision.to_uppercase(), view.headline), view.counts];
+    let lead = lead.iter().chain(&view.reasons).chain(&view.cautions);
+    let mut parts = vec![text::join(lead.map(|line| line.replace(char::is_control, " ")), "\n")];
     parts.push(match view.stack_changes.is_empty() {
         true => "No stack change in what the runs record.".into(),
         false => output::table(["stack change", "old", "new"], view.stack_changes),

@@ -17,7 +17,7 @@ pub fn table(manifest: &Manifest) -> Table {
     let grid = (!manifest.grid_shape.is_empty()).then(|| {
         let basis = match manifest.grid_stated {
             _ if manifest.backend == BackendKind::Host.name() => {
-                "nominal: tiers mean nothing to the host's CPUs"
+                "nominal: the host's CPUs have no tiers"
             }
             true => "as the plan states it",
             false => "nodes by devices",
@@ -51,7 +51,7 @@ fn imported(import: &ImportOrigin) -> String {
     format!("{files} of {}{overhead}", text::join(formats, " and "))
 }
 
-/// As a shell would take it again.
+/// Quoted for a shell.
 fn command(arguments: &[String]) -> String {
     let quoted = arguments.iter().skip(1).map(|word| shlex::try_quote(word).unwrap_or_default());
     format!("collplan {}", text::join(quoted, " "))

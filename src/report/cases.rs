@@ -1,4 +1,4 @@
-//! A panel's cases as a table, with the columns that its kind of run calls for.
+//! A panel's cases as a table, with the columns that suit its kind of run.
 
 use super::panel::Panel;
 use super::table::{Table, cell};
@@ -6,7 +6,7 @@ use crate::analysis::CaseSummary;
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
 use crate::model::{Status, Submit};
 
-/// Two replicates that disagree give ends that are years apart, and say no more than that.
+/// With two replicates an interval can be wider than this factor, and its ends then mean nothing.
 const WIDEST_INTERVAL: f64 = 1000.0;
 
 /// How many columns there is room for.
@@ -70,7 +70,7 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
         (BUS, true),
     ];
     let columns = wanted.into_iter().filter(|&(_, wanted)| wanted).flat_map(|(columns, _)| columns);
-    let all_is_well = !any(&|case| case.figures.status != Status::Ok || !case.figures.verified);
+    let is_all_ok = !any(&|case| case.figures.status != Status::Ok || !case.figures.verified);
 
     let mut cases = Vec::from_iter(panel.cases());
     if compares && panel.has_curves() {
@@ -78,7 +78,7 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
     }
     let rows = cases.into_iter().map(|(label, case)| {
         let figures = columns.clone().map(|(_, write)| write(case));
-        let status = if all_is_well { String::new() } else { status(case, planned) };
+        let status = if is_all_ok { String::new() } else { status(case, planned) };
         Vec::from_iter([label.to_owned()].into_iter().chain(figures).chain([status]))
     });
     let figures = columns.clone().map(|&(heading, _)| heading);
@@ -103,7 +103,7 @@ pub fn interval(CaseSummary { figures, .. }: &CaseSummary) -> String {
     })
 }
 
-/// All the layers of a projection, once.
+/// The time of one pass through all layers of a projection.
 pub fn whole_stack(case: &CaseSummary) -> String {
     time(case.figures.median_us.zip(case.key.layers).map(|(us, layers)| us * f64::from(layers)))
 }

@@ -6,14 +6,14 @@ use super::naming;
 use super::table::{Table, cell};
 use super::view::View;
 use crate::analysis::CaseSummary;
-use crate::analysis::best::Stretch;
+use crate::analysis::best::BestRange;
 use crate::analysis::gains::{self, Gain};
 use crate::model::text;
 use crate::model::units::factor;
 use crate::store::Manifest;
 
-/// In a sweep, more that make no difference share a line.
-const MOST_UNTOLD_APART: usize = 2;
+/// If more variants than this show no significant difference, they share one line.
+const MOST_EQUAL_LISTED: usize = 2;
 
 #[derive(Serialize)]
 pub struct Answer {
@@ -25,23 +25,23 @@ pub struct Answer {
 pub fn answers(view: &View) -> Vec<Answer> {
     let gains = gains::all(view.cases, view.measured(), view.run.manifest.baselines());
     let mut answers = Vec::new();
-    for rivals in gains.chunk_by(|a, b| a.baseline == b.baseline) {
-        let (mut told, mut untold): (Vec<_>, Vec<_>) =
-            rivals.iter().partition(|gain| gain.beyond_noise != Some([0, 0]));
-        if untold.len() <= MOST_UNTOLD_APART {
-            told.append(&mut untold);
+    for group in gains.chunk_by(|a, b| a.baseline == b.baseline) {
+        let (mut listed, mut equal): (Vec<_>, Vec<_>) =
+            group.iter().partition(|gain| gain.significant != Some([0, 0]));
+        if equal.len() <= MOST_EQUAL_LISTED {
+            listed.append(&mut equal);
         }
         answers.extend(
-            told.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }),
+            listed.iter().map(|gain| Answer { claim: claim(gain), grounds: grounds(gain, view) }),
         );
-        if let [most, .., least] = untold[..] {
+        if let [most, .., least] = equal[..] {
             let [least, most] = [least, most].map(|gain| factor(gain.mean_speedup));
-            let other = if told.is_empty() { "" } else { " other" };
+            let other = if listed.is_empty() { "" } else { " other" };
             answers.push(Answer {
                 claim: format!(
-                    "{}{other} variants cannot be told from {}",
-                    untold.len(),
-                    rivals[0].baseline
+                    "{}{other} variants do not differ significantly from {}",
+                    equal.len(),
+                    group[0].baseline
                 ),
                 grounds: format!("Their mean speedups are from {least} to {most}."),
             });
@@ -50,13 +50,13 @@ pub fn answers(view: &View) -> Vec<Answer> {
     answers
 }
 
-fn claim(Gain { contender, baseline, beyond_noise, cases, .. }: &Gain) -> String {
-    let reach = |count: usize| if 2 * count < cases.len() { " in some cases" } else { "" };
-    match beyond_noise {
+fn claim(Gain { contender, baseline, significant, cases, .. }: &Gain) -> String {
+    let extent = |count: usize| if 2 * count < cases.len() { " in some cases" } else { "" };
+    match significant {
         None => format!("{contender} against {baseline}"),
-        Some([0, 0]) => format!("{contender} cannot be told from {baseline}"),
-        Some([count, 0]) => format!("{contender} is faster than {baseline}{}", reach(*count)),
-        Some([0, count]) => format!("{contender} is slower than {baseline}{}", reach(*count)),
+        Some([0, 0]) => format!("{contender} does not differ significantly from {baseline}"),
+        Some([count, 0]) => format!("{contender} is faster than {baseline}{}", extent(*count)),
+        Some([0, count]) => format!("{contender} is slower than {baseline}{}", extent(*count)),
         Some(_) => {
             format!("{contender} is faster than {baseline} in some cases and slower in others")
         }
@@ -71,16 +71,18 @@ fn grounds(gain: &Gain, view: &View) -> String {
     };
     let mean = factor(gain.mean_speedup);
     let speedup = match gain.cases[..] {
-        [least, .., most] => format!("Mean speedup {mean}, from {} to {}.", end(least), end(most)),
+        [least, .., most] => {
+            format!("Geometric mean speedup {mean}, from {} to {}.", end(least), end(most))
+        }
         _ => format!("Speedup {mean}."),
     };
     let cases = text::count(gain.cases.len(), "case");
-    let noise = match gain.beyond_noise {
-        None => "One replicate cannot tell that from noise.".into(),
-        Some([0, 0]) => "No difference is beyond the noise.".into(),
-        Some([count, 0] | [0, count]) => format!("Beyond the noise in {count} of {cases}."),
+    let noise = match gain.significant {
+        None => "One replicate is too few to test that.".into(),
+        Some([0, 0]) => "No difference is significant.".into(),
+        Some([count, 0] | [0, count]) => format!("Significant in {count} of {cases}."),
         Some([faster, slower]) => {
-            format!("Of {cases}, {faster} are faster and {slower} slower beyond the noise.")
+            format!("Of {cases}, {faster} are significantly faster and {slower} slower.")
         }
     };
     let is_verified = gain.cases.iter().all(|case| case.figures.verified);
@@ -88,9 +90,9 @@ fn grounds(gain: &Gain, view: &View) -> String {
 }
 
 /// The fastest variant in each range of sizes.
-pub fn best(stretches: &[Stretch], view: &View) -> Table {
-    let varying = naming::varying(stretches.iter().map(|stretch| &stretch.key));
-    let rows = stretches.iter().map(|Stretch { key, figures }| {
+pub fn best(ranges: &[BestRange], view: &View) -> Table {
+    let varying = naming::varying(ranges.iter().map(|range| &range.key));
+    let rows = ranges.iter().map(|BestRange { key, figures }| {
         let winner = match &figures.winner {
             Some(winner) => winner.clone(),
             None if figures.contenders.contains(' ') => {

@@ -14,7 +14,7 @@ use crate::store::files;
 const FOLDER: &str = "plots";
 const LONGEST_NAME: usize = 60;
 
-/// More would make a page too heavy to open, and nobody looks at them all.
+/// More would make the page slow to open.
 const MOST_PLOTS: usize = 24;
 
 pub struct Document {
@@ -53,7 +53,7 @@ impl Document {
         Plots { shown: shown.collect(), left_out: subjects.len().saturating_sub(MOST_PLOTS) }
     }
 
-    /// Writes the built-in template of this name, and all that follows from it.
+    /// Renders the built-in template of this name, and writes the Markdown, the page and the plots.
     pub fn publish(&self, directory: &Path, title: &str, context: &impl Serialize) -> Result<()> {
         let markdown = template::render(&format!("{}.md", self.stem), context)?;
         self.write(directory, &markdown, &self.html(title, &markdown)?)

@@ -1,6 +1,7 @@
 //! What is derived from a run: its summary tables, its plots and its report.
 
 mod about;
+mod answers;
 pub mod cases;
 mod comparison;
 mod context;

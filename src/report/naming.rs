@@ -1,4 +1,4 @@
-//! Names cases by what sets them apart, so that what they share is said once.
+//! Names cases by the columns in which they differ, so that the others are stated only once.
 
 use crate::model::{CaseKey, Column, text, units};
 
@@ -27,7 +27,7 @@ impl Naming<'_> {
     /// The key's values in these columns: "8 ranks, tier 1".
     pub fn label(self, key: &CaseKey, columns: &[Column]) -> String {
         let cells = key.cells();
-        // Beside another op, "out of place" would be said of nearly everything.
+        // Where the ops differ, "out of place" would be in nearly every label.
         let is_implied = |column: &Column| {
             column.name() == "in_place" && !key.in_place && columns.contains(&Column::OP)
         };
@@ -50,7 +50,7 @@ impl Naming<'_> {
         label
     }
 
-    /// The key's values in all other columns, less those that go without saying.
+    /// The key's values in all other columns, except those that have their default.
     pub fn rest(self, key: &CaseKey, columns: &[Column]) -> String {
         let cells = key.cells();
         let is_default = |column: &Column| {

@@ -5,14 +5,14 @@ use super::document::{Document, Plots};
 use super::pictures;
 use super::plot::{self, Cell, MOST_MEMBERS};
 use super::table::{Table, cell};
-use crate::analysis::node_ranking::{GroupStanding, NodeRanking, NodeRow};
+use crate::analysis::node_ranking::{GroupScore, NodeRanking, NodeRow};
 use crate::model::units::percent_change;
 use crate::model::{Member, text};
 use crate::store::Manifest;
 
 const MOST_SUSPECTS_NAMED: usize = 5;
 
-/// `None` where no two groups could be compared, and so nobody is cleared.
+/// `None` where no two groups could be compared, because then no node is known to be healthy.
 pub fn answer(fleet: &NodeRanking) -> Option<Answer> {
     let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect));
     let all = text::count(fleet.nodes.len(), noun(fleet.nodes.first()?));
@@ -51,13 +51,13 @@ pub fn table(fleet: &NodeRanking) -> Table {
     )
 }
 
-/// The pairs that no suspect explains, the worst first. One of them may be a bad link.
-fn other_pairs(fleet: &NodeRanking) -> Vec<&GroupStanding> {
+/// The pairs without a suspect, the worst first. One of them may be a bad link.
+fn other_pairs(fleet: &NodeRanking) -> Vec<&GroupScore> {
     let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect).flat_map(member));
     let mut pairs = Vec::from_iter(fleet.groups.iter().filter(|group| {
         group.members.len() == 2 && !group.members.iter().any(|it| suspects.contains(it))
     }));
-    let slowness = |group: &GroupStanding| group.vs_fleet_percent.unwrap_or(f64::INFINITY);
+    let slowness = |group: &GroupScore| group.vs_fleet_percent.unwrap_or(f64::INFINITY);
     pairs.sort_by(|a, b| slowness(b).total_cmp(&slowness(a)));
     pairs
 }
@@ -74,7 +74,7 @@ pub fn heat_map(fleet: &NodeRanking, manifest: &Manifest, document: &mut Documen
     shown.truncate(MOST_MEMBERS);
     shown.sort_by_key(|&(member, _)| member);
     let place = |member| shown.iter().position(|&(own, _)| own == member);
-    let pair = |group: &GroupStanding| {
+    let pair = |group: &GroupScore| {
         let [a, b] = group.members[..] else { return None };
         let pair = [place(a)?, place(b)?];
         let hover = plot::hover([

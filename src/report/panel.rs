@@ -9,8 +9,8 @@ use crate::model::{CaseKey, Column};
 
 const MOST_BARS: usize = 32;
 
-/// What the lines of a plot may differ in, the likeliest question first.
-const CONTRASTS: [&[&str]; 10] = [
+/// The columns in which the lines of one plot may differ, in order of preference.
+const LINE_COLUMNS: [&[&str]; 10] = [
     &["variant"],
     &["formulation"],
     &["buffers"],
@@ -26,7 +26,7 @@ const CONTRASTS: [&[&str]; 10] = [
 pub struct Panel<'a> {
     /// What its series share.
     pub title: String,
-    /// Each series with what sets it apart. A lone series has no label.
+    /// Each series with a label of what differs. A lone series has no label.
     pub series: Vec<(String, &'a Series<'a>)>,
 }
 
@@ -34,15 +34,15 @@ impl<'a> Panel<'a> {
     pub fn all(all: &[&'a Series<'a>], baselines: Baselines, naming: Naming) -> Vec<Self> {
         let (lone, curves): (Vec<&Series>, Vec<_>) =
             all.iter().partition(|one| one.cases.len() == 1);
-        // Each bar stands under that of its baseline.
-        let rivals = grouped(&lone, |series| {
+        // Each bar is drawn below that of its baseline.
+        let by_baseline = grouped(&lone, |series| {
             let key = &series.cases[0].key;
             baselines.baseline(key).unwrap_or_else(|| key.cells())
         });
-        let lone = rivals.concat();
+        let lone = by_baseline.concat();
         let by_op = grouped(&lone, |series| (series.key.op, series.key.bench_mode));
         let bars = if lone.len() <= MOST_BARS { vec![lone] } else { by_op };
-        let lines = contrasted(&curves, baselines.column());
+        let lines = line_groups(&curves, baselines.column());
         let groups = lines.iter().map(|group| (group, MOST_LINES));
         let groups = groups.chain(bars.iter().map(|group| (group, MOST_BARS)));
         let panels = groups.flat_map(|(group, most)| {
@@ -82,17 +82,17 @@ impl<'a> Panel<'a> {
     }
 }
 
-/// Groups by the first contrast that brings any two series together, `speedup`'s before all others.
-fn contrasted<'a>(all: &[&'a Series<'a>], speedup_over: Column) -> Vec<Vec<&'a Series<'a>>> {
-    let by = |contrast: &[&str]| {
+/// Groups by the first of [`LINE_COLUMNS`] that joins any two series. `speedup_over` is tried first.
+fn line_groups<'a>(all: &[&'a Series<'a>], speedup_over: Column) -> Vec<Vec<&'a Series<'a>>> {
+    let by = |columns: &[&str]| {
         grouped(all, |series| {
             let cells = Column::all().zip(series.key.cells());
-            Vec::from_iter(cells.filter(|(column, _)| !contrast.contains(&column.name())))
+            Vec::from_iter(cells.filter(|(column, _)| !columns.contains(&column.name())))
         })
     };
-    let mut contrasts = CONTRASTS;
-    contrasts.sort_by_key(|contrast| contrast[0] != speedup_over.name());
-    let found = contrasts.into_iter().map(by).find(|groups| groups.len() < all.len());
+    let mut choices = LINE_COLUMNS;
+    choices.sort_by_key(|columns| columns[0] != speedup_over.name());
+    let found = choices.into_iter().map(by).find(|groups| groups.len() < all.len());
     found.unwrap_or_else(|| by(&[]))
 }
 

@@ -50,13 +50,13 @@ fn curves(panel: &Panel, caption: &Caption) -> String {
             Line { label: index, points: points.collect() }
         };
         let lines: Vec<_> = panel.series.iter().enumerate().map(line).collect();
-        // One rank has no bus.
+        // With one rank the bus bandwidth is zero, and gets no chart.
         plot::values(&lines).find(|value| value.value > 0.0)?;
         let mut marks = Vec::from_iter(marks.clone());
         let y = match unit {
             Unit::Factor => {
                 marks.push(Mark::Level(1.0));
-                Axis::linear(plot::values(&lines), [0.8, 1.2], unit)
+                Axis::ratios(plot::values(&lines), 1.05)
             }
             _ => Axis::logarithmic(plot::values(&lines), unit),
         };
@@ -72,7 +72,7 @@ fn curves(panel: &Panel, caption: &Caption) -> String {
     plot::lines(caption, &labels, &Vec::from_iter(charts.into_iter().flatten()))
 }
 
-/// A bar's colour tells its value in the column that is `compared`.
+/// A bar's colour shows its value in the column that is `compared`.
 fn bars(panel: &Panel, caption: &Caption, compared: Column) -> String {
     let mut kinds = Vec::new();
     let bars = panel.cases().map(|(label, case)| {

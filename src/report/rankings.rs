@@ -2,7 +2,7 @@
 
 use super::view::View;
 use super::without;
-use crate::analysis::best::{self, Stretch, StretchFigures};
+use crate::analysis::best::{self, BestFigures, BestRange};
 use crate::analysis::node_ranking::{NodeRanking, NodeRow};
 use crate::error::Result;
 use crate::model::CaseKey;
@@ -14,7 +14,7 @@ const NODES: &str = "nodes.csv";
 
 pub struct Rankings {
     /// `None` without variants.
-    pub best: Option<Vec<Stretch>>,
+    pub best: Option<Vec<BestRange>>,
     /// `None` without `pairs` or `each_node`.
     pub fleet: Option<NodeRanking>,
 }
@@ -22,12 +22,12 @@ pub struct Rankings {
 impl Rankings {
     pub fn new(view: &View) -> Self {
         let variants = &view.run.manifest.variants;
-        let best = (variants.len() > 1).then(|| best::stretches(view.measured(), variants));
+        let best = (variants.len() > 1).then(|| best::ranges(view.measured(), variants));
         Self { best, fleet: Self::fleet(view) }
     }
 
     pub fn fleet(view: &View) -> Option<NodeRanking> {
-        // Each variant lists the nodes that it ran on, and an outside command only the first.
+        // Each variant lists the nodes that it ran on, and an external command lists only the first.
         let lists = view.run.manifest.nodes.chunk_by(|a, b| a.variant == b.variant);
         let nodes = lists.max_by_key(|list| list.len()).unwrap_or_default();
         let hosts: Vec<_> = nodes.iter().map(|node| node.host.as_str()).collect();
@@ -39,7 +39,7 @@ impl Rankings {
         const LEFT_OUT: &[&str] = &["variant", "message_bytes"];
         if let Some(best) = &self.best {
             let rows = best.iter().map(|row| (without(LEFT_OUT, row.key.cells()), &row.figures));
-            let header = [&without(LEFT_OUT, CaseKey::COLUMNS), columns::<StretchFigures>()];
+            let header = [&without(LEFT_OUT, CaseKey::COLUMNS), columns::<BestFigures>()];
             tables::write(&run.directory.join(BEST), &header, rows)?;
         }
         if let Some(fleet) = &self.fleet {

@@ -10,30 +10,31 @@ use crate::model::{DeviceInfo, Stack, TimingMethod, text};
 const MOST_NAMED: usize = 4;
 const MOST_NAMED_IN_A_LINE: usize = 1;
 
-/// A value, and who has it.
-type Held = (String, Option<String>);
+/// A value, and the nodes or variants that have it unless all do.
+type FactValue = (String, Option<String>);
 
-/// The hashed facts and what the library chose: what a vendor asks for first.
+/// The hashed facts and what the library chose, which a vendor asks for first.
 pub fn line(stacks: &[Stack]) -> String {
     let hashed = |stack: &Stack| {
-        let told = stack.identity().filter(|(_, value)| !value.is_empty());
+        let known = stack.identity().filter(|(_, value)| !value.is_empty());
         let used = stack.used_facts().filter(|(_, value)| value != "none");
-        told.map(|(key, value)| (key.into(), value.into())).chain(used).collect()
+        known.map(|(key, value)| (key.into(), value.into())).chain(used).collect()
     };
-    let facts = tally(stacks, hashed, MOST_NAMED_IN_A_LINE).into_iter().map(|(key, values)| {
-        let values = values.into_iter().map(|(value, holders)| match holders {
-            Some(holders) => format!("{value} ({holders})"),
-            None => value,
+    let facts =
+        values_by_fact(stacks, hashed, MOST_NAMED_IN_A_LINE).into_iter().map(|(key, values)| {
+            let values = values.into_iter().map(|(value, owners)| match owners {
+                Some(owners) => format!("{value} ({owners})"),
+                None => value,
+            });
+            format!("{key} {}", text::join(values, " or "))
         });
-        format!("{key} {}", text::join(values, " or "))
-    });
     let hosts = hosts(stacks).len();
     let nodes = (hosts > 1).then(|| text::count(hosts, "node"));
     text::join(facts.chain(nodes), "; ")
 }
 
 pub fn table(stacks: &[Stack]) -> Table {
-    let rows = tally(stacks, facts, MOST_NAMED).into_iter().flat_map(|(key, values)| {
+    let rows = values_by_fact(stacks, facts, MOST_NAMED).into_iter().flat_map(|(key, values)| {
         values.into_iter().map(move |(value, only)| [key.clone(), value, only.unwrap_or_default()])
     });
     let hosts = hosts(stacks);
@@ -42,18 +43,18 @@ pub fn table(stacks: &[Stack]) -> Table {
     Table::new(["Stack", "Value", "Only in"], hosts.into_iter().chain(rows))
 }
 
-/// Each fact's values, and who has each, unless all do.
-fn tally(
+/// Each fact with its values.
+fn values_by_fact(
     stacks: &[Stack],
     facts: impl Fn(&Stack) -> Vec<(String, String)>,
     most_named: usize,
-) -> Vec<(String, Vec<Held>)> {
+) -> Vec<(String, Vec<FactValue>)> {
     let all = stacks.iter().flat_map(|stack| facts(stack).into_iter().map(move |it| (it, stack)));
     let all = Vec::from_iter(all);
     let by_key = grouped(&Vec::from_iter(&all), |((key, _), _)| key).into_iter().map(|alike| {
         let values = grouped(&alike, |((_, value), _)| value).into_iter().map(|alike| {
-            let holders = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
-            let only = (holders.len() < stacks.len()).then(|| named(&holders, stacks, most_named));
+            let owners = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
+            let only = (owners.len() < stacks.len()).then(|| named(&owners, stacks, most_named));
             (alike[0].0.1.clone(), only)
         });
         (name(&alike[0].0.0), values.collect())

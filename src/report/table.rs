@@ -1,4 +1,4 @@
-//! A table of words, for Markdown and the terminal alike.
+//! A table of text, for both Markdown and the terminal.
 
 use serde::Serialize;
 
@@ -39,7 +39,7 @@ impl Table {
         table
     }
 
-    /// A heading that starts with `>` is over numbers.
+    /// A heading that starts with `>` is that of a column of numbers.
     pub fn whole<'a>(
         headings: impl IntoIterator<Item = &'a str>,
         rows: impl IntoIterator<Item = impl Into<Vec<String>>>,

@@ -35,7 +35,7 @@ pub struct Template {
 }
 
 pub fn render(name: &str, context: &impl Serialize) -> Result<String> {
-    engine(name).render(name, &values(context)?).map_err(|error| diagnostic(name, error))
+    engine(name).render(name, &values(context)?).map_err(|error| render_error(name, error))
 }
 
 impl Template {
@@ -44,11 +44,13 @@ impl Template {
     }
 
     pub fn render(&self, context: &impl Serialize) -> Result<String> {
-        // Under its bare name a `report.md` would replace the one that it includes.
+        // Without a folder in its name, a `report.md` would replace the one that it includes.
         let name = if self.name.contains('/') { &self.name } else { &format!("./{}", self.name) };
         let (mut tera, values) = (engine(name), values(context)?);
         let rendered = tera.add_raw_template(name, &self.text);
-        rendered.and_then(|()| tera.render(name, &values)).map_err(|error| diagnostic(name, error))
+        rendered
+            .and_then(|()| tera.render(name, &values))
+            .map_err(|error| render_error(name, error))
     }
 }
 
@@ -66,15 +68,15 @@ fn engine(name: &str) -> Tera {
     tera.register_filter("time", |us: f64, _: Kwargs, _: &State| units::rough_time(us));
     tera.register_filter("digits", |value: f64, _: Kwargs, _: &State| units::three_digits(value));
     tera.register_filter("in_html", |text: &str, _: Kwargs, _: &State| in_html(text));
-    tera.add_raw_templates(BUILT_IN.iter().copied()).expect("the built-in templates are sound");
+    tera.add_raw_templates(BUILT_IN.iter().copied()).expect("the built-in templates are valid");
     tera
 }
 
 fn values(context: &impl Serialize) -> Result<Context> {
-    Context::from_serialize(context).map_err(|error| diagnostic("a template", error))
+    Context::from_serialize(context).map_err(|error| render_error("a template", error))
 }
 
-fn diagnostic(name: &str, error: tera::Error) -> Error {
+fn render_error(name: &str, error: tera::Error) -> Error {
     let error = error.to_string();
     Error::Input(format!("cannot render {name}: {}", error.trim_start_matches("error: ")))
 }

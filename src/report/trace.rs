@@ -5,7 +5,7 @@ use super::view::View;
 use crate::model::units::exact_size;
 use crate::model::{KernelRow, pattern, text};
 
-/// A matrix product's name runs to hundreds of characters, and `kernels.csv` has them all.
+/// A matrix product's name has hundreds of characters, and `kernels.csv` has them all.
 const NAME_LENGTH: usize = 60;
 
 /// A trace that cannot be read is among the view's cautions.

@@ -1,12 +1,11 @@
-//! How a run went, in words and human units, for the report and the terminal alike.
+//! How a run went, in words and human units, for both the report and the terminal.
 
 use std::cell::OnceCell;
 
+use super::cases;
 use super::naming::{self, Naming};
 use super::panel::{Panel, grouped};
-use super::rankings::Rankings;
 use super::table::{Table, cell};
-use super::{cases, comparison, nodes};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
@@ -21,13 +20,13 @@ pub struct View<'a> {
     pub expectations: Vec<Checked>,
     /// Why the expectations could not be read.
     unchecked: Option<String>,
-    /// The columns that tell the series apart.
+    /// The columns in which the series differ.
     varying: Vec<Column>,
     measured: OnceCell<Vec<Measured>>,
 }
 
-/// Sizes of one series that ended alike.
-pub struct Finding {
+/// Sizes of one series with the same status and reason.
+pub struct StatusGroup {
     pub series: String,
     pub sizes: String,
     pub status: Status,
@@ -78,19 +77,12 @@ impl<'a> View<'a> {
         leading.chain(note).chain(unfinished).chain(run.damage()).chain(warnings).collect()
     }
 
-    /// What the run's comparisons found, and which nodes are suspect, a line each.
-    pub fn answers(&self) -> Vec<String> {
-        let suspects = Rankings::fleet(self).as_ref().and_then(nodes::answer);
-        let answers = comparison::answers(self).into_iter().chain(suspects);
-        answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds)).collect()
-    }
-
     /// The cases with their replicates' times.
     pub(super) fn measured(&self) -> &[Measured] {
         self.measured.get_or_init(|| Measured::all(self.cases.into(), &self.run.replicates))
     }
 
-    /// The series that were not skipped whole, with the variants in the plan's order.
+    /// The series in which not every case was skipped, with the variants in the plan's order.
     pub(super) fn measured_series(&self) -> Vec<&Series<'a>> {
         let tried = |series: &&Series| {
             series.cases.iter().any(|case| case.figures.status != Status::Skipped)
@@ -126,7 +118,7 @@ impl<'a> View<'a> {
     pub fn overview(&self) -> Table {
         let all = self.measured_series();
         let has_curves = all.iter().any(|series| series.cases.len() > 1);
-        let has_gaps = all.iter().any(|series| series.figures.ok_cases < series.figures.cases);
+        let is_incomplete = all.iter().any(|series| series.figures.ok_cases < series.figures.cases);
         let rows = all.iter().map(|Series { key, figures, cases }| {
             let size = |bytes: Option<u64>| cell(bytes.filter(|_| has_curves), exact_size);
             [
@@ -137,7 +129,7 @@ impl<'a> View<'a> {
                 size(figures.peak_bytes),
                 size(figures.half_peak_bytes),
                 cell(figures.mean_speedup, factor),
-                cell(has_gaps.then_some(figures.ok_cases), |ok| {
+                cell(is_incomplete.then_some(figures.ok_cases), |ok| {
                     format!("{ok} of {}", figures.cases)
                 }),
             ]
@@ -152,27 +144,27 @@ impl<'a> View<'a> {
             ">Whole stack",
             bus,
             ">Peak at",
-            ">Half of it from",
+            ">Half of peak at",
             speedup,
             ">Cases ok",
         ];
         Table::new(headings, rows)
     }
 
-    pub fn failures(&self) -> Vec<Finding> {
-        self.findings(Status::is_failure)
+    pub fn failures(&self) -> Vec<StatusGroup> {
+        self.with_status(Status::is_failure)
     }
 
-    pub fn skips(&self) -> Vec<Finding> {
-        self.findings(|status| status == Status::Skipped)
+    pub fn skips(&self) -> Vec<StatusGroup> {
+        self.with_status(|status| status == Status::Skipped)
     }
 
-    fn findings(&self, wanted: fn(Status) -> bool) -> Vec<Finding> {
+    fn with_status(&self, wanted: fn(Status) -> bool) -> Vec<StatusGroup> {
         let alike = self.series.iter().flat_map(|series| {
             let cases = series.cases.iter().filter(|case| wanted(case.figures.status));
             grouped(&Vec::from_iter(cases), |case| (case.figures.status, &case.figures.reason))
         });
-        let findings = alike.map(|cases| Finding {
+        let groups = alike.map(|cases| StatusGroup {
             series: self.naming().series(&cases[0].key),
             sizes: naming::sizes(&Vec::from_iter(
                 cases.iter().filter_map(|case| case.key.if_collective(case.key.message_bytes)),
@@ -180,6 +172,6 @@ impl<'a> View<'a> {
             status: cases[0].figures.status,
             reason: cases[0].figures.reason.clone(),
         });
-        findings.collect()
+        groups.collect()
     }
 }

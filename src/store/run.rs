@@ -64,7 +64,7 @@ impl Run {
         manifest.failures.clear();
         for case in &self.cases {
             let rows = by_case.get(&case.id).map_or(&[][..], Vec::as_slice);
-            let (status, reason) = analysis::standing(case, rows, manifest.replicates_due());
+            let (status, reason) = analysis::case_status(case, rows, manifest.replicates_due());
             manifest.counts.add(status);
             if status.is_failure() && manifest.failures.len() < MOST_FAILURES_LISTED {
                 manifest.failures.push(Failure {

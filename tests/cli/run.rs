@@ -86,7 +86,7 @@ fn the_summary_follows_from_the_raw_measurements() {
         };
         let logs: Vec<_> = values.iter().map(|value| value.ln()).collect();
         let (us, factor) =
-            (median(values.clone()), (4.30265273 * spread(&logs) / 3f64.sqrt()).exp());
+            (median(values.clone()), (4.30265273 * spread(&logs) * 0.449f64.sqrt()).exp());
         let (copies, bus) = if row["op"] == "all_gather" { (2.0, 0.5) } else { (1.0, 1.0) };
         let algbw = copies * number(row, "message_bytes") / us / 1e3;
         for (column, expected) in [

@@ -21,7 +21,9 @@ fn a_run_of_format_1_opens_whole_reports_and_diffs() {
         let (then, now) = (stored.rows(table), run.rows(table));
         assert_eq!(then.len(), now.len());
         for (then, now) in then.iter().zip(&now) {
-            then.iter().for_each(|(column, cell)| assert_eq!(&now[column], cell, "{column}"));
+            // That mean was arithmetic, and is now geometric.
+            let kept = then.iter().filter(|(column, _)| *column != "mean_speedup");
+            kept.for_each(|(column, cell)| assert_eq!(&now[column], cell, "{column}"));
         }
     }
     assert_has(&run.text("report.md"), &["all_reduce", "exited with code 7"]);
@@ -29,8 +31,9 @@ fn a_run_of_format_1_opens_whole_reports_and_diffs() {
     // Its plan still means the same, so a new run of it matches case for case.
     let again = sandbox.collplan(&["run", &format!("{name}/resolved.toml")]).exits(3).run_dir();
     assert_eq!(again.manifest()["plan_hash"], stored.manifest()["plan_hash"]);
-    let diff = sandbox.collplan(&["diff", name, again.name(), "--fail-on=added,removed", "--json"]);
+    let diff = sandbox.collplan(&["diff", name, again.name(), "--fail-on=none", "--json"]);
     let compared = diff.exits(0).json()["cases"].as_array().unwrap().clone();
+    assert!(compared.iter().all(|case| case["verdict"] != "added" && case["verdict"] != "removed"));
     assert_eq!(compared.iter().filter(|case| case["change_percent"].is_number()).count(), 16);
 }
 

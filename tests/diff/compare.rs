@@ -14,7 +14,11 @@ fn before_and_after() -> Sandbox {
 fn a_slowdown_is_found_at_its_sizes_in_every_rendering() {
     let sandbox = before_and_after();
     let text = sandbox.collplan(&["diff", "before", "after", "--out", "a/b"]).exits(1).stdout;
-    assert!(text.starts_with("regression: 4 cases got slower\n12 cases: 4 regressed, 8 unchanged"));
+    assert!(
+        text.starts_with(
+            "NO GO  regression: 4 cases got slower\n12 cases: 4 regressed, 8 unchanged"
+        )
+    );
     assert_has(&text, &["16 KiB to 128 KiB", "With 5 and 5 replicates", "(before)", "(after)"]);
     assert!(text.lines().count() <= 24, "{text}");
 
@@ -32,9 +36,10 @@ fn a_slowdown_is_found_at_its_sizes_in_every_rendering() {
 
     let out = RunDir(sandbox.path("a/b"));
     let markdown = sandbox.collplan(&["diff", "before", "after", "--format", "markdown"]).exits(1);
-    let (words, _) = markdown.stdout.split_once("## Cases").unwrap();
-    assert!(out.text("diff.md").starts_with(&format!("{words}## Plots")));
-    assert_has(&markdown.stdout, &["# Diff: regression\n", "| 16 KiB to 128 KiB |", "| 2 MiB |"]);
+    let (words, _) = markdown.stdout.split_once("## Stack changes").unwrap();
+    assert!(words.starts_with("# No go: 4 cases got slower\n"), "{words}");
+    assert!(out.text("diff.md").starts_with(&format!("{words}![all_reduce")));
+    assert_has(&markdown.stdout, &["| 16 KiB to 128 KiB |", "| 2 MiB |"]);
     let rows = out.rows("diff.csv");
     assert_eq!(column(&rows[3..6], "verdict"), ["unchanged", "regression", "regression"]);
     assert_eq!([number(&rows[4], "old_us"), number(&rows[4], "new_us")], [old, new]);
@@ -44,9 +49,9 @@ fn a_slowdown_is_found_at_its_sizes_in_every_rendering() {
 fn flags_choose_the_cases_the_threshold_and_what_fails() {
     let sandbox = before_and_after();
     for (arguments, code, words) in [
-        ("after before", 0, "improvement: 4 cases got faster"),
+        ("after before", 0, "GO  improvement: 4 cases got faster"),
         ("after before --fail-on regression,improvement", 1, "improvement"),
-        ("before after --fail-on none", 0, "regression"),
+        ("before after --fail-on none", 0, "NO GO  regression"),
         ("before after --threshold 60%", 0, "unchanged: no case moved by more than 60%"),
         ("before after --where from_bytes=256K", 0, "4 cases: 4 unchanged"),
         ("before after --where message_bytes=16K", 1, "1 case: 1 regressed"),
@@ -85,22 +90,30 @@ fn it_says_when_the_replicates_are_too_few() {
     imported(&sandbox, "two more", 2, steady);
     sandbox.collplan(&["diff", "one", "other"]).exits(1).says(&["only a screening"]);
     let fine = sandbox.collplan(&["diff", "two", "two more", "--threshold", "0.5"]);
-    fine.exits(0).says(&["inconclusive: no regression", "To show 1%, run about"]);
+    fine.exits(0).says(&[
+        "inconclusive: no regression",
+        "Ruled out: four adjacent sizes",
+        "More replicates may not show 1%",
+    ]);
 }
 
 #[test]
-fn an_unfinished_run_is_compared_without_its_samples_and_said_to_be_one() {
+fn an_unfinished_run_is_compared_without_its_samples_and_fails() {
     let sandbox = before_and_after();
     let [whole, cut] = [(); 2].map(|()| sandbox.run(SMALL, &[]).exits(0).run_dir());
     interrupt(&cut, is_first_replicate);
     for file in ["raw_measurements.csv", "ranks.csv", "summary.csv", "resolved.toml"] {
         std::fs::remove_file(cut.0.join(file)).unwrap();
     }
-    let said = ["The new run is unfinished (interrupted)", "4 cases: 4 inconclusive"];
+    let said = [
+        "The new run is unfinished (interrupted)",
+        "4 cases: 4 inconclusive",
+        "4 cases of the new run did not get all replicates",
+    ];
     for format in ["text", "markdown"] {
         sandbox
             .collplan(&["diff", whole.name(), "latest", "--format", format])
-            .exits(0)
+            .exits(1)
             .says(&said);
     }
 }

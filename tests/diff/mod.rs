@@ -2,6 +2,7 @@
 
 mod baseline;
 mod compare;
+mod decision;
 mod expect;
 mod history;
 mod naming;

@@ -8,7 +8,7 @@ fn headings(report: &str) -> Vec<&str> {
 }
 
 /// Two outside commands that print 1% more each time, so their times are known.
-fn contest(fast_us: u32) -> String {
+fn two_variants(fast_us: u32) -> String {
     let variant = |name: &str, us: u32| {
         format!(
             "[[variant]]\nname = '{name}'\nresult = {{ regex = '([0-9.]+)', unit = 'us' }}\n\
@@ -23,13 +23,13 @@ fn contest(fast_us: u32) -> String {
 #[test]
 fn a_report_opens_with_the_answer_and_sets_variants_side_by_side() {
     let sandbox = Sandbox::new();
-    let report = sandbox.run(&contest(100), &[]).exits(3).run_dir().text("report.md");
+    let report = sandbox.run(&two_variants(100), &[]).exits(3).run_dir().text("report.md");
     assert_has(
         report.split("\n## ").next().unwrap(),
         &[
             "# plan\n\nWhich wins?\n\n**Partial; 8 cases: 6 ok, 2 failed.** **1 of 1 expectation missed.**",
-            "**rival is faster than stock.** Mean speedup 2.00x",
-            "Beyond the noise in 3 of 3 cases. Its results are not verified.",
+            "**rival is faster than stock.** Geometric mean speedup 2.00x",
+            "Significant in 3 of 3 cases. Its results are not verified.",
             "Stack: ",
         ],
     );
@@ -51,7 +51,10 @@ fn equal_variants_get_no_winner_and_one_replicate_no_verdict() {
         let sandbox = Sandbox::new();
         sandbox.run(plan, flags).exits(3).run_dir().text("report.md")
     };
-    assert_has(&report(&contest(200), &[]), &["**rival cannot be told from stock.**"]);
+    assert_has(
+        &report(&two_variants(200), &[]),
+        &["**rival does not differ significantly from stock.**"],
+    );
     let alike = "backend = 'host'\nops = 'reduce'\nnum_devices = 2\nbytes_grid = '1K'\nreplicates = 2\n\
                  [env_sweep]\nA = [1, 2, 3]\n[[variant]]\nname = 'a'\ncommand = ['echo', '5']\n\
                  result = { regex = '(5)', unit = 'us' }";
@@ -59,10 +62,13 @@ fn equal_variants_get_no_winner_and_one_replicate_no_verdict() {
     let swept = sandbox.run(alike, &[]).exits(0).run_dir().text("report.md");
     assert_has(
         &swept,
-        &["ok.**\n\n- **3 variants cannot be told from a.**", "| undecided: A=1; A=2; A=3; a |"],
+        &[
+            "ok.**\n\n- **3 variants do not differ significantly from a.**",
+            "| undecided: A=1; A=2; A=3; a |",
+        ],
     );
-    let once = report(&contest(100), &["--set", "replicates=1"]);
-    assert_has(&once, &["**rival against stock.**", "One replicate cannot tell"]);
+    let once = report(&two_variants(100), &["--set", "replicates=1"]);
+    assert_has(&once, &["**rival against stock.**", "One replicate is too few"]);
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn both_axes_are_logarithmic_and_each_point_tells_its_figures() {
     let sandbox = Sandbox::new();
     let run = imported(&sandbox, "doubling", |n, replicate| f64::from((99 + replicate) << n));
     let [svg] = &plots(&run, "report.md")[..] else { panic!("one series makes one plot") };
-    assert_has(svg, &["1 KiB · 100 us (97.5 us to 103 us) · 0.0102 GB/s", "Bus bandwidth, GB/s"]);
+    assert_has(svg, &["1 KiB · 100 us (97.2 us to 103 us) · 0.0102 GB/s", "Bus bandwidth, GB/s"]);
     let points = spots(svg, "GB/s");
     let (times, bandwidths) = points.split_at(12);
     let step = |at: usize, axis: usize| times[at + 1][axis] - times[at][axis];

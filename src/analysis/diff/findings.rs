@@ -1,51 +1,77 @@
-//! Words the cases that changed together as findings.
+//! Describes the cases that changed together as findings.
+
+use std::ops::Range;
 
 use serde_json::{Map, Value};
 
-use super::method::{Direction, Move, Reach};
-use super::{CaseDiff, Finding, percent};
+use super::measured::PERCENTILES;
+use super::method::{Change, Kind, Reach, Threshold};
+use super::{CaseDiff, Finding, log_ratio, percent};
 use crate::model::{CaseKey, Column, Scope, Verdict, text};
 
-pub fn of_move(moved: &Move, cases: &[CaseDiff]) -> Finding {
-    let kind = match moved.direction {
-        Direction::Slower => Verdict::Regression,
-        Direction::Faster => Verdict::Improvement,
-    };
-    let scope = match moved.reach {
-        Reach::Sizes => Scope::Sizes,
-        Reach::Series => Scope::Series,
-        Reach::Run => Scope::Run,
-    };
-    let change = |index: usize| cases[index].figures.change().unwrap_or_default();
-    let mean =
-        moved.cases.iter().map(|&index| change(index)).sum::<f64>() / moved.cases.len() as f64;
-    let worst = moved.cases.iter().max_by(|&&a, &&b| change(a).abs().total_cmp(&change(b).abs()));
-    let finding = finding(kind, scope, &moved.cases, cases);
-    Finding {
-        change_percent: Some(percent(mean)),
-        worst: *worst.unwrap_or(&finding.worst),
-        ..finding
-    }
+/// A tail is tested relative to the median. This keeps the cases whose percentile itself moved
+/// that way by more than the threshold, with that change.
+pub fn of_tail(change: Change, tail: usize, cases: &[CaseDiff], threshold: Threshold) -> Change {
+    let moved = change.cases.iter().filter_map(|&(case, relative)| {
+        let own = log_ratio(cases[case].figures.tail_us(PERCENTILES[tail].percent))?;
+        (own * relative > 0.0 && !threshold.contains(own)).then_some((case, own))
+    });
+    Change { cases: moved.collect(), ..change }
 }
 
-/// One for each stretch of a series whose status changed alike. `series` indexes `cases`.
-pub fn of_statuses(series: &[usize], cases: &[CaseDiff]) -> Vec<Finding> {
+/// Gives the cases their verdicts. Each change comes with its place in [`PERCENTILES`], if it is
+/// one of a tail. A case that is in several goes to a slowdown first, and then to its median.
+pub fn of_changes(
+    mut changes: Vec<(Change, Option<usize>)>,
+    cases: &mut [CaseDiff],
+) -> Vec<Finding> {
+    changes.sort_by_key(|(change, tail)| (change.kind == Kind::Faster, *tail));
+    let each =
+        changes.into_iter().filter_map(|(Change { kind, reach, cases: mut moved }, tail)| {
+            moved.retain(|&(case, _)| !cases[case].verdict.is_change());
+            let &(worst, _) = moved.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+            let kind = match kind {
+                Kind::Slower => Verdict::Regression,
+                Kind::Suspect | Kind::SuspectMinority => Verdict::Suspect,
+                Kind::Faster => Verdict::Improvement,
+            };
+            let (scope, slow_launches) = match reach {
+                _ if tail.is_some() => (Scope::Tail, None),
+                Reach::Sizes => (Scope::Sizes, None),
+                Reach::Series => (Scope::Series, None),
+                Reach::Run => (Scope::Run, None),
+                Reach::Launches { slow } => (Scope::Launches, Some(slow)),
+            };
+            let (members, changes): (Vec<usize>, Vec<f64>) = moved.into_iter().unzip();
+            members.iter().for_each(|&case| cases[case].verdict = kind);
+            Some(Finding {
+                change_percent: crate::analysis::stats::mean(&changes).map(percent),
+                percentile: tail.map(|tail| PERCENTILES[tail].percent),
+                slow_launches,
+                worst,
+                ..finding(kind, scope, &members, cases)
+            })
+        });
+    each.collect()
+}
+
+/// One for each range of a series whose status changed alike. `series` indexes `cases`.
+pub fn of_statuses(series: Range<usize>, cases: &[CaseDiff]) -> Vec<Finding> {
     let state = |index: usize| {
         let CaseDiff { verdict, figures, .. } = &cases[index];
         (*verdict, figures.old_status, figures.new_status)
     };
-    let stretches = series.chunk_by(|&a, &b| state(a) == state(b));
-    (stretches.map(|stretch| (stretch, state(stretch[0]).0)))
+    let series = Vec::from_iter(series);
+    let ranges = series.chunk_by(|&a, &b| state(a) == state(b));
+    (ranges.map(|range| (range, state(range[0]).0)))
         .filter(|(_, verdict)| verdict.is_change())
-        .map(|(stretch, kind)| finding(kind, Scope::Status, stretch, cases))
+        .map(|(range, kind)| finding(kind, Scope::Status, range, cases))
         .collect()
 }
 
-/// Regressions first; among them what broke, then the whole run, then by size of change.
+/// Regressions, suspects, improvements. Within each, statuses first and then the largest change.
 pub fn sort(findings: &mut [Finding]) {
-    let rank = |finding: &Finding| {
-        (finding.kind, finding.scope != Scope::Status, finding.scope != Scope::Run)
-    };
+    let rank = |finding: &Finding| (finding.kind, finding.scope != Scope::Status);
     let size = |finding: &Finding| finding.change_percent.unwrap_or_default().abs();
     findings.sort_by(|a, b| rank(a).cmp(&rank(b)).then(size(b).total_cmp(&size(a))));
 }
@@ -67,6 +93,9 @@ fn finding(kind: Verdict, scope: Scope, members: &[usize], cases: &[CaseDiff]) -
         from_bytes: sizes().min().unwrap_or_default(),
         to_bytes: sizes().max().unwrap_or_default(),
         change_percent: None,
+        percentile: None,
+        slow_launches: None,
+        members: members.into(),
         worst: members[0],
         series_count: series.len(),
     }

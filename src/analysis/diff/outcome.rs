@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Sensitivity, log_ratio};
 use crate::analysis::stats;
 use crate::model::{CaseId, CaseKey, Scope, Status, Verdict};
 
@@ -11,13 +12,16 @@ use crate::model::{CaseId, CaseKey, Scope, Status, Verdict};
 pub struct Comparison {
     pub verdict: Verdict,
     pub threshold_percent: f64,
-    /// The worst first.
+    /// The worst first. No case is in two of them.
     pub findings: Vec<Finding>,
     pub cases: Vec<CaseDiff>,
     pub sensitivity: Sensitivity,
-    /// The cases of each series, which their keys do not tell once a column is ignored.
+    /// The cases of each series. Their keys do not show that if a column is ignored.
     #[serde(skip)]
     pub(super) spans: Vec<Range<usize>>,
+    /// For each case, whether it needs more replicates.
+    #[serde(skip)]
+    pub(super) undecided: Vec<bool>,
     #[serde(skip)]
     pub notes: Vec<String>,
 }
@@ -28,9 +32,17 @@ impl Comparison {
         self.spans.iter().map(|span| &self.cases[span.clone()])
     }
 
+    /// The series in which some sizes are suspect, or neither changed nor known to be within twice
+    /// the threshold.
+    pub fn undecided(&self) -> impl Iterator<Item = &[CaseDiff]> {
+        let open = self.spans.iter().filter(|&span| self.undecided[span.clone()].contains(&true));
+        open.map(|span| &self.cases[span.clone()])
+    }
+
     /// The geometric mean over the cases that have a time in both runs.
     pub fn mean_change_percent(&self) -> Option<f64> {
-        let changes = self.cases.iter().filter_map(|case| case.figures.change());
+        let changes = self.cases.iter().map(|case| [case.figures.old_us, case.figures.new_us]);
+        let changes = changes.filter_map(log_ratio);
         stats::mean(&Vec::from_iter(changes)).map(super::percent)
     }
 
@@ -42,7 +54,7 @@ impl Comparison {
 /// Cases that changed together.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
-    /// `Regression` or `Improvement`.
+    /// `Regression`, `Suspect` or `Improvement`.
     pub kind: Verdict,
     pub scope: Scope,
     pub case_ids: Vec<CaseId>,
@@ -55,7 +67,14 @@ pub struct Finding {
     pub to_bytes: u64,
     /// The geometric mean over its cases; `None` for a change of status.
     pub change_percent: Option<f64>,
-    /// The case that changed most, as an index into the comparison's cases.
+    /// With the scope `tail`: 95 or 99.
+    pub percentile: Option<u32>,
+    /// With the scope `launches`: how many of the new launches were slow. The change is theirs.
+    pub slow_launches: Option<usize>,
+    /// The places of its cases among the comparison's.
+    #[serde(skip)]
+    pub members: Vec<usize>,
+    /// The place of the case that changed most.
     #[serde(skip)]
     pub worst: usize,
     #[serde(skip)]
@@ -69,12 +88,12 @@ pub struct CaseDiff {
     #[serde(flatten)]
     pub key: CaseKey,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: CaseChange,
     pub verdict: Verdict,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Figures {
+pub struct CaseChange {
     pub old_status: Option<Status>,
     pub new_status: Option<Status>,
     pub old_replicates: usize,
@@ -87,24 +106,19 @@ pub struct Figures {
     pub ci_high_percent: Option<f64>,
     /// Why the case is not `ok` in the new run, or else in the old.
     pub reason: String,
+    /// The median of the replicates' percentiles, where they have samples enough.
+    pub old_p95_us: Option<f64>,
+    pub new_p95_us: Option<f64>,
+    pub old_p99_us: Option<f64>,
+    pub new_p99_us: Option<f64>,
 }
 
-/// How small a slowdown the runs would have shown, four times in five.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Sensitivity {
-    /// The replicates of a typical compared case.
-    pub old_replicates: usize,
-    pub new_replicates: usize,
-    /// Over four adjacent sizes of a typical series.
-    pub sizes_percent: Option<f64>,
-    pub run_percent: Option<f64>,
-    /// The replicates a side that would show twice the threshold, where these runs could not.
-    pub replicates_needed: Option<u32>,
-    /// The cases with one replicate on each side, which were only screened.
-    pub screened_cases: usize,
-}
-
-impl Sensitivity {
-    /// What `replicates_needed` is where no smaller count would do.
-    pub const MOST_REPLICATES: u32 = 1000;
+impl CaseChange {
+    /// The old and the new value of one of the percentiles that are compared.
+    pub fn tail_us(&self, percentile: u32) -> [Option<f64>; 2] {
+        match percentile {
+            95 => [self.old_p95_us, self.new_p95_us],
+            _ => [self.old_p99_us, self.new_p99_us],
+        }
+    }
 }

@@ -1,9 +1,9 @@
 use super::stack::{self, Nodes};
 use super::*;
-use crate::model::{BenchMode, Collective, Dtype, Op, Scope, Stack};
+use crate::model::{BenchMode, CaseKey, Collective, Dtype, Op, Scope, Stack, text};
 
 /// The series differ in their ranks, and size `n` is 2^n KiB.
-pub fn measured(series: usize, size: usize, times_us: &[f64]) -> Measured {
+fn measured(series: usize, size: usize, times_us: &[f64]) -> Measured {
     let collective = Collective {
         op: Op::AllGather,
         dtype: Dtype::Bf16,
@@ -22,6 +22,8 @@ pub fn measured(series: usize, size: usize, times_us: &[f64]) -> Measured {
         reason: String::new(),
         median_us: Some((sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0),
         times_us: (0..).zip(times_us.iter().copied()).collect(),
+        tails_us: Default::default(),
+        launch: None,
     }
 }
 
@@ -85,7 +87,7 @@ fn without_noise_exactly_the_moved_sizes_are_found() {
 }
 
 #[test]
-fn a_shift_is_reported_once_at_its_own_scope() {
+fn a_shift_is_reported_once_at_its_own_scope_and_no_case_twice() {
     let shape = (4, 8, 3);
     let all = run(shape, |_, _| 1.3);
     assert_eq!(findings(&flat(shape), &all), ["regression run 1..128 KiB x32 +30%"]);
@@ -95,8 +97,8 @@ fn a_shift_is_reported_once_at_its_own_scope() {
         assert_eq!(findings(&flat(shape), &some), expected);
     }
     let more = run(shape, |series, size| if series == 0 && size > 5 { 2.6 } else { 1.3 });
-    let expected = ["regression run 1..128 KiB x32 +36%", "regression sizes 64..128 KiB x2 +160%"];
-    assert_eq!(findings(&flat(shape), &more), expected);
+    assert_eq!(findings(&flat(shape), &more), ["regression run 1..128 KiB x32 +36%"]);
+    assert_eq!(diff(&flat(shape), &more).findings[0].worst, 7);
 }
 
 #[test]
@@ -111,23 +113,105 @@ fn halved_bandwidth_is_found_where_it_outweighs_the_latency() {
 #[test]
 fn one_size_and_unequal_replicates_work() {
     let slower = |replicates| run((1, 1, replicates), |_, _| 1.5);
-    assert_eq!(findings(&flat((1, 1, 5)), &slower(1)), ["regression run 1..1 KiB x1 +50%"]);
+    assert_eq!(findings(&flat((1, 1, 5)), &slower(1)), ["regression sizes 1..1 KiB x1 +50%"]);
     assert_eq!(diff(&flat((1, 1, 2)), &flat((1, 1, 7))).verdict, Verdict::Unchanged);
-    assert_eq!(diff(&flat((1, 1, 1)), &slower(1)).verdict, Verdict::Inconclusive);
+    assert_eq!(diff(&flat((1, 1, 1)), &slower(1)).verdict, Verdict::Suspect);
 }
 
 #[test]
-fn a_screening_flags_only_large_changes_that_neighbours_share() {
-    let shape = (1, 16, 1);
+fn with_one_launch_a_side_the_bar_follows_the_size() {
+    let shape = (1, 24, 1);
     let new = run(shape, |_, size| match size {
-        1 => 4.0,
-        4..=6 => 1.1,
-        10..=13 => 1.5,
+        1 => 10.0,
+        4..=7 | 12..=15 => 1.1,
+        18..=21 => 1.5,
         _ => 1.0,
     });
-    assert_eq!(findings(&flat(shape), &new), ["regression sizes 1024..8192 KiB x4 +50%"]);
+    let expected = [
+        "regression sizes 262144..2097152 KiB x4 +50%",
+        "suspect sizes 2..2 KiB x1 +900%",
+        "suspect sizes 4096..32768 KiB x4 +10%",
+    ];
+    assert_eq!(findings(&flat(shape), &new), expected);
     let sensitivity = diff(&flat(shape), &new).sensitivity;
-    assert_eq!((sensitivity.screened_cases, sensitivity.run_percent), (16, None));
+    assert_eq!((sensitivity.screened_cases, sensitivity.run_percent), (24, None));
+}
+
+/// A run of one series and eight sizes, whose launches take these times.
+fn launches(times_us: &[f64]) -> Vec<Measured> {
+    (0..8).map(|size| measured(0, size, times_us)).collect()
+}
+
+const STEADY: [f64; 5] = [100.0, 101.0, 99.0, 100.5, 99.5];
+
+#[test]
+fn one_far_slower_launch_on_either_side_hides_nothing() {
+    let slower = [120.0, 121.0, 119.0, 120.5, 119.5];
+    for (old, new) in [
+        (STEADY, [120.0, 121.0, 119.0, 120.5, 240.0]),
+        (STEADY, [200.0, 201.0, 199.0, 200.5, 1000.0]),
+        ([100.0, 101.0, 99.0, 100.5, 1000.0], slower),
+    ] {
+        assert_eq!(diff(&launches(&old), &launches(&new)).verdict, Verdict::Regression, "{new:?}");
+    }
+}
+
+#[test]
+fn two_speeds_are_a_finding_and_one_slow_launch_is_none() {
+    for slow in 1..=3 {
+        let new = Vec::from_iter((0..).zip(STEADY).map(|(n, us)| us + 100.0 * f64::from(n < slow)));
+        let found = diff(&launches(&STEADY), &launches(&new)).findings;
+        let found = Vec::from_iter(found.iter().map(|it| (it.kind, it.scope, it.slow_launches)));
+        let expected = (slow > 1).then_some((Verdict::Suspect, Scope::Launches, Some(slow)));
+        assert_eq!(found, Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn a_longer_tail_is_a_finding_of_its_own() {
+    // Of the samples of each replicate, `slow` take twenty times as long.
+    let with_tail = |samples: usize, slow: usize| {
+        let mut cases = launches(&STEADY);
+        let times = [vec![100.0; samples - slow], vec![2000.0; slow]].concat();
+        cases.iter_mut().for_each(|case| case.set_tails(|_| times.clone()));
+        cases
+    };
+    for (samples, slow, percentile) in [(40, 4, Some(95)), (200, 4, Some(99)), (9, 2, None)] {
+        let diff = diff(&with_tail(samples, 0), &with_tail(samples, slow));
+        let found = diff.findings.iter().map(|it| (it.scope, it.percentile, it.change_percent));
+        let expected = percentile.map(|_| (Scope::Tail, percentile, Some(1900.0)));
+        assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{samples} samples");
+    }
+    assert_eq!(diff(&with_tail(40, 4), &with_tail(40, 0)).verdict, Verdict::Improvement);
+}
+
+#[test]
+fn only_earlier_runs_that_pass_count_as_noise() {
+    let at = |level: f64| launches(&STEADY.map(|us| us * level));
+    let verdict = |levels: &[f64], new: f64| {
+        let earlier = Vec::from_iter(levels.iter().map(|&level| at(level)));
+        let diff = compare_with_history([&at(1.0), &at(new)], &earlier, &Options::default());
+        diff.map(|diff| (diff.verdict, diff.sensitivity.earlier_runs)).unwrap()
+    };
+    assert_eq!(verdict(&[1.0], 1.08), (Verdict::Regression, 0));
+    assert_eq!(verdict(&[1.0, 1.04, 0.96, 1.045, 0.97], 1.08), (Verdict::Inconclusive, 5));
+    // Neither the nights after a regression nor a steady decline make it noise.
+    assert_eq!(verdict(&[1.0, 1.0, 1.0, 1.4, 1.4], 1.4), (Verdict::Regression, 3));
+    assert_eq!(verdict(&[1.0, 1.015, 1.03, 1.045], 1.06), (Verdict::Regression, 4));
+}
+
+#[test]
+fn replicates_are_advised_only_where_they_help() {
+    let noisy = launches(&[100.0, 108.0, 92.0, 104.0, 96.0]);
+    let other = launches(&[96.0, 100.0, 108.0, 92.0, 104.0]);
+    let options = Options::default();
+    let separate = compare([&noisy, &other], &options).unwrap();
+    assert_eq!(separate.sensitivity.replicates_needed, None);
+    assert!(separate.sensitivity.ruled_out_small_percent > Some(10.0));
+    let paired = compare_paired([&noisy, &other], &options).unwrap();
+    assert!(paired.sensitivity.replicates_needed > Some(5));
+    assert_eq!(paired.undecided().count(), 1);
+    assert_eq!(compare_paired([&noisy, &noisy], &options).unwrap().undecided().count(), 0);
 }
 
 #[test]
@@ -206,7 +290,7 @@ fn lone_variants_pair_whatever_their_names() {
 }
 
 #[test]
-fn stack_changes_count_nodes_and_pass_over_what_a_log_does_not_tell() {
+fn stack_changes_count_nodes_and_ignore_what_a_log_does_not_state() {
     let node = |cann: &str, tuning: &[(&str, &str)]| Stack {
         backend: "hccl".into(),
         versions: [("cann".into(), cann.into())].into(),

@@ -10,30 +10,36 @@ use crate::store::{Manifest, Run};
 const NAMES: [&str; 2] = ["old", "new"];
 const MOST_HOSTS_NAMED: usize = 3;
 
-/// The reasons not to take a run's medians at face value. `name` begins each sentence.
+/// What must be known of a run before its medians are trusted. `name` begins each sentence.
 pub fn of_run(name: &str, run: &Run) -> Vec<String> {
+    with_damage(name, run, &run.damage())
+}
+
+fn with_damage(name: &str, run: &Run, damage: &[String]) -> Vec<String> {
     let Manifest { cautions, note, status, .. } = &run.manifest;
     let leading = cautions.iter().map(|caution| format!("{name}: {caution}"));
     let note = note.iter().map(|note| format!("{name} is a {note}."));
     let unfinished = (run.manifest.is_unfinished()).then(|| {
         format!("{name} is unfinished ({status}): only the replicates saved so far count.")
     });
-    let damage = run.damage().into_iter().map(|what| format!("{name} is damaged: {what}."));
+    let damage = damage.iter().map(|what| format!("{name} is damaged: {what}."));
     leading.chain(note).chain(unfinished).chain(damage).collect()
 }
 
-/// The reasons not to take a diff at face value.
-pub fn of_figures(sides @ [old, new]: [Side; 2]) -> Vec<String> {
-    let [old_place, new_place] = sides.map(|side| side.run.directory.canonicalize().ok());
-    let is_one_run = old_place == new_place;
+/// The same for a diff. Damage to the new run is more than a caution, and is not listed here.
+pub fn of_figures(
+    sides @ [old, new]: [Side; 2],
+    is_one_run: bool,
+    old_damage: &[String],
+) -> Vec<String> {
     let mut cautions = Vec::new();
     if is_one_run && old.variant == new.variant {
         cautions.push("Both names stand for the same run.".into());
     }
-    let named = if is_one_run { &["The run"][..] } else { &["The old run", "The new run"] };
-    for (name, side) in named.iter().zip(sides) {
-        cautions.extend(of_run(name, side.run));
+    if !is_one_run {
+        cautions.extend(with_damage("The old run", old.run, old_damage));
     }
+    cautions.extend(with_damage(if is_one_run { "The run" } else { "The new run" }, new.run, &[]));
     if let [Some(old), Some(new)] = sides.map(|side| side.run.manifest.gated)
         && old != new
     {

@@ -1,6 +1,9 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
+mod advice;
 mod cautions;
+mod heat_map;
+mod inputs;
 mod methods;
 mod pictures;
 mod stacks;
@@ -18,7 +21,7 @@ pub use view::DiffView;
 use super::document::Document;
 use super::template;
 use crate::analysis::diff::stack::StackChange;
-use crate::analysis::diff::{self, Comparison, Figures, Measured, Options};
+use crate::analysis::diff::{self, CaseChange, Comparison, Measured, Options, Reason};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, RunStatus, text};
 use crate::store::Run;
@@ -37,6 +40,9 @@ pub struct Side<'a> {
 /// Field names are those of the JSON.
 #[derive(Serialize)]
 pub struct Diff {
+    /// Whether there is no reason against the new run.
+    pub go: bool,
+    pub reasons: Vec<Reason>,
     #[serde(flatten)]
     pub comparison: Comparison,
     pub stack_changes: Vec<StackChange>,
@@ -44,7 +50,7 @@ pub struct Diff {
     pub other_changes: Vec<StackChange>,
     /// What must be read before any figure.
     pub cautions: Vec<String>,
-    /// What else sets the runs apart.
+    /// Other differences between the runs.
     pub notes: Vec<String>,
     pub old: Compared,
     pub new: Compared,
@@ -59,6 +65,8 @@ pub struct Compared {
     pub started: chrono::DateTime<chrono::Utc>,
     pub status: RunStatus,
     pub note: Option<String>,
+    #[serde(skip)]
+    pub is_imported: bool,
 }
 
 impl<'a> Side<'a> {
@@ -88,17 +96,38 @@ impl<'a> Side<'a> {
             started: manifest.started,
             status: manifest.status,
             note: manifest.note.clone(),
+            is_imported: manifest.import.is_some(),
         }
     }
 }
 
 impl Diff {
     pub fn new(sides @ [old, new]: [Side; 2], options: &Options) -> Result<Self> {
-        let mut comparison = diff::compare([&old.cases()?, &new.cases()?], options)?;
+        let is_one_run =
+            old.run.directory.canonicalize().ok() == new.run.directory.canonicalize().ok();
+        let mut cases = [old.cases()?, new.cases()?];
+        let damage = [0, 1].map(|side| {
+            let run = sides[side].run;
+            let mut damage = run.manifest.all_damage(&run.directory);
+            let tails = inputs::read_tails(run, &mut cases[side]);
+            // Without a checksum, as in an unfinished run, damage shows only in reading.
+            damage.extend(tails.err().filter(|_| damage.is_empty()).map(|error| error.to_string()));
+            damage
+        });
+        let cases = [&cases[0][..], &cases[1][..]];
+        let mut comparison = match is_one_run {
+            true => diff::compare_paired(cases, options)?,
+            false => diff::compare_with_history(cases, &inputs::earlier_runs(sides), options)?,
+        };
+        let is_same_plan =
+            old.variant == new.variant && old.run.manifest.plan_hash == new.run.manifest.plan_hash;
+        let reasons = Reason::all(&comparison, is_same_plan, &damage[1], &options.fail_on);
         let mut cautions = stacks::method_cautions(sides, options);
-        cautions.extend(cautions::of_figures(sides));
+        cautions.extend(cautions::of_figures(sides, is_one_run, &damage[0]));
         cautions.append(&mut comparison.notes);
         Ok(Self {
+            go: reasons.is_empty(),
+            reasons,
             comparison,
             stack_changes: stack_changes(sides, options),
             other_changes: stacks::other_changes(sides, options),
@@ -107,6 +136,11 @@ impl Diff {
             old: old.compared(),
             new: new.compared(),
         })
+    }
+
+    /// Whether the command exits 1.
+    pub fn fails(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.fails)
     }
 
     pub fn markdown(&self) -> Result<String> {
@@ -118,15 +152,17 @@ impl Diff {
         std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
         let note = self.note().map(|note| text::cell(note));
         let rows = self.comparison.cases.iter().map(|case| {
-            let figures = Figures { reason: text::cell(&case.figures.reason), ..case.figures };
+            let figures = CaseChange { reason: text::cell(&case.figures.reason), ..case.figures };
             (case.case_id, &case.key, case.verdict, figures, &note)
         });
         let header =
-            [&["case_id"], &CaseKey::COLUMNS[..], &["verdict"], columns::<Figures>(), &["note"]];
+            [&["case_id"], &CaseKey::COLUMNS[..], &["verdict"], columns::<CaseChange>(), &["note"]];
         tables::write(&folder.join(TABLE), &header, rows)?;
         let mut document = Document::new("diff");
-        let view = DiffView::whole(self, pictures::of(self, &mut document));
-        document.publish(folder, &format!("Diff: {}", view.verdict), &view)
+        let [worst_plot, plots] = pictures::of(self, &mut document);
+        let heat_map = heat_map::of(self, &mut document);
+        let view = DiffView { worst_plot, heat_map, plots, ..DiffView::whole(self) };
+        document.publish(folder, &format!("{}: {}", view.decision, view.headline), &view)
     }
 
     fn note(&self) -> Option<&String> {

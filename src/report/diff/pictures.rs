@@ -1,10 +1,12 @@
 //! Old against new, with the findings marked.
 
+use std::collections::HashMap;
+
 use super::Diff;
 use super::view::CaseView;
 use crate::analysis::diff::CaseDiff;
-use crate::model::units::percent_change;
-use crate::model::{Status, Verdict, text};
+use crate::model::units::{percent_change, rough_time};
+use crate::model::{CaseId, Status, Verdict, text};
 use crate::report::document::{Document, Plots};
 use crate::report::naming::{self, Naming};
 use crate::report::plot::{self, Axis, Bar, Caption, Chart, Line, Mark, Unit, Value};
@@ -12,24 +14,34 @@ use crate::report::plot::{self, Axis, Bar, Caption, Chart, Line, Mark, Unit, Val
 const SIDES: [&str; 2] = ["old", "new"];
 const MOST_CASES_AS_BARS: usize = 16;
 
-/// Those with a finding come first.
-pub fn of(diff: &Diff, document: &mut Document) -> Plots {
+/// The plot of the worst finding, and then the others, from the next worst on.
+pub fn of(diff: &Diff, document: &mut Document) -> [Plots; 2] {
+    let comparison = &diff.comparison;
+    // A finding over several series is shown by the one with its worst case.
+    let findings = comparison.findings.iter().enumerate();
+    let ranks = findings.flat_map(|(rank, finding)| {
+        let members = finding.members.iter();
+        members.map(move |&case| (comparison.cases[case].case_id, (rank, case != finding.worst)))
+    });
+    let ranks = HashMap::<CaseId, _>::from_iter(ranks);
+    let rank = |case: &CaseDiff| ranks.get(&case.case_id).copied().unwrap_or((usize::MAX, true));
+
     let has_time = |cases: &&[CaseDiff]| cases.iter().any(|case| times(case) != [None; 2]);
-    let mut all = Vec::from_iter(diff.comparison.series().filter(has_time));
-    all.sort_by_key(|cases| worst(cases.iter()));
-    let (lone, curves): (Vec<_>, Vec<_>) = all.into_iter().partition(|cases| cases.len() == 1);
-    let lone = Vec::from_iter(lone.into_iter().flatten());
+    let (lone, curves): (Vec<_>, Vec<_>) =
+        comparison.series().filter(has_time).partition(|cases| cases.len() == 1);
+    let mut lone = Vec::from_iter(lone.into_iter().flatten());
+    lone.sort_by_key(|case| rank(case));
     let curves = curves.into_iter().map(Vec::from_iter);
     let mut all = Vec::from_iter(curves.chain(lone.chunks(MOST_CASES_AS_BARS).map(Vec::from)));
-    all.sort_by_key(|cases| worst(cases.iter().copied()));
-    document.add_plots(&all, |cases| {
-        let is_curve = cases.len() > 1 && cases[0].key.series() == cases[1].key.series();
-        if is_curve { curve(cases, diff) } else { bars(cases, diff) }
+    all.sort_by_cached_key(|cases| cases.iter().map(|case| rank(case)).min());
+    let has_finding = |cases: &Vec<&CaseDiff>| cases.iter().any(|case| case.verdict.is_change());
+    let (worst, others) = all.split_at(usize::from(all.first().is_some_and(has_finding)));
+    [worst, others].map(|plots| {
+        document.add_plots(plots, |cases| {
+            let is_curve = cases.len() > 1 && cases[0].key.series() == cases[1].key.series();
+            if is_curve { curve(cases, diff) } else { bars(cases, diff) }
+        })
     })
-}
-
-fn worst<'a>(cases: impl Iterator<Item = &'a CaseDiff>) -> Option<Verdict> {
-    cases.map(|case| case.verdict.min(Verdict::Inconclusive)).min()
 }
 
 fn times(case: &CaseDiff) -> [Option<f64>; 2] {
@@ -56,17 +68,31 @@ fn curve(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
     };
     let both = [0, 1].map(|side| line(side, &|case| time(case, side)));
     let log = |lines: &[Line]| Axis::logarithmic(plot::values(lines), Unit::Microseconds);
-    let mut charts = vec![chart("Time", &log, both.into(), findings(cases))];
+    let mut charts = vec![chart("Median time", &log, both.into(), findings(cases))];
 
     let threshold = diff.comparison.threshold_percent;
     if cases.iter().any(|case| case.figures.change_percent.is_some()) {
-        let ends = [-2.0 * threshold, 2.0 * threshold];
-        let linear = |lines: &[Line]| Axis::linear(plot::values(lines), ends, Unit::Percent);
-        let marks = [vec![Mark::Band(-threshold, threshold)], findings(cases)].concat();
-        charts.push(chart("Change of time", &linear, vec![line(1, &change)], marks));
+        let ratios = |lines: &[Line]| Axis::ratios(plot::values(lines), ratio(threshold));
+        let band = Mark::Band(ratio(-threshold).max(f64::MIN_POSITIVE), ratio(threshold));
+        let marks = [vec![band], findings(cases)].concat();
+        charts.push(chart("New time over old", &ratios, vec![line(1, &change)], marks));
+    }
+    // The medians of a series with a longer tail may show nothing, so the tail comes first.
+    let is_here = |id: &CaseId| cases.iter().any(|case| case.case_id == *id);
+    let tails = diff.comparison.findings.iter().filter(|finding| finding.percentile.is_some());
+    let tail = tails.filter(|it| it.case_ids.iter().any(is_here)).find_map(|it| it.percentile);
+    if let Some(percentile) = tail {
+        let tail = |case: &CaseDiff, side: usize| {
+            let value = case.figures.tail_us(percentile)[side]?;
+            let hover = format!("p{percentile} {} · {}", rough_time(value), CaseView::hover(case));
+            Some(Value { value, interval: None, hover })
+        };
+        let both = [0, 1].map(|side| line(side, &|case| tail(case, side)));
+        let heading = if percentile == 95 { "95th percentile" } else { "99th percentile" };
+        charts.insert(0, chart(heading, &log, both.into(), findings(cases)));
     }
     let key =
-        format!("findings are shaded; changes have 95% intervals; the grey band is ±{threshold}%");
+        format!("findings are shaded; ratios have 95% intervals; the grey band is ±{threshold}%");
     let caption = caption(cases[0].key.series_title(), &key, diff);
     let labels = [(SIDES[0], &diff.old), (SIDES[1], &diff.new)].map(|(side, run)| {
         let name = run.variant.as_ref().or(run.label.as_ref());
@@ -84,21 +110,24 @@ fn findings(cases: &[&CaseDiff]) -> Vec<Mark> {
     let passed = |case: &CaseDiff| {
         [case.figures.old_status, case.figures.new_status].map(|status| status == Some(Status::Ok))
     };
-    let stretches = cases.chunk_by(|a, b| (a.verdict, passed(a)) == (b.verdict, passed(b)));
-    let spans = stretches.filter(|cases| cases[0].verdict.is_change()).map(|cases| Mark::Span {
+    let ranges = cases.chunk_by(|a, b| (a.verdict, passed(a)) == (b.verdict, passed(b)));
+    let spans = ranges.filter(|cases| cases[0].verdict.is_change()).map(|cases| Mark::Span {
         from: size(cases[0]),
         to: size(cases[cases.len() - 1]),
-        is_bad: cases[0].verdict == Verdict::Regression,
+        is_bad: cases[0].verdict != Verdict::Improvement,
         word: match (cases[0].verdict, passed(cases[0])) {
-            (Verdict::Regression, [_, false]) => "broke",
+            (Verdict::Regression, [_, false]) => "failed",
             (Verdict::Regression, _) => "slower",
-            (_, [false, _]) => "mended",
+            (Verdict::Suspect, _) => "suspect",
+            (_, [false, _]) => "fixed",
             _ => "faster",
         },
     });
     let failed =
         cases.iter().filter(|case| case.figures.new_status.is_some_and(Status::is_failure));
-    spans.chain(failed.map(|case| Mark::Failure { x: size(case), hover: hover(case) })).collect()
+    spans
+        .chain(failed.map(|case| Mark::Failure { x: size(case), hover: CaseView::hover(case) }))
+        .collect()
 }
 
 fn bars(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
@@ -123,24 +152,18 @@ fn bars(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
 }
 
 fn time(case: &CaseDiff, side: usize) -> Option<Value> {
-    Some(Value { value: times(case)[side]?, interval: None, hover: hover(case) })
+    Some(Value { value: times(case)[side]?, interval: None, hover: CaseView::hover(case) })
+}
+
+fn ratio(percent: f64) -> f64 {
+    1.0 + percent / 100.0
 }
 
 fn change(case: &CaseDiff) -> Option<Value> {
     let interval = case.figures.ci_low_percent.zip(case.figures.ci_high_percent);
-    Some(Value { value: case.figures.change_percent?, interval, hover: hover(case) })
-}
-
-fn hover(case: &CaseDiff) -> String {
-    let CaseView { message, old, new, change, interval, verdict } = CaseView::new(case);
-    let interval = case.figures.ci_low_percent.map(|_| format!(" ({interval})"));
-    plot::hover([
-        case.key.if_collective(message).unwrap_or_default(),
-        format!("{old} to {new}"),
-        case.figures
-            .change_percent
-            .map(|_| change + &interval.unwrap_or_default())
-            .unwrap_or_default(),
-        verdict.to_string(),
-    ])
+    Some(Value {
+        value: ratio(case.figures.change_percent?),
+        interval: interval.map(|(low, high)| (ratio(low), ratio(high))),
+        hover: CaseView::hover(case),
+    })
 }

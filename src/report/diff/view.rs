@@ -1,13 +1,14 @@
-//! A diff in words and human units, for every rendering alike.
+//! A diff in words and human units, for the terminal and the page.
 
 use serde::Serialize;
 
-use super::{Compared, Diff};
-use crate::analysis::diff::{CaseDiff, Comparison, Finding, Sensitivity};
+use super::{Compared, Diff, advice};
+use crate::analysis::diff::{CaseDiff, Comparison, Finding};
 use crate::model::units::{exact_size, percent_change, rough_time};
-use crate::model::{Scope, Status, Verdict, Word, text};
+use crate::model::{Status, Verdict, Word, text};
 use crate::report::document::Plots;
 use crate::report::naming::size_range;
+use crate::report::plot;
 use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
 
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
@@ -15,9 +16,13 @@ const MOST_SERIES_DETAILED: usize = 20;
 
 #[derive(Serialize)]
 pub struct DiffView {
+    /// "Go" or "No go".
+    pub decision: &'static str,
     pub verdict: Verdict,
-    /// What the verdict rests on: "4 cases got slower".
+    /// What the decision rests on: "4 cases got slower".
     pub headline: String,
+    /// The other reasons against the new run, and how to settle suspect cases.
+    pub reasons: Vec<String>,
     /// "96 cases: 4 regressed, 92 unchanged".
     pub counts: String,
     pub cautions: Vec<String>,
@@ -29,9 +34,9 @@ pub struct DiffView {
     pub findings: Vec<FindingView>,
     /// Sizes that only one run measured.
     pub unmatched: Vec<Unmatched>,
-    /// Where nothing was found: the largest change, which may well be chance.
+    /// Where nothing was found: the largest change, which may be chance.
     pub unconfirmed: Option<String>,
-    /// How small a change these runs could have shown.
+    /// What these runs rule out, and how small a change they could have shown.
     pub sensitivity: Vec<String>,
     pub notes: Vec<String>,
     pub old: String,
@@ -39,6 +44,8 @@ pub struct DiffView {
     /// Those with a finding first.
     pub series: Vec<SeriesView>,
     pub cases_left_out: usize,
+    pub worst_plot: Plots,
+    pub heat_map: Plots,
     pub plots: Plots,
 }
 
@@ -84,12 +91,12 @@ impl DiffView {
         Self::with(diff, found.take(MOST_SERIES_DETAILED))
     }
 
-    pub(super) fn whole(diff: &Diff, plots: Plots) -> Self {
+    pub(super) fn whole(diff: &Diff) -> Self {
         let mut series = Vec::from_iter(diff.comparison.series());
         series.sort_by_key(|cases| !has_finding(cases));
         let view = Self::with(diff, series.into_iter());
         let shown: usize = view.series.iter().map(|series| series.rows.len()).sum();
-        Self { plots, cases_left_out: diff.comparison.cases.len() - shown, ..view }
+        Self { cases_left_out: diff.comparison.cases.len() - shown, ..view }
     }
 
     fn with<'a>(diff: &Diff, series: impl Iterator<Item = &'a [CaseDiff]>) -> Self {
@@ -101,8 +108,13 @@ impl DiffView {
             rows: cases.iter().zip(&mut room).map(|(case, _)| CaseView::new(case)).collect(),
         });
         Self {
+            decision: if diff.go { "Go" } else { "No go" },
             verdict: comparison.verdict,
-            headline: headline(comparison),
+            headline: headline(diff),
+            reasons: (diff.reasons.iter().skip(1))
+                .map(|reason| format!("Also, {}.", reason.message))
+                .chain(advice::settle(diff))
+                .collect(),
             counts: counts(comparison),
             cautions: diff.cautions.clone(),
             stack_changes: diff.stack_changes.iter().map(|change| change.row()).collect(),
@@ -111,13 +123,15 @@ impl DiffView {
                 .map(|finding| FindingView::new(finding, &comparison.cases[finding.worst]))
                 .collect(),
             unmatched: comparison.series().flat_map(unmatched).collect(),
-            unconfirmed: unconfirmed(comparison),
-            sensitivity: sensitivity(comparison.sensitivity, comparison.threshold_percent),
+            unconfirmed: advice::unconfirmed(comparison),
+            sensitivity: advice::sensitivity(comparison),
             notes: diff.notes.clone(),
             old: named(&diff.old),
             new: named(&diff.new),
             series: series.take_while(|series| !series.rows.is_empty()).collect(),
             cases_left_out: 0,
+            worst_plot: Plots::default(),
+            heat_map: Plots::default(),
             plots: Plots::default(),
         }
     }
@@ -127,27 +141,18 @@ fn has_finding(cases: &[CaseDiff]) -> bool {
     cases.iter().any(|case| case.verdict.is_change())
 }
 
-fn headline(comparison: &Comparison) -> String {
+/// The most serious reason against the new run, or else what the verdict rests on.
+fn headline(Diff { comparison, reasons, .. }: &Diff) -> String {
     let threshold = comparison.threshold_percent;
-    let changed = |by_time: &str, by_status: &str| {
-        let findings = || comparison.findings.iter().filter(|f| f.kind == comparison.verdict);
-        let statuses = findings().filter(|finding| finding.scope == Scope::Status);
-        let statuses: usize = statuses.map(|finding| finding.case_ids.len()).sum();
-        let parts =
-            [(statuses, by_status), (comparison.count(comparison.verdict) - statuses, by_time)];
-        let parts = parts.into_iter().filter(|&(count, _)| count > 0);
-        text::join(parts.map(|(n, what)| format!("{} {what}", text::count(n, "case"))), " and ")
-    };
-    match (comparison.verdict, comparison.count(Verdict::Inconclusive)) {
-        (Verdict::Regression, _) => changed("got slower", "stopped passing"),
-        (Verdict::Improvement, _) => {
-            changed("got faster", "stopped failing") + ", and no regression was found"
+    match (reasons.first(), comparison.verdict) {
+        (Some(reason), _) => reason.message.clone(),
+        (_, Verdict::Improvement) => {
+            comparison.summary_of(Verdict::Improvement) + ", and no regression was found"
         }
-        (Verdict::Unchanged, _) => format!("no case moved by more than {threshold}%"),
-        (_, 0) => "no case was measured in both runs".into(),
-        (_, open) => format!(
+        (_, Verdict::Unchanged) => format!("no case moved by more than {threshold}%"),
+        _ => format!(
             "no regression was found, but a change of {threshold}% is not ruled out in {}",
-            text::count(open, "case")
+            text::count(comparison.count(Verdict::Inconclusive), "case")
         ),
     }
 }
@@ -162,46 +167,6 @@ fn counts(comparison: &Comparison) -> String {
     format!("{}: {}", text::count(comparison.cases.len(), "case"), text::join(parts, ", "))
 }
 
-fn unconfirmed(comparison: &Comparison) -> Option<String> {
-    let open = comparison.cases.iter().filter(|case| case.verdict == Verdict::Inconclusive);
-    let changes = open.filter_map(|case| Some((case.figures.change_percent?, case)));
-    let factor = |percent: f64| (percent / 100.0).ln_1p().abs();
-    let (percent, case) = changes.max_by(|a, b| factor(a.0).total_cmp(&factor(b.0)))?;
-    (comparison.findings.is_empty() && percent.abs() > comparison.threshold_percent).then(|| {
-        format!("The largest change could be chance: {} at {}.", percent_change(percent), case.key)
-    })
-}
-
-fn sensitivity(sensitivity: Sensitivity, threshold: f64) -> Vec<String> {
-    let Sensitivity { old_replicates: old, new_replicates: new, .. } = sensitivity;
-    let reaches = [
-        (sensitivity.sizes_percent, "on four adjacent sizes"),
-        (sensitivity.run_percent, "in the whole run"),
-    ];
-    let reaches = reaches.into_iter().filter_map(|(p, place)| Some(format!("{:.0}% {place}", p?)));
-    let reaches = text::join(reaches, ", or ");
-    let shown = (!reaches.is_empty()).then(|| {
-        format!("With {old} and {new} replicates, a slowdown shows from about {reaches}.")
-    });
-    let needed = sensitivity.replicates_needed.map(|count| {
-        let wanted = 2.0 * threshold;
-        match count {
-            Sensitivity::MOST_REPLICATES => {
-                format!("More replicates alone will not show {wanted}%: the times are too noisy.")
-            }
-            _ => format!("To show {wanted}%, run about {count} replicates a side."),
-        }
-    });
-    let screened = (sensitivity.screened_cases > 0).then(|| {
-        format!(
-            "This is only a screening of the {} with one replicate a side: it flags large changes \
-             that adjacent sizes share. Five replicates a side make it a test.",
-            text::count(sensitivity.screened_cases, "case")
-        )
-    });
-    [shown, needed, screened].into_iter().flatten().collect()
-}
-
 fn named(run: &Compared) -> String {
     let variant = run.variant.iter().map(|variant| format!(":{variant}"));
     let label = run.label.iter().map(|label| format!(" ({label})"));
@@ -209,8 +174,8 @@ fn named(run: &Compared) -> String {
 }
 
 fn unmatched(series: &[CaseDiff]) -> impl Iterator<Item = Unmatched> {
-    let stretches = series.chunk_by(|a, b| a.verdict == b.verdict);
-    stretches.filter(|cases| cases[0].verdict > Verdict::Unchanged).map(|cases| Unmatched {
+    let ranges = series.chunk_by(|a, b| a.verdict == b.verdict);
+    ranges.filter(|cases| cases[0].verdict > Verdict::Unchanged).map(|cases| Unmatched {
         verdict: cases[0].verdict,
         series: cases[0].key.series_title(),
         sizes: size_range(cases[0].key.message_bytes, cases[cases.len() - 1].key.message_bytes),
@@ -221,14 +186,7 @@ impl FindingView {
     fn new(finding: &Finding, worst: &CaseDiff) -> Self {
         let figures = &worst.figures;
         let (change, detail) = match finding.change_percent {
-            Some(percent) => {
-                let CaseView { message, old, new, .. } = CaseView::new(worst);
-                let place = match finding.series_count {
-                    1 => worst.key.if_collective(format!(" at {message}")).unwrap_or_default(),
-                    _ => format!(" at {}", worst.key),
-                };
-                (percent_change(percent), format!("{old} to {new}{place}"))
-            }
+            Some(percent) => (percent_change(percent), time_detail(finding, worst)),
             None => {
                 let statuses = [figures.old_status, figures.new_status];
                 (text::join(statuses.iter().flatten(), " to "), figures.reason.clone())
@@ -244,7 +202,39 @@ impl FindingView {
     }
 }
 
+/// The times of a finding's worst case, or how many launches were slow.
+fn time_detail(finding: &Finding, worst: &CaseDiff) -> String {
+    if let Some(slow) = finding.slow_launches {
+        return format!("two speeds: {slow} of {} launches are slow", worst.figures.new_replicates);
+    }
+    let CaseView { message, old, new, .. } = CaseView::new(worst);
+    let place = match finding.series_count {
+        1 => worst.key.if_collective(format!(" at {message}")).unwrap_or_default(),
+        _ => format!(" at {}", worst.key),
+    };
+    match finding.percentile {
+        Some(percentile) => {
+            let times = worst.figures.tail_us(percentile).into_iter().flatten().map(rough_time);
+            format!("p{percentile} {}{place}", text::join(times, " to "))
+        }
+        None => format!("{old} to {new}{place}"),
+    }
+}
+
 impl CaseView {
+    /// The case in one line, for a plot.
+    pub(super) fn hover(case: &CaseDiff) -> String {
+        let Self { message, old, new, change, interval, verdict } = Self::new(case);
+        let interval = case.figures.ci_low_percent.map(|_| format!(" ({interval})"));
+        let change = case.figures.change_percent.map(|_| change + &interval.unwrap_or_default());
+        plot::hover([
+            case.key.if_collective(message).unwrap_or_default(),
+            format!("{old} to {new}"),
+            change.unwrap_or_default(),
+            verdict.to_string(),
+        ])
+    }
+
     pub(super) fn new(case: &CaseDiff) -> Self {
         let figures = &case.figures;
         let time = |us: Option<f64>, status: Option<Status>| match (us, status) {

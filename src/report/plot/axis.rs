@@ -80,6 +80,18 @@ impl Axis {
         Self { ends: least..most, logarithmic: true, ticks }
     }
 
+    /// For ratios, on which twice and half are equally far from 1. It spans at least `factor`
+    /// either way.
+    pub fn ratios<'a>(values: impl Iterator<Item = &'a Value>, factor: f64) -> Self {
+        let ends = [1.0 / factor, factor].map(|value| Value {
+            value,
+            interval: None,
+            hover: String::new(),
+        });
+        let values = Vec::from_iter(values.cloned().chain(ends));
+        Self::logarithmic(values.iter(), Unit::Factor)
+    }
+
     /// The numbers from 1 to `count`.
     pub fn counted(count: usize) -> Self {
         let ticks = (1..=count).step_by(count.div_ceil(MOST_COUNTED_TICKS).max(1));
@@ -108,7 +120,7 @@ impl Axis {
         }
     }
 
-    /// A logarithmic axis has no place for zero.
+    /// A logarithmic axis has no position for zero.
     pub(super) fn can_show(&self, value: f64) -> bool {
         value.is_finite() && (value > 0.0 || !self.logarithmic)
     }

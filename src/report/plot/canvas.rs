@@ -14,7 +14,7 @@ pub const CAPTION_HEIGHT: i32 = 52;
 
 pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-/// A plot gets passed around without its report, so it says what it is and what to beware of.
+/// A plot may be shared without its report, so it has its own title and cautions.
 pub struct Caption {
     pub title: String,
     pub remark: String,
@@ -88,7 +88,7 @@ fn plain(text: &str) -> String {
     text::one_line(&text.replace(['\u{fffe}', '\u{ffff}'], " "))
 }
 
-/// The middle goes, since names that differ often do so at their ends.
+/// Cuts out the middle, because similar names often differ at their ends.
 pub fn shortened(text: &str, room: i32) -> String {
     let text = plain(text);
     let width = theme::text_width(&text);

@@ -1,4 +1,4 @@
-//! A square of every pair, coloured by how much slower it is than the usual pair.
+//! A square of every pair, coloured by how much slower it is than the median pair.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -14,7 +14,7 @@ const WRITTEN_CELL: i32 = 40;
 /// As many as have room for their labels.
 pub const MOST_MEMBERS: usize = 48;
 
-/// Where each colour ends, in percent. They are fixed, so a sound fleet looks calm in every run.
+/// Where each colour ends, in percent. They are fixed, so that the maps of different runs can be compared.
 const STEPS: [f64; HEAT.len() - 1] = [5.0, 10.0, 25.0, 50.0];
 
 pub struct Cell {

@@ -1,4 +1,4 @@
-//! Line charts, two abreast under one legend.
+//! Line charts, two in each row, under one legend.
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
@@ -108,8 +108,8 @@ fn draw_line(
     pen: Pen,
     place: impl Fn(f64, f64) -> (i32, i32),
 ) -> Drawn {
-    for stretch in points.split(Option::is_none).filter(|stretch| stretch.len() > 1) {
-        let mut path: Vec<_> = stretch.iter().flatten().map(|(x, y)| place(*x, y.value)).collect();
+    for segment in points.split(Option::is_none).filter(|segment| segment.len() > 1) {
+        let mut path: Vec<_> = segment.iter().flatten().map(|(x, y)| place(*x, y.value)).collect();
         path.dedup();
         canvas.stroke(path, pen.0.stroke_width(2))?;
     }

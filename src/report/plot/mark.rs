@@ -14,13 +14,13 @@ const LONGEST_WORD: i32 = 110;
 pub enum Mark {
     /// A cross on the axis, where a case failed.
     Failure { x: f64, hover: String },
-    /// A shaded stretch of the x axis, with a word above it.
+    /// A shaded range of the x axis, with a word above it.
     Span { from: f64, to: f64, is_bad: bool, word: &'static str },
-    /// An upright line, with a word above it.
+    /// A vertical line, with a word above it.
     Rule { x: f64, word: String, hover: String },
-    /// A shaded stretch of the y axis.
+    /// A shaded range of the y axis.
     Band(f64, f64),
-    /// A level line.
+    /// A horizontal line.
     Level(f64),
 }
 
@@ -59,7 +59,7 @@ pub fn draw_all(
             }
             Mark::Level(y) => canvas.stroke([(left, down(*y)), (right, down(*y))], FAINT_INK)?,
         }
-        // A word that would run into another is left to the tables.
+        // A word that would overlap another is left out.
         if let Some((x, word)) = above {
             let half = theme::text_width(word).min(LONGEST_WORD) / 2;
             if taken.iter().all(|&(other, reach)| (x - other).abs() > half + reach) {

@@ -1,8 +1,9 @@
-//! Plots as SVG. They know nothing of runs: a caller gives them points and words.
+//! Plots as SVG. They do not depend on runs: the caller passes points and labels.
 
 mod axis;
 mod bars;
 mod canvas;
+mod grid;
 mod heat;
 mod lines;
 mod mark;
@@ -11,6 +12,7 @@ mod theme;
 pub use axis::{Axis, Unit};
 pub use bars::{Bar, bars};
 pub use canvas::Caption;
+pub use grid::{Tile, grid};
 pub use heat::{Cell, MOST_MEMBERS, heat};
 pub use lines::{Chart, Line, lines, values};
 pub use mark::Mark;

@@ -10,15 +10,15 @@ pub const INK: RGBColor = RGBColor(0x1f, 0x23, 0x28);
 pub const FAINT_INK: RGBColor = RGBColor(0x59, 0x63, 0x6e);
 pub const GRID: RGBColor = RGBColor(0xe3, 0xe7, 0xeb);
 
-// Okabe and Ito's colours, which all common kinds of colour blindness tell apart.
+// Okabe and Ito's colours, which stay distinct with all common kinds of colour blindness.
 pub const BLUE: RGBColor = RGBColor(0x00, 0x72, 0xb2);
 pub const VERMILION: RGBColor = RGBColor(0xd5, 0x5e, 0x00);
 const ORANGE: RGBColor = RGBColor(0xe6, 0x9f, 0x00);
 const GREEN: RGBColor = RGBColor(0x00, 0x9e, 0x73);
 const PURPLE: RGBColor = RGBColor(0xcc, 0x79, 0xa7);
-const SKY: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
+pub const SKY: RGBColor = RGBColor(0x56, 0xb4, 0xe9);
 
-/// From calm to alarming, each further from the paper's brightness than the last.
+/// From a small value to a large one, with rising contrast to the background.
 pub const HEAT: [RGBColor; 5] = [
     RGBColor(0xe4, 0xee, 0xf6),
     RGBColor(0xf9, 0xde, 0x9b),
@@ -59,7 +59,7 @@ const PENS: [Pen; 8] = [
 /// Enough for a baseline and a sweep over three algorithms and three protocols.
 pub const MOST_LINES: usize = 12;
 
-/// When the colours come round again, they do so with other markers.
+/// When the colours repeat, they get other markers.
 pub fn pen(index: usize) -> Pen {
     let count = PENS.len();
     (PENS[index % count].0, PENS[(index + index / count * 3) % count].1)

@@ -1,115 +1,167 @@
-//! One quantity in each replicate of two runs, and the difference between the runs.
+//! The test of one quantity, old against new.
+//!
+//! A plain t-test loses its verdict when one new launch gets much slower, because the variance
+//! grows faster than the mean. This one may first lower the slowest new values to any common cap,
+//! and takes the cap that gives the strongest evidence. Raising a value only adds caps to choose
+//! from, so the verdict cannot be lost. For the same reason all other noise comes from the old run.
 
-use super::{Student, median};
+use super::moderate::Variance;
+use super::paired::Rounds;
+use super::threshold::Direction;
+use super::{Design, Student, Values};
+use crate::analysis::stats;
 
 /// No measurement repeats better than 0.1%. The floor gives data without noise a finite t.
-const LEAST_VARIANCE: f64 = 1e-6;
+pub const LEAST_VARIANCE: f64 = 1e-6;
+/// From twice this many replicates on, a side counts as the medians of this many blocks in time.
+/// Launches that follow each other are alike, so they are not independent evidence.
+const BLOCKS: usize = 5;
+/// Without earlier runs, the assumed variance between runs as a share of that between launches.
+const ASSUMED_RUN_SHARE: f64 = 0.1;
+/// Turns a median absolute deviation into a standard deviation.
+const MAD_SCALE: f64 = 1.4826;
 
-/// The old run's values and the new one's, by replicate. Each side has at least one.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Paired(pub [Vec<Option<f64>>; 2]);
-
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Contrast {
-    /// The new mean less the old.
-    pub change: f64,
-    /// Of one replicate.
-    pub variance: f64,
-    pub freedom: f64,
-    /// Turns the variance of one replicate into that of `change`.
-    pub weight: f64,
+    old_mean: f64,
+    old_count: f64,
+    /// Of one old value.
+    pub old_variance: Variance,
+    new: Vec<f64>,
+    /// The replicates of the smaller side, before any were put into blocks.
+    pub replicates: usize,
+    pub rounds: Option<Rounds>,
+    /// What similar quantities say of the variance of one value.
+    pub prior: Variance,
+    /// A floor for that variance.
+    pub least_variance: f64,
+    /// The part of the change's variance that more replicates do not remove.
+    pub run_variance: f64,
 }
 
 impl Contrast {
+    /// `None` without two old values and a new one.
+    pub fn new(values: &Values, design: Design) -> Option<Self> {
+        let (launches, new) = (values.old_values(), values.new_values());
+        let replicates = launches.len().min(new.len());
+        let assumed = assumed_run_variance(&launches);
+        let old = without_outlier(in_blocks(launches));
+        let variance = stats::variance(&old).filter(|_| replicates > 0)?.max(LEAST_VARIANCE);
+        let of_median = variance * stats::variance_of_median(old.len());
+        let between_runs = match values.variance_of_runs() {
+            Some(of_runs) => (of_runs - of_median).max(0.0),
+            None if design == Design::Separate => assumed,
+            None => 0.0,
+        };
+        let rounds = (design == Design::Paired).then(|| values.round_differences()).flatten();
+        Some(Self {
+            old_mean: stats::mean(&old)?,
+            old_count: old.len() as f64,
+            old_variance: Variance { value: variance, freedom: old.len() as f64 - 1.0 },
+            new: in_blocks(new),
+            replicates,
+            rounds: rounds.map(Rounds::new),
+            prior: Variance::default(),
+            least_variance: LEAST_VARIANCE,
+            run_variance: 2.0 * between_runs,
+        })
+    }
+
+    /// The new mean minus the old.
+    pub fn change(&self) -> f64 {
+        stats::mean(&self.new).unwrap_or_default() - self.old_mean
+    }
+
+    /// Turns the variance of one value into that of the change.
+    pub fn weight(&self) -> f64 {
+        1.0 / self.old_count + 1.0 / self.new.len() as f64
+    }
+
+    pub fn freedom(&self) -> f64 {
+        self.old_variance.freedom + self.prior.freedom + self.new.len() as f64 - 1.0
+    }
+
+    /// The standard error of the change, with no cap.
     pub fn error(&self) -> f64 {
-        (self.variance * self.weight).sqrt()
+        self.capped(Direction::Slower, f64::INFINITY).1
+    }
+
+    /// The change in `direction` and its standard error, with no new value beyond `cap`.
+    fn capped(&self, direction: Direction, cap: f64) -> (f64, f64) {
+        let new = || self.new.iter().map(|&value| direction.along(value).min(cap));
+        let mean = new().sum::<f64>() / self.new.len() as f64;
+        let known = [self.old_variance, self.prior].map(|part| part.value * part.freedom);
+        let squares = new().map(|value| (value - mean).powi(2)).chain(known).sum::<f64>();
+        let variance = (squares / self.freedom()).max(self.least_variance);
+        let error = (variance * self.weight() + self.run_variance).sqrt();
+        (mean - direction.along(self.old_mean), error)
+    }
+
+    /// Whether the change goes beyond `reference` in `direction`, at the significance `alpha`.
+    pub fn is_significant(
+        &self,
+        direction: Direction,
+        reference: f64,
+        alpha: f64,
+        student: &mut Student,
+    ) -> bool {
+        let critical = student.critical(self.freedom(), alpha);
+        let surplus = |cap: f64| {
+            let (change, error) = self.capped(direction, cap);
+            change - direction.along(reference) - critical * error
+        };
+        let caps = self.new.iter().map(|&value| direction.along(value));
+        let caps =
+            caps.fold([f64::MAX, f64::MIN], |[low, high], cap| [low.min(cap), high.max(cap)]);
+        let variance = self.old_variance.value.max(self.least_variance);
+        let old = Variance { value: variance, ..self.old_variance };
+        let by_rounds =
+            |rounds: &Rounds| rounds.is_significant(direction, reference, old, alpha, student);
+        // No cap helps a change that would not be significant even without any new variance.
+        let best = self.capped(direction, f64::INFINITY).0 - direction.along(reference);
+        let may_be = best > critical * self.capped(direction, caps[0]).1;
+        may_be && maximum(surplus, caps) > 0.0 || self.rounds.as_ref().is_some_and(by_rounds)
     }
 }
 
-impl Paired {
-    fn values(&self) -> impl Iterator<Item = f64> {
-        self.0.iter().flatten().flatten().copied()
-    }
-
-    /// Whether a side has one replicate, whose outliers nothing evens out.
-    pub(super) fn has_lone_side(&self) -> bool {
-        self.0.iter().any(|side| side.iter().flatten().nth(1).is_none())
-    }
-
-    pub fn has_variance(&self) -> bool {
-        self.values().nth(2).is_some()
-    }
-
-    /// Half the width of the 95% interval of the change.
-    pub fn margin(&self, student: &mut Student) -> Option<f64> {
-        let contrast = self.has_variance().then(|| self.contrast())?;
-        Some(student.critical(contrast.freedom, 0.05) * contrast.error())
-    }
-
-    pub(super) fn contrast(&self) -> Contrast {
-        let [(n, old_mean, old_squares), (m, new_mean, new_squares)] =
-            self.0.each_ref().map(|side| {
-                let values = || side.iter().flatten();
-                let count = values().count() as f64;
-                let mean = values().sum::<f64>() / count;
-                (count, mean, values().map(|value| (value - mean).powi(2)).sum::<f64>())
-            });
-        let (freedom, weight) = (n + m - 2.0, 1.0 / n + 1.0 / m);
-        let mut variance = (old_squares + new_squares) / freedom;
-        if n > 1.0 && m > 1.0 {
-            // Pooling alone would understate the error where the smaller side is the noisier.
-            let apart = old_squares / (n - 1.0) / n + new_squares / (m - 1.0) / m;
-            variance = variance.max(apart / weight);
-        }
-        Contrast {
-            change: new_mean - old_mean,
-            variance: variance.max(LEAST_VARIANCE),
-            freedom,
-            weight,
+/// Of a function with a single peak between the two ends.
+fn maximum(function: impl Fn(f64) -> f64, [mut low, mut high]: [f64; 2]) -> f64 {
+    for _ in 0..30 {
+        let third = (high - low) / 3.0;
+        match function(low + third) < function(high - third) {
+            true => low += third,
+            false => high -= third,
         }
     }
+    function(low)
+}
 
-    /// Combines, replicate by replicate, the values that `parts` have.
-    fn across(parts: &[Self], combine: impl Fn(&[f64]) -> f64) -> Self {
-        let mut present = Vec::with_capacity(parts.len());
-        Self([0, 1].map(|side| {
-            let replicates = parts.iter().map(|part| part.0[side].len()).max().unwrap_or(0);
-            let combined = (0..replicates).map(|replicate| {
-                present.clear();
-                present.extend(parts.iter().filter_map(|part| *part.0[side].get(replicate)?));
-                (!present.is_empty()).then(|| combine(&present))
-            });
-            combined.collect()
-        }))
+fn in_blocks(values: Vec<f64>) -> Vec<f64> {
+    let count = values.len();
+    if count < 2 * BLOCKS {
+        return values;
     }
+    let block = |index: usize| &values[index * count / BLOCKS..(index + 1) * count / BLOCKS];
+    (0..BLOCKS).filter_map(|index| stats::median(block(index).iter().copied())).collect()
+}
 
-    pub(super) fn mean_of(parts: &[Self]) -> Self {
-        Self::across(parts, |values| values.iter().sum::<f64>() / values.len() as f64)
+/// One old launch that was far slower than all others must not hide a regression. Among four or
+/// more, it is lowered to twice the others' range above them.
+fn without_outlier(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    if let [fastest, _, .., second, ref mut slowest] = values[..] {
+        *slowest = slowest.min(second + 2.0 * (second - fastest));
     }
+    values
+}
 
-    /// What `parts` share in each replicate.
-    pub(super) fn level_of(parts: &[Self]) -> Self {
-        Self::across(parts, |values| median(values.iter().copied()))
+/// The variance between runs that is assumed where no earlier runs show it. With few replicates
+/// their own error covers it. With many, it keeps them from confirming every difference of the day.
+pub fn assumed_run_variance(launches: &[f64]) -> f64 {
+    if launches.len() < 2 * BLOCKS {
+        return 0.0;
     }
-
-    fn map(&self, change: impl Fn(usize, usize, f64) -> Option<f64>) -> Self {
-        Self([0, 1].map(|side| {
-            let values = self.0[side].iter().enumerate();
-            values.map(|(replicate, value)| change(side, replicate, (*value)?)).collect()
-        }))
-    }
-
-    /// Less its mean over both runs.
-    pub(super) fn centred(&self) -> Self {
-        let mean = self.values().sum::<f64>() / self.values().count() as f64;
-        self.map(|_, _, value| Some(value - mean))
-    }
-
-    pub(super) fn less(&self, other: &Self) -> Self {
-        self.map(|side, replicate, value| Some(value - (*other.0[side].get(replicate)?)?))
-    }
-
-    pub(super) fn with_new_raised_by(&self, shift: f64) -> Self {
-        self.map(|side, _, value| Some(if side == 1 { value + shift } else { value }))
-    }
+    let median = stats::median(launches.iter().copied()).unwrap_or_default();
+    let deviation = stats::median(launches.iter().map(|value| (value - median).abs()));
+    ASSUMED_RUN_SHARE * (MAD_SCALE * deviation.unwrap_or_default()).powi(2)
 }

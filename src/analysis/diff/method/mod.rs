@@ -1,175 +1,126 @@
-//! Decides which changes of time are real. Everything here is in natural logarithms.
+//! Decides which changes of time are real. Every value here is a natural logarithm of time.
 //! docs/diff.md describes the method.
 
 mod contrast;
-mod extent;
+mod interval;
+mod large;
+mod marks;
 mod moderate;
-mod screen;
+mod paired;
+mod power;
 mod student;
-mod tested;
-mod trial;
+mod threshold;
+mod values;
+mod windows;
 
-pub use contrast::Paired;
+pub use marks::{Change, Kind, Reach};
+pub use paired::LOOKS;
+pub use power::{Bound, Power};
 pub use student::Student;
+pub use threshold::Threshold;
+pub use values::{LEAST_RUNS, Values};
 
-/// One case that has figures in both runs.
+use self::marks::Marks;
+use self::windows::Tests;
+
+/// From this size on, bandwidth decides the time, and launches agree much better.
+pub const LARGE_FROM_BYTES: u64 = 2 << 20;
+
+/// One case that has a time in both runs.
 #[derive(Clone, Debug)]
 pub struct Point {
     /// The caller's number for it.
     pub case: usize,
-    pub times: Paired,
-    /// From the old median to the new, which is the change that users are shown.
+    /// The size that nccl-tests prints.
+    pub total_bytes: u64,
+    /// With the old median subtracted.
+    times: Values,
+    /// The change that users are shown.
     pub change: f64,
 }
 
-/// A series, by size.
-pub type Curve = Vec<Point>;
+impl Point {
+    /// `None` unless both sides have a value.
+    pub fn new(case: usize, total_bytes: u64, times: Values, design: Design) -> Option<Self> {
+        let times = times.centred()?;
+        let rounds = times.round_differences().filter(|_| design == Design::Paired);
+        let change = crate::analysis::stats::median(rounds.unwrap_or_else(|| times.new_values()))?;
+        Some(Self { case, total_bytes, times, change })
+    }
 
+    fn is_large(&self) -> bool {
+        self.total_bytes >= LARGE_FROM_BYTES
+    }
+
+    /// The standard deviation between launches that GPU nodes show at this size, at the most.
+    fn assumed_noise(&self) -> f64 {
+        if self.is_large() { 0.025 } else { 0.07 }
+    }
+
+    /// The 95% interval of the change, for this case alone.
+    pub fn interval(&self, design: Design, student: &mut Student) -> Option<[f64; 2]> {
+        interval::of_change(&self.times, self.change, design, student)
+    }
+}
+
+/// A series, by rising size.
+#[derive(Clone, Debug)]
+pub struct Curve {
+    /// Series with the same number were measured by the same processes.
+    pub launch: Option<u32>,
+    pub points: Vec<Point>,
+}
+
+/// How the two sides were measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Design {
+    /// At different times.
+    Separate,
+    /// In turns within one run, so replicates with the same number belong to one round.
+    Paired,
+}
+
+/// Which figure of each replicate is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Slower,
-    Faster,
+pub enum Statistic {
+    Median,
+    /// A high percentile.
+    Tail,
 }
 
-impl Direction {
-    const BOTH: [Self; 2] = [Self::Slower, Self::Faster];
-
-    fn of(change: f64) -> Self {
-        if change > 0.0 { Self::Slower } else { Self::Faster }
-    }
-
-    /// How far a change goes this way.
-    fn along(self, change: f64) -> f64 {
-        if self == Self::Slower { change } else { -change }
-    }
-}
-
-/// The smallest change of time that matters.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Threshold {
-    pub percent: f64,
-}
-
-impl Threshold {
-    pub const DEFAULT: Self = Self { percent: 5.0 };
-
-    fn towards(self, direction: Direction) -> f64 {
-        // A change of exactly the threshold must not pass it by a rounding error.
-        const SLACK: f64 = 1e-9;
-        let ratio = 1.0 + direction.along(self.percent / 100.0);
-        direction.along(ratio.max(0.0).ln()) + SLACK
-    }
-
-    fn is_passed(self, change: f64, direction: Direction) -> bool {
-        direction.along(change) > self.towards(direction)
-    }
-
-    pub fn contains(self, change: f64) -> bool {
-        !self.is_passed(change, Direction::of(change))
-    }
-}
-
-impl std::str::FromStr for Threshold {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
-        let sound = percent.filter(|percent| percent.is_finite() && percent.is_sign_positive());
-        let advice = "write a percentage of 0 or more, such as 5 or 2.5";
-        sound.map(|percent| Self { percent }).ok_or_else(|| advice.into())
-    }
-}
-
-impl std::fmt::Display for Threshold {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.percent.fmt(f)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    Sizes,
-    Series,
-    Run,
-}
-
-/// Cases that really moved together. Each has itself passed the threshold.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Move {
-    pub direction: Direction,
-    pub reach: Reach,
-    pub cases: Vec<usize>,
-}
-
-impl Move {
-    /// The points of a stretch of `curve` that passed the threshold, if any did.
-    fn within(
-        curve: &[Point],
-        stretch: std::ops::Range<usize>,
-        direction: Direction,
-        threshold: Threshold,
-    ) -> Option<Self> {
-        let whole = stretch.len() == curve.len() && curve.len() > 1;
-        let reach = if whole { Reach::Series } else { Reach::Sizes };
-        let moved = curve[stretch].iter().filter(|p| threshold.is_passed(p.change, direction));
-        let cases: Vec<_> = moved.map(|point| point.case).collect();
-        (!cases.is_empty()).then_some(Self { direction, reach, cases })
-    }
-}
-
-/// The tests that stand for all in saying what could have been found.
 #[derive(Clone, Copy, Debug)]
-pub struct Power {
-    /// Of four adjacent sizes, with typical noise; `None` if no series has more than four.
-    pub sizes: Option<trial::Test>,
-    pub run: trial::Test,
+pub struct Settings {
+    pub threshold: Threshold,
+    pub design: Design,
+    pub statistic: Statistic,
 }
 
-impl Power {
-    /// The replicates a side that would show twice the threshold, if these cannot.
-    pub fn replicates_for(self, threshold: Threshold) -> Option<u32> {
-        let twice = Threshold { percent: 2.0 * threshold.percent }.towards(Direction::Slower);
-        self.sizes.unwrap_or(self.run).replicates_for(twice).filter(|_| threshold.percent > 0.0)
-    }
-}
-
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Judgement {
-    pub moves: Vec<Move>,
+    /// No case is in two of them.
+    pub changes: Vec<Change>,
+    /// For every four adjacent sizes that have a variance.
+    pub bounds: Vec<Bound>,
     /// `None` if no case has a variance.
     pub power: Option<Power>,
-    /// The cases with one replicate on each side.
-    pub screened: usize,
 }
 
-pub fn judge(curves: Vec<Curve>, threshold: Threshold) -> Judgement {
-    let (mut tested, mut screened): (Vec<Curve>, Vec<Curve>) = (curves.into_iter())
-        .map(|curve| curve.into_iter().partition(|point| point.times.has_variance()))
-        .unzip();
-    tested.retain(|curve| !curve.is_empty());
-    screened.retain(|curve| !curve.is_empty());
-    let (mut moves, power) = tested::moves(&tested, threshold).unzip();
-    moves.get_or_insert_default().extend(screen::moves(&screened, threshold));
+/// Every curve must have a point.
+pub fn judge(curves: &[Curve], settings: Settings) -> Judgement {
+    let student = &mut Student::default();
+    let mut marks = Marks::new(curves, settings.threshold);
+    let tests = Tests::new(curves, settings.design);
+    tests.mark(&mut marks, student);
+    large::mark(curves, settings, &mut marks);
+    let mut points = curves.iter().flat_map(|curve| &curve.points);
+    let has_history = points.any(|point| point.times.variance_of_runs().is_some());
     Judgement {
-        moves: moves.unwrap_or_default(),
-        power,
-        screened: screened.iter().map(Vec::len).sum(),
+        changes: marks.into_changes(),
+        bounds: power::bounds(&tests, curves, student),
+        power: Power::new(&tests, settings, has_history, student),
     }
 }
 
-/// The middle of values of which there is at least one.
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
-
-/// The typical size of steps between adjacent sizes, as a multiple of what `null` gives for the
-/// same quantile. The two largest are left out, being the edges of any real change.
-fn roughness(mut steps: Vec<f64>, null: impl FnOnce(f64) -> f64) -> Option<f64> {
-    let count = steps.len();
-    let kept = count.checked_sub(2).filter(|&kept| kept >= 3)?;
-    steps.sort_by(f64::total_cmp);
-    let quantile = (kept + 1) as f64 / 2.0 / (count + 1) as f64;
-    Some(median(steps.into_iter().take(kept)) / null(1.0 - quantile))
-}
+#[cfg(test)]
+mod simulation;

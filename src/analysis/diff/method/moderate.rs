@@ -1,47 +1,55 @@
-//! Lends each variance the evidence of its like, as limma's empirical Bayes does.
+//! Empirical-Bayes moderation of variances, as in limma's `squeezeVar`.
 
 use statrs::function::gamma::digamma;
 
-use super::contrast::Contrast;
-
 const MOST_PRIOR_FREEDOM: f64 = 30.0;
 
-/// What is known of a contrast's variance before looking at it.
-#[derive(Clone, Copy)]
-pub struct Prior {
-    /// The log variance expected of it, but for an offset that all share.
-    pub trend: f64,
-    /// How many other independent variances stand behind that.
-    pub support: f64,
+/// An estimate of a variance, with its degrees of freedom.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variance {
+    pub value: f64,
+    pub freedom: f64,
 }
 
-/// The logarithm of a variance, less the bias that it has at few degrees of freedom.
-pub fn log_variance(contrast: &Contrast) -> f64 {
-    contrast.variance.ln() - bias(contrast.freedom)
+impl Variance {
+    /// Its logarithm, without the bias that this has at few degrees of freedom.
+    pub fn unbiased_log(self) -> f64 {
+        self.value.ln() - bias(self.freedom)
+    }
+}
+
+/// A variance, and what similar ones predict for it.
+#[derive(Clone, Copy)]
+pub struct Observed {
+    pub own: Variance,
+    /// The predicted logarithm, apart from an offset that all variances share.
+    pub trend: f64,
+    /// The number of independent variances behind that prediction.
+    pub support: f64,
 }
 
 fn bias(freedom: f64) -> f64 {
     digamma(freedom / 2.0) - (freedom / 2.0).ln()
 }
 
-/// Moves every variance towards its prior, as far as the variances agree with their priors.
-pub fn moderate(all: &mut [(Contrast, Prior)]) {
+/// The prior of each variance. The better the variances follow their trends, the more degrees of
+/// freedom the priors have.
+pub fn priors(all: &[Observed]) -> Vec<Variance> {
     if all.len() < 2 {
-        return;
+        return vec![Variance::default(); all.len()];
     }
     let count = all.len() as f64;
-    let residuals: Vec<_> = all.iter().map(|(c, prior)| log_variance(c) - prior.trend).collect();
+    let residuals = Vec::from_iter(all.iter().map(|one| one.own.unbiased_log() - one.trend));
     let offset = residuals.iter().sum::<f64>() / count;
     let seen = residuals.iter().map(|e| (e - offset).powi(2)).sum::<f64>() / (count - 1.0);
-    let by_chance = all.iter().map(|(c, _)| trigamma(c.freedom / 2.0)).sum::<f64>() / count;
-    let target = prior_freedom(seen - by_chance);
-    let scale = offset + bias(target);
-    for (contrast, prior) in all {
-        let lent = target.min(prior.support.max(0.0) * contrast.freedom);
-        let squares = lent * (prior.trend + scale).exp() + contrast.freedom * contrast.variance;
-        contrast.freedom += lent;
-        contrast.variance = squares / contrast.freedom;
-    }
+    let by_chance = all.iter().map(|one| trigamma(one.own.freedom / 2.0)).sum::<f64>() / count;
+    let fitted = prior_freedom(seen - by_chance);
+    let scale = offset + bias(fitted);
+    let prior = |one: &Observed| Variance {
+        value: (one.trend + scale).exp(),
+        freedom: fitted.min(one.support.max(0.0) * one.own.freedom),
+    };
+    all.iter().map(prior).collect()
 }
 
 /// The degrees of freedom at which log variances spread by `excess`.

@@ -1,0 +1,14 @@
+//! The answers of a run, a line each, for the terminal.
+
+use super::rankings::Rankings;
+use super::view::View;
+use super::{comparison, nodes};
+
+impl View<'_> {
+    /// What the run's comparisons found, and which nodes are suspect.
+    pub fn answers(&self) -> Vec<String> {
+        let suspects = Rankings::fleet(self).as_ref().and_then(nodes::answer);
+        let answers = comparison::answers(self).into_iter().chain(suspects);
+        answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds)).collect()
+    }
+}
