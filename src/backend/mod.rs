@@ -57,6 +57,8 @@ pub struct RankInfo {
     pub on_node: u32,
     /// The same on all nodes.
     pub launched: u32,
+    /// Whether any group of the launch has ranks on several nodes.
+    pub spans_nodes: bool,
 }
 
 /// Why a back end cannot be used here.
@@ -192,6 +194,11 @@ pub trait Device {
     /// Queues a point that the ranks pass together.
     fn align(&mut self) -> Result<()>;
 
+    /// Whether each call of a batch gets other buffers, as in the vendor's own benchmark.
+    fn rotates_buffers(&self) -> bool {
+        false
+    }
+
     /// Whether [`Device::gate`] holds anything.
     fn is_gated(&self) -> bool {
         false
@@ -226,7 +233,7 @@ pub trait Device {
         Ok(Vec::new())
     }
 
-    /// What the library has chosen so far. It is asked after each session, on an idle device.
+    /// What the library has chosen so far. It is asked at each verification, so it must be cheap.
     fn used(&mut self) -> Result<Used> {
         Ok(Used::new())
     }

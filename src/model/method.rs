@@ -4,8 +4,19 @@ use super::{BackendKind, BenchMode, Word};
 
 /// Every change in how a back end times a mode, oldest first. Each entry raises that method's
 /// version by one, so entries are only ever appended. `docs/measuring.md` lists them too.
-const CHANGES: &[(BackendKind, BenchMode, &str)] =
-    &[(BackendKind::Hccl, BenchMode::Kernel, "each session has a whole profiler cycle of its own")];
+const CHANGES: &[(BackendKind, BenchMode, &str)] = &[
+    (BackendKind::Hccl, BenchMode::Kernel, "each session has a whole profiler cycle of its own"),
+    (
+        BackendKind::Nccl,
+        BenchMode::Event,
+        "inside a node, an all_to_all now aligns the ranks in one hop",
+    ),
+    (
+        BackendKind::Nccl,
+        BenchMode::Batch,
+        "the calls now rotate through several buffers, as in nccl-tests",
+    ),
+];
 
 /// How one back end times one mode.
 #[derive(Clone, Copy)]

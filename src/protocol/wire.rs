@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Fault, Profile, RankInfo, Setup, Unavailable};
-use crate::model::{BenchMode, Buffers, Capabilities, KernelLaunch, Stack, WorkItem, Workload};
+use crate::model::{
+    BenchMode, Buffers, Capabilities, KernelLaunch, Stack, Used, WorkItem, Workload,
+};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const MOST_MESSAGE_BYTES: usize = 256 << 20;
@@ -36,10 +38,14 @@ pub enum Action {
     Alloc(u64),
     /// Forgets all that is prepared, and switches to this kind of buffers.
     Begin(Buffers),
-    /// Prepares the workload unless it is, writes its inputs with this salt and poisons its
-    /// outputs. Requests that name no workload mean this one.
-    Fill(Workload, u64),
-    /// One pass, timed by the host's clock.
+    /// Prepares the workload on so many sets of buffers unless it is, writes its inputs with this
+    /// salt and poisons its outputs. Requests that name no workload mean this one.
+    Fill {
+        workload: Workload,
+        sets: u32,
+        salt: u64,
+    },
+    /// One pass over each set. The host's clock times the first.
     Call,
     /// From here on a pass is the replay of a graph.
     Capture,
@@ -55,6 +61,8 @@ pub enum Action {
         mode: BenchMode,
         calls: u32,
         samples: u32,
+        /// Whether to hold the stream until each sample is queued.
+        gated: bool,
     },
     StartProfile,
     /// So many calls of each prepared workload, all back to back.
@@ -80,14 +88,15 @@ pub enum Reply {
     Joined {
         free_bytes: u64,
         gated: bool,
+        rotates: bool,
     },
     Took {
         us: f64,
     },
     Captured(Capture),
-    /// Describes the first wrong element, if there is one.
-    Checked(Option<String>),
-    Sampled(Vec<Timing>),
+    Checked(Check),
+    /// `None` if a gate had to open before its sample was queued.
+    Sampled(Option<Vec<Timing>>),
     Profiling {
         exports_slowly: bool,
     },
@@ -114,6 +123,14 @@ pub enum CommandExit {
     Succeeded,
     TimedOut,
     Failed(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Check {
+    /// Describes the first wrong element, if there is one.
+    pub wrong: Option<String>,
+    /// All that the library has chosen, unless the last check said the same.
+    pub newly_used: Option<Used>,
 }
 
 /// The capture of a graph.

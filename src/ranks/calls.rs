@@ -7,7 +7,7 @@ use crate::backend::Profile;
 use crate::model::{BenchMode, Buffers, KernelLaunch, WorkItem, Workload};
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
-use crate::protocol::wire::{Action, Capture, CommandResult, Probe, Reply, Timing};
+use crate::protocol::wire::{Action, Capture, Check, CommandResult, Probe, Reply, Timing};
 
 const EXPORTING: &str = "exporting the profile";
 
@@ -22,11 +22,14 @@ macro_rules! expect {
 }
 
 /// What holds for all ranks once they have joined their communicators.
+#[derive(Clone, Copy)]
 pub struct Joined {
     /// The memory that every rank can still have.
     pub free_bytes: u64,
     /// Whether every device can hold its stream.
     pub gated: bool,
+    /// Whether the calls of a batch use several sets of buffers in turn.
+    pub rotates: bool,
 }
 
 impl RankClient {
@@ -56,11 +59,14 @@ impl RankClient {
         let requests = if ids.len() == group_size { 1 } else { ids.len() };
         let actions =
             (0..requests).map(|index| Action::Join(ids[index - index % group_size].clone()));
-        let joined = expect!(Reply::Joined { free_bytes, gated } => Joined { free_bytes, gated });
+        let joined = expect!(
+            Reply::Joined { free_bytes, gated, rotates } => Joined { free_bytes, gated, rotates }
+        );
         let all = self.ask("start-up (joining the communicator)", actions, timeout, joined)?;
         Ok(Joined {
             free_bytes: all.iter().map(|rank| rank.free_bytes).fold(u64::MAX, u64::min),
             gated: all.iter().all(|rank| rank.gated),
+            rotates: all[0].rotates,
         })
     }
 
@@ -74,8 +80,8 @@ impl RankClient {
         self.tell(&phase, Action::Begin(buffers), self.timeouts.step)
     }
 
-    pub fn fill(&mut self, workload: Workload, salt: u64) -> Result<()> {
-        self.tell("filling the buffers", Action::Fill(workload, salt), self.timeouts.step)
+    pub fn fill(&mut self, workload: Workload, sets: u32, salt: u64) -> Result<()> {
+        self.tell("filling the buffers", Action::Fill { workload, sets, salt }, self.timeouts.step)
     }
 
     pub fn zero(&mut self, bytes: u64) -> Result<()> {
@@ -100,23 +106,26 @@ impl RankClient {
         Ok(Capture { us: all.iter().map(|rank| rank.us).fold(0.0, f64::max), ..all[0] })
     }
 
-    /// Each rank whose output is wrong, with its first wrong element.
-    pub fn check(&mut self) -> Result<Vec<(u32, String)>> {
-        let checked = expect!(Reply::Checked(wrong) => wrong);
+    /// Each rank, with what it found.
+    pub fn check(&mut self) -> Result<Vec<(u32, Check)>> {
+        let checked = expect!(Reply::Checked(check) => check);
         let all = self.ask("checking the output", [Action::Check], self.timeouts.step, checked)?;
-        Ok(self.ranks.iter().zip(all).filter_map(|(&rank, wrong)| Some((rank, wrong?))).collect())
+        Ok(self.ranks.iter().copied().zip(all).collect())
     }
 
-    /// For each sample, every rank's timing.
+    /// For each sample, every rank's timing. `None` if a gate had to open early on any rank.
     pub fn sample(
         &mut self,
         mode: BenchMode,
         calls: u32,
         samples: u32,
-    ) -> Result<Vec<Vec<Timing>>> {
-        let (action, timeout) = (Action::Sample { mode, calls, samples }, self.timeouts.step);
+        gated: bool,
+    ) -> Result<Option<Vec<Vec<Timing>>>> {
+        let (action, timeout) =
+            (Action::Sample { mode, calls, samples, gated }, self.timeouts.step);
         let all = self.ask("sampling", [action], timeout, expect!(Reply::Sampled(own) => own))?;
-        Ok((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect())
+        let Some(all) = all.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
+        Ok(Some((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect()))
     }
 
     /// Returns whether the profiler exports slowly.

@@ -1,10 +1,11 @@
 //! What launches report, and what they may ask of the run.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, Outcome};
+use crate::model::{CaseId, Outcome, Used};
 use crate::process::LaunchLog;
 
 /// No event is emitted while a rank is timing anything.
@@ -23,6 +24,13 @@ pub enum RunEvent<'a> {
     },
     /// It is kept until the next [`EventSink::save`].
     Finished(&'a Case, Box<Outcome>),
+    /// What the library chose, and the sentences that must lead the report. They are saved before
+    /// any further case.
+    Used {
+        variant: &'a str,
+        by_node: BTreeMap<u32, Used>,
+        cautions: BTreeSet<String>,
+    },
     /// For the terminal only.
     Retrying(String),
     /// For the terminal and the manifest.

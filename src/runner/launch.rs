@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use super::events::{LaunchFiles, Profiling, RunEvent};
 use super::kernel::KernelSessions;
-use super::measure::Measurer;
+use super::measure::{self, Measurer};
 use super::results::{CaseError, RoundResults};
 use super::target::Target;
+use super::used;
 use crate::error::{Error, Result};
 use crate::matrix::Machine;
 use crate::model::{Status, units};
@@ -30,7 +31,7 @@ pub fn run(target: &Target, results: &mut RoundResults) -> Result<LaunchEnd> {
     let number = files.number;
     let end = match start(target, results, files) {
         Ok(None) => LaunchEnd::Closed,
-        Ok(Some(measurer)) => measure(measurer, results, number)?,
+        Ok(Some(measurer)) => measure(target, measurer, results, number)?,
         Err(error) => {
             results.fail(&[], &error);
             LaunchEnd::NeverStarted(error)
@@ -55,7 +56,9 @@ fn start<'a>(
     let (mut client, joined) = target.join(&target.spec(), &results.communicators(), files)?;
     let (free, mut by_need) = (joined.free_bytes, BTreeMap::<u64, Vec<usize>>::new());
     for case in results.open() {
-        by_need.entry(results.case(case).key.workload().arena_bytes()).or_default().push(case);
+        let sets = measure::buffer_sets(results.case(case), &joined);
+        let need = results.case(case).key.workload().all_sets(sets).arena_bytes();
+        by_need.entry(need).or_default().push(case);
     }
     for (need, cases) in by_need.extract_if(.., |&need, _| need > free) {
         results.close_without_figures(
@@ -74,11 +77,16 @@ fn start<'a>(
             results.close_without_figures(&largest, Status::Skipped, &reason);
             Ok(None)
         }
-        allocated => allocated.map(|()| Some(Measurer::new(client, &target.plan, joined.gated))),
+        allocated => allocated.map(|()| Some(Measurer::new(client, &target.plan, joined))),
     }
 }
 
-fn measure(mut measurer: Measurer, results: &mut RoundResults, number: u32) -> Result<LaunchEnd> {
+fn measure(
+    target: &Target,
+    mut measurer: Measurer,
+    results: &mut RoundResults,
+    number: u32,
+) -> Result<LaunchEnd> {
     let mut kernel = KernelSessions::default();
     for session in results.sessions() {
         let measured = match session.profiled {
@@ -89,6 +97,9 @@ fn measure(mut measurer: Measurer, results: &mut RoundResults, number: u32) -> R
                 Ok(())
             }),
         };
+        if let Some(by_rank) = measurer.newly_used() {
+            used::report(target, results, by_rank);
+        }
         if let Err(error) = measured {
             return Ok(fail(results, error));
         }

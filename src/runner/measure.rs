@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::stats;
 use crate::matrix::Case;
-use crate::model::{BenchMode, CaseKey, Op, Submit, Workload, text};
+use crate::model::{BenchMode, CaseKey, Op, Submit, Used, Workload, text};
 use crate::plan::Plan;
 use crate::protocol::wire::{Capture, Timing};
 use crate::protocol::{LaunchError, LaunchErrorKind};
-use crate::ranks::RankClient;
+use crate::ranks::{Joined, RankClient};
 
 const LEAST_WARMUP: u32 = 2;
 /// Samples between two checks of the stopping rule.
@@ -18,6 +18,9 @@ const ROUND: u32 = 10;
 const MOST_SAMPLES_AT_ONCE: u32 = 1000;
 /// The median's interval must lie within this fraction of it.
 const STEADY: f64 = 0.01;
+/// A gate may open early once because its rank was descheduled. After this many times, the
+/// submission does not fit behind it.
+const GATE_TRIES: u32 = 2;
 
 /// Measures cases on ranks that have joined and allocated.
 pub struct Measurer<'a> {
@@ -26,8 +29,10 @@ pub struct Measurer<'a> {
     /// The ops that have been called, and so have made their connections.
     connected: BTreeSet<Op>,
     fills: u64,
-    /// Whether every device can hold its stream.
-    can_gate: bool,
+    joined: Joined,
+    /// What each rank's library has chosen.
+    used: Vec<Used>,
+    has_used_grown: bool,
 }
 
 /// What is known of a case once it is ready to be timed.
@@ -50,8 +55,14 @@ pub struct Sampled {
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(client: RankClient, plan: &'a Plan, can_gate: bool) -> Self {
-        Self { client, plan, connected: BTreeSet::new(), fills: 0, can_gate }
+    pub fn new(client: RankClient, plan: &'a Plan, joined: Joined) -> Self {
+        let (connected, used) = Default::default();
+        Self { client, plan, connected, fills: 0, joined, used, has_used_grown: false }
+    }
+
+    /// What each rank's library has chosen, if that has grown since the last call.
+    pub fn newly_used(&mut self) -> Option<&[Used]> {
+        std::mem::take(&mut self.has_used_grown).then_some(&self.used)
     }
 
     /// In `event` or `batch` mode.
@@ -65,14 +76,14 @@ impl<'a> Measurer<'a> {
 
     /// Verifies the case and leaves it prepared and warm.
     pub fn warm_up(&mut self, case: &Case) -> Result<Warmed, LaunchError> {
-        let workload = case.key.workload();
+        let (workload, sets) = (case.key.workload(), buffer_sets(case, &self.joined));
         let (mut eager_us, mut capture) = (None, None);
         if workload.submit == Submit::Graph {
-            eager_us = Some(self.fill_and_call(&case.key, "the call before capture")?);
+            eager_us = Some(self.fill_and_call(&case.key, sets, "the call before capture")?);
             capture = Some(self.client.capture()?);
         }
-        let pass_us = self.verify(&case.key, "before timing")?;
-        self.keep_from_overflowing(workload)?;
+        let pass_us = self.verify(case, "before timing")?;
+        self.keep_from_overflowing(workload.all_sets(sets))?;
         let mut warmed = Warmed {
             first_call_us: eager_us.unwrap_or(pass_us),
             capture,
@@ -100,7 +111,7 @@ impl<'a> Measurer<'a> {
     }
 
     pub fn verify_after(&mut self, case: &Case) -> Result<(), LaunchError> {
-        self.verify(&case.key, "after timing").map(drop)
+        self.verify(case, "after timing").map(drop)
     }
 
     /// A sum in place adds to its own results, so it is timed on zeros.
@@ -111,21 +122,34 @@ impl<'a> Measurer<'a> {
         Ok(())
     }
 
-    /// Makes one pass over fresh inputs, and returns how long it took.
-    pub fn fill_and_call(&mut self, key: &CaseKey, phase: &str) -> Result<f64, LaunchError> {
+    /// Makes one pass over fresh inputs in each set of buffers, and returns how long the first took.
+    pub fn fill_and_call(
+        &mut self,
+        key: &CaseKey,
+        sets: u32,
+        phase: &str,
+    ) -> Result<f64, LaunchError> {
         self.fills += 1;
         let (phase, timeout) = match self.connected.insert(key.op) {
             true => (format!("the first {} call", key.op), self.plan.init_timeout),
             false => (phase.into(), self.plan.timeout),
         };
-        self.client.fill(key.workload(), self.fills)?;
+        self.client.fill(key.workload(), sets, self.fills)?;
         self.client.call(&phase, timeout)
     }
 
     /// Checks one pass, and returns how long it took.
-    fn verify(&mut self, key: &CaseKey, when: &str) -> Result<f64, LaunchError> {
-        let us = self.fill_and_call(key, &format!("verification {when}"))?;
-        let wrong = self.client.check()?;
+    fn verify(&mut self, case: &Case, when: &str) -> Result<f64, LaunchError> {
+        let sets = buffer_sets(case, &self.joined);
+        let us = self.fill_and_call(&case.key, sets, &format!("verification {when}"))?;
+        let (checks, mut wrong) = (self.client.check()?, Vec::new());
+        self.used.resize(checks.len(), Used::new());
+        for ((rank, check), known) in checks.into_iter().zip(&mut self.used) {
+            wrong.extend(check.wrong.map(|element| (rank, element)));
+            if let Some(used) = check.newly_used {
+                (*known, self.has_used_grown) = (used, true);
+            }
+        }
         let Some((rank, element)) = wrong.first() else { return Ok(us) };
         let mut reason = format!("wrong result {when} on rank {rank} at {element}");
         if wrong.len() > 1 {
@@ -143,7 +167,9 @@ impl<'a> Measurer<'a> {
             }
             _ => 1,
         };
-        let start = Instant::now();
+        let is_event = mode == BenchMode::Event;
+        let mut gated = is_event && self.joined.gated && case.key.workload().fits_behind_gate();
+        let (mut start, mut early_openings) = (Instant::now(), 0);
         let mut samples: Vec<Vec<Timing>> = Vec::new();
         // Aligning the ranks can cost as much as a small call.
         let mut sample_us = warmed.call_us * f64::from(calls + 1);
@@ -157,13 +183,20 @@ impl<'a> Measurer<'a> {
                     .min(ROUND)
                     .min(fitting(time_left_us, sample_us).max(1))
             } else {
-                let gated = self.can_gate && case.key.workload().fits_behind_gate();
-                let gated = (mode == BenchMode::Event).then_some(gated);
-                return Ok(Sampled { warmed, calls, gated, samples });
+                return Ok(Sampled { warmed, calls, gated: is_event.then_some(gated), samples });
             };
             let count = wanted.min(self.per_request(sample_us)).min(MOST_SAMPLES_AT_ONCE);
             let began = Instant::now();
-            samples.extend(self.client.sample(mode, calls, count)?);
+            let Some(block) = self.client.sample(mode, calls, count, gated)? else {
+                early_openings += 1;
+                if early_openings == GATE_TRIES {
+                    // Samples with and without launch time are never mixed.
+                    (gated, samples) = (false, Vec::new());
+                }
+                start = Instant::now();
+                continue;
+            };
+            samples.extend(block);
             sample_us = microseconds(began.elapsed()) / f64::from(count);
         }
     }
@@ -172,6 +205,12 @@ impl<'a> Measurer<'a> {
     fn per_request(&self, each_us: f64) -> u32 {
         fitting(microseconds(Duration::from_millis(250).min(self.plan.timeout / 8)), each_us).max(1)
     }
+}
+
+/// How many sets of buffers the case's calls use in turn.
+pub fn buffer_sets(case: &Case, joined: &Joined) -> u32 {
+    let rotates = joined.rotates && case.key.bench_mode == BenchMode::Batch;
+    if rotates { case.key.workload().buffer_sets(case.effort.calls) } else { 1 }
 }
 
 /// The index and timing of a sample's slowest rank, whose time counts.

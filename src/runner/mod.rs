@@ -14,6 +14,7 @@ mod rows;
 mod target;
 mod trace;
 mod tracker;
+mod used;
 
 use std::collections::BTreeMap;
 

@@ -48,6 +48,11 @@ impl EventSink for Recorder<'_> {
                 self.observer.finished(case, &outcome.replicate);
                 self.unsaved.push(*outcome);
             }
+            RunEvent::Used { variant, by_node, cautions } => {
+                self.writer.record_used(variant, &by_node);
+                let new = cautions.iter().filter_map(|text| self.writer.caution(variant, text));
+                new.for_each(|text| self.observer.warning(&text));
+            }
             RunEvent::Retrying(text) => self.observer.warning(&text),
             RunEvent::Warning(text) => {
                 self.observer.warning(&text);

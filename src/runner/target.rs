@@ -53,9 +53,12 @@ impl Target {
         let mut on_node = BTreeMap::new();
         all.iter().for_each(|location| *on_node.entry(location.node).or_insert(0) += 1);
         let ranks = groups[0].len() as u32;
+        let spans_nodes =
+            groups.iter().any(|group| group.iter().any(|rank| rank.node != group[0].node));
         let assign = |(location, rank): (&RankLocation, u32)| {
             let (device, on_node) = (location.device, on_node[&location.node]);
-            let rank_info = RankInfo { rank, ranks, device, crowding, on_node, launched };
+            let rank_info =
+                RankInfo { rank, ranks, device, crowding, on_node, launched, spans_nodes };
             let role = WorkerRole::Rank { rank_info, profiles: profiled && rank == 0 };
             Assignment { rank: location.rank, node: location.node, role }
         };

@@ -97,7 +97,7 @@ impl Tracer<'_> {
         open.retain(|(case, _)| need(case) <= joined.free_bytes);
         let Some(most) = open.iter().map(|(case, _)| need(case)).max() else { return Ok(()) };
         client.allocate(most)?;
-        let mut measurer = Measurer::new(client, &self.target.plan, joined.gated);
+        let mut measurer = Measurer::new(client, &self.target.plan, joined);
         while let Some((case, traceable)) = open.pop() {
             let items = work_items(&mut measurer, case)
                 .inspect_err(|error| self.record(case, traceable, Err(not_traced(error))))?;
@@ -138,7 +138,7 @@ impl Tracer<'_> {
 /// A graph is planned when it is captured, and logs nothing when it is replayed.
 fn work_items(measurer: &mut Measurer, case: &Case) -> Result<Vec<WorkItem>, LaunchError> {
     measurer.client.begin(case.key.buffers)?;
-    measurer.fill_and_call(&case.key, "the traced call")?;
+    measurer.fill_and_call(&case.key, 1, "the traced call")?;
     if case.key.submit == Submit::Graph {
         measurer.client.capture()?;
     }

@@ -1,7 +1,7 @@
 //! Creates a run directory and saves results into it.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::model::{
-    CaseId, CaseKey, CaseRow, Outcome, RankRow, ReplicateRow, RunStatus, SampleRow, text,
+    CaseId, CaseKey, CaseRow, Outcome, RankRow, ReplicateRow, RunStatus, SampleRow, Used, text,
 };
 
 const MOST_WARNINGS: usize = 100;
@@ -43,6 +43,8 @@ pub struct Writer {
     saved: HashSet<(CaseId, u32)>,
     launches: u32,
     redactor: Redactor,
+    /// Whether the manifest has facts or cautions that its file lacks.
+    has_unsaved_facts: bool,
 }
 
 impl Writer {
@@ -131,6 +133,7 @@ impl Writer {
             saved: run.replicates.iter().map(|row| (row.case_id, row.replicate)).collect(),
             launches: run.replicates.iter().filter_map(|row| row.launch).max().unwrap_or(0),
             redactor: Redactor::default(),
+            has_unsaved_facts: false,
             run,
         })
     }
@@ -182,6 +185,42 @@ impl Writer {
         }
     }
 
+    /// Adds to what the variant's library has used on each node.
+    pub fn record_used(&mut self, variant: &str, by_node: &BTreeMap<u32, Used>) {
+        let stacks = self.run.manifest.nodes.iter_mut().filter(|stack| stack.is_of(variant));
+        for (stack, node) in stacks.zip(0..) {
+            for (fact, values) in by_node.get(&node).into_iter().flatten() {
+                let known = stack.used.entry(fact.clone()).or_default();
+                for value in values {
+                    self.has_unsaved_facts |= known.insert(self.redactor.text(value));
+                }
+            }
+        }
+    }
+
+    /// Keeps each caution once, with the variant that it is about. Returns it if it is new.
+    pub fn caution(&mut self, variant: &str, text: &str) -> Option<String> {
+        let (text, manifest) = (self.redactor.text(text), &mut self.run.manifest);
+        let own = match manifest.variants.len() {
+            0 | 1 => text.clone(),
+            _ => format!("Variant {variant}: {text}"),
+        };
+        let shared = format!("Several variants: {text}");
+        let is_full = manifest.cautions.len() >= MOST_WARNINGS;
+        match manifest.cautions.iter_mut().find(|known| known.ends_with(&text)) {
+            Some(known) if *known != own && *known != shared => {
+                (*known, self.has_unsaved_facts) = (shared, true);
+                None
+            }
+            None if !is_full => {
+                manifest.cautions.push(own.clone());
+                self.has_unsaved_facts = true;
+                Some(own)
+            }
+            _ => None,
+        }
+    }
+
     /// Makes files that will not change again part of the run.
     pub(super) fn seal_now(&mut self, names: &[&str]) -> Result<()> {
         seal(&mut self.run.manifest, &self.run.directory, names.iter().copied())?;
@@ -190,6 +229,10 @@ impl Writer {
 
     /// Saves the outcomes durably, or else leaves the files as they were.
     pub fn append(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        // First, so that a run that is killed never has figures without their cautions.
+        if std::mem::take(&mut self.has_unsaved_facts) {
+            self.run.manifest.write(&self.run.directory)?;
+        }
         if outcomes.is_empty() {
             return Ok(());
         }

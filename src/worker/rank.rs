@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::channel::{Channel, unexpected};
 use super::verify::Arena;
 use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
-use crate::model::{BenchMode, Buffers, Task, Workload};
-use crate::protocol::wire::{Action, Capture, Reply, Request, Timing};
+use crate::model::{BenchMode, Buffers, Task, Used, Workload};
+use crate::protocol::wire::{Action, Capture, Check, Reply, Request, Timing};
 use crate::workload::{Pass, Patterns, Region};
 
 struct Rank<'a> {
@@ -17,12 +17,14 @@ struct Rank<'a> {
     channel: &'a mut Channel,
     rank_info: RankInfo,
     buffers: Buffers,
-    /// Each is verified and timed through the one slot that it was given.
-    prepared: HashMap<Workload, Slot>,
+    /// Each is verified and timed through the same slots, one for each set of its buffers.
+    prepared: HashMap<Workload, Vec<Slot>>,
     /// The workload of the last fill, with its salt.
     filled: Option<(Workload, u64)>,
     patterns: Option<Patterns>,
     profile_folder: &'a Path,
+    /// As the last check reported it.
+    used: Option<Used>,
 }
 
 /// Serves requests until `Close`, and returns the reply to that.
@@ -34,7 +36,8 @@ pub fn serve(
 ) -> Result<Reply> {
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
-    channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated: device.is_gated() });
+    let (gated, rotates) = (device.is_gated(), device.rotates_buffers());
+    channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated, rotates });
     let mut rank = Rank {
         device: device.as_mut(),
         channel,
@@ -44,6 +47,7 @@ pub fn serve(
         filled: None,
         patterns: None,
         profile_folder,
+        used: None,
     };
     loop {
         let request = rank.channel.receive();
@@ -63,13 +67,15 @@ impl Rank<'_> {
         match action {
             Action::Alloc(bytes) => self.device.alloc(bytes).map(done),
             Action::Begin(buffers) => self.begin(buffers).map(done),
-            Action::Fill(workload, salt) => self.fill(workload, salt).map(done),
-            Action::Call => self.call(1),
+            Action::Fill { workload, sets, salt } => self.fill(workload, sets, salt).map(done),
+            Action::Call => self.call_each_set(),
             Action::Capture => self.capture(),
             Action::Check => self.check(),
             Action::Zero(bytes) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),
             Action::Warm { calls } => self.call(self.current()?.0.passes(calls)),
-            Action::Sample { mode, calls, samples } => self.sample(mode, calls, samples),
+            Action::Sample { mode, calls, samples, gated } => {
+                self.sample(mode, calls, samples, gated).map(Reply::Sampled)
+            }
             Action::Burst(parts) => self.burst(&parts).map(done),
             Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
             Action::StartProfile | Action::StopProfile | Action::Collect | Action::Kernels
@@ -101,16 +107,16 @@ impl Rank<'_> {
         Arena { device: self.device, channel: self.channel }
     }
 
-    fn slot(&self, workload: &Workload) -> Result<Slot> {
-        let slot = self.prepared.get(workload).copied();
-        slot.ok_or_else(|| Fault::Call(format!("{workload:?} is not prepared")))
+    fn slots(&self, workload: &Workload) -> Result<Vec<Slot>> {
+        let slots = self.prepared.get(workload).cloned();
+        slots.ok_or_else(|| Fault::Call(format!("{workload:?} is not prepared")))
     }
 
-    /// The workload of the last fill, with its slot and salt.
-    fn current(&self) -> Result<(Workload, Slot, u64)> {
+    /// The workload of the last fill, with its slots and salt.
+    fn current(&self) -> Result<(Workload, Vec<Slot>, u64)> {
         let (workload, salt) =
             self.filled.ok_or_else(|| Fault::Call("nothing is filled".into()))?;
-        Ok((workload, self.slot(&workload)?, salt))
+        Ok((workload, self.slots(&workload)?, salt))
     }
 
     fn begin(&mut self, buffers: Buffers) -> Result<()> {
@@ -122,10 +128,13 @@ impl Rank<'_> {
         Ok(())
     }
 
-    fn fill(&mut self, workload: Workload, salt: u64) -> Result<()> {
+    fn fill(&mut self, workload: Workload, sets: u32, salt: u64) -> Result<()> {
         let rank = self.rank_info.rank;
         if !self.prepared.contains_key(&workload) {
-            self.prepared.insert(workload, self.device.prepare(&workload.pass(rank))?);
+            let passes = workload.pass_for_each_set(rank, sets);
+            let slots =
+                passes.iter().map(|pass| self.device.prepare(pass)).collect::<Result<_>>()?;
+            self.prepared.insert(workload, slots);
         }
         self.filled = Some((workload, salt));
         let mut arena = Arena { device: self.device, channel: self.channel };
@@ -133,32 +142,37 @@ impl Rank<'_> {
             Task::Projection(projection) => arena.fill_projection(&projection),
             Task::Collectives(collective, _) => {
                 let patterns = Patterns::kept_for(&mut self.patterns, &collective, rank);
-                arena.fill_collectives(&Vec::from_iter(workload.works(rank)), patterns, salt)
+                let works = Vec::from_iter(workload.all_sets(sets).works(rank));
+                arena.fill_collectives(&works, patterns, salt)
             }
         }
     }
 
     fn check(&mut self) -> Result<Reply> {
-        let (rank, (workload, slot, salt)) = (self.rank_info.rank, self.current()?);
+        let (rank, (workload, slots, salt)) = (self.rank_info.rank, self.current()?);
         let mut arena = Arena { device: self.device, channel: self.channel };
         let wrong = match workload.task {
             Task::Projection(projection) => {
                 let rival = arena.device.prepare(&Pass::Products(projection.rival_products()))?;
-                arena.check_projection(&projection, slot, rival)?
+                arena.check_projection(&projection, slots[0], rival)?
             }
             Task::Collectives(collective, _) => {
                 let patterns = Patterns::kept_for(&mut self.patterns, &collective, rank);
-                arena.check_collectives(&Vec::from_iter(workload.works(rank)), patterns, salt)?
+                let works = Vec::from_iter(workload.all_sets(slots.len() as u32).works(rank));
+                arena.check_collectives(&works, patterns, salt)?
             }
         };
-        Ok(Reply::Checked(wrong))
+        let used = Some(self.device.used()?);
+        let newly_used = if used == self.used { None } else { used.clone() };
+        self.used = used;
+        Ok(Reply::Checked(Check { wrong, newly_used }))
     }
 
     fn capture(&mut self) -> Result<Reply> {
-        let (_, slot, _) = self.current()?;
+        let (_, slots, _) = self.current()?;
         self.synchronize()?;
         let start = Instant::now();
-        let nodes = self.device.capture(slot)?;
+        let nodes = self.device.capture(slots[0])?;
         Ok(Reply::Captured(Capture { us: microseconds(start.elapsed()), nodes }))
     }
 
@@ -171,21 +185,35 @@ impl Rank<'_> {
     /// Passes that the host's clock times until they are done. These are never gated: a library
     /// may connect or load kernels in them, which a held stream would block.
     fn call(&mut self, passes: u64) -> Result<Reply> {
-        let (_, slot, _) = self.current()?;
+        let (_, slots, _) = self.current()?;
         self.synchronize()?;
         let start = Instant::now();
-        (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
+        enqueue_in_turn(self.device, &slots, passes)?;
         self.device.wait()?;
         Ok(Reply::Took { us: microseconds(start.elapsed()) })
     }
 
-    fn sample(&mut self, mode: BenchMode, calls: u32, samples: u32) -> Result<Reply> {
-        let (workload, slot, _) = self.current()?;
-        let passes = workload.passes(calls);
+    fn call_each_set(&mut self) -> Result<Reply> {
+        let first = self.call(1)?;
+        self.current()?.1[1..].iter().try_for_each(|&slot| self.device.enqueue(slot))?;
+        self.device.wait().map(|()| first)
+    }
+
+    /// `None` if a gate had to open early.
+    fn sample(
+        &mut self,
+        mode: BenchMode,
+        calls: u32,
+        samples: u32,
+        gated: bool,
+    ) -> Result<Option<Vec<Timing>>> {
+        let (workload, slots, _) = self.current()?;
+        let (passes, mut opened_early) = (workload.passes(calls), false);
         let mut timings = Vec::with_capacity(samples as usize);
         for _ in 0..samples {
             if mode == BenchMode::Event {
-                if workload.fits_behind_gate() {
+                // The other ranks still need this one's calls, but it need not block again.
+                if gated && !opened_early {
                     self.device.gate()?;
                 }
                 self.device.align()?;
@@ -195,25 +223,30 @@ impl Rank<'_> {
             }
             let device = &mut *self.device;
             let start = device.mark(Mark::Start)?;
-            (0..passes).try_for_each(|_| device.enqueue(slot))?;
+            enqueue_in_turn(device, &slots, passes)?;
             let stop = device.mark(Mark::Stop)?;
             device.wait()?;
+            opened_early |= gated && device.gate_opened_early();
             let [total_us, host_us] =
                 [device.elapsed_us()?, microseconds(stop - start)].map(|us| us / f64::from(calls));
             timings.push(Timing { total_us, host_us });
         }
-        Ok(Reply::Sampled(timings))
+        Ok((!opened_early).then_some(timings))
     }
 
     fn burst(&mut self, parts: &[(Workload, u32)]) -> Result<()> {
         let resolve = |(workload, calls): &(Workload, u32)| {
-            Ok((self.slot(workload)?, workload.passes(*calls)))
+            Ok((self.slots(workload)?, workload.passes(*calls)))
         };
-        for (slot, passes) in parts.iter().map(resolve).collect::<Result<Vec<_>>>()? {
-            (0..passes).try_for_each(|_| self.device.enqueue(slot))?;
+        for (slots, passes) in parts.iter().map(resolve).collect::<Result<Vec<_>>>()? {
+            enqueue_in_turn(self.device, &slots, passes)?;
         }
         self.device.wait()
     }
+}
+
+fn enqueue_in_turn(device: &mut dyn Device, slots: &[Slot], passes: u64) -> Result<()> {
+    slots.iter().cycle().take(passes as usize).try_for_each(|&slot| device.enqueue(slot))
 }
 
 fn microseconds(time: Duration) -> f64 {

@@ -3,6 +3,7 @@
 mod layout;
 mod pattern;
 mod projection;
+mod rotation;
 mod sizes;
 mod submission;
 

@@ -38,7 +38,7 @@ fn in_place_buffers_lie_where_nccl_wants_them() {
 fn a_buffer_larger_than_the_staging_memory_is_checked_to_its_end() {
     let keys = "ops = 'broadcast'\nnum_devices = 2\nbytes_grid = '9M'\ndtype = 'f64'";
     assert_measured(&run(&gpus(), keys, &[], 0).summary(), 1);
-    let summary = run(&gpus().with("STANDIN_FAULT", "wrong,from=8"), keys, &[], 3).summary();
+    let summary = run(&gpus().with("STANDIN_FAULT", "wrong,op=broadcast"), keys, &[], 3).summary();
     assert_has(&summary[0]["reason"], &[&format!("index {}", (9 << 20) / 8 - 1)]);
 }
 

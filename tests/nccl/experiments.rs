@@ -169,9 +169,9 @@ fn a_setting_that_nccl_refuses_fails_that_variant_alone() {
         [env_sweep]\nNCCL_ALGO = ['PAT', 'Ring', 'Tree']";
     let summary = run(&gpus(), keys, &[], 3).summary();
     let row = |variant: &str| summary.iter().find(|row| row["variant"] == variant).unwrap().clone();
-    assert_measured(&[row("default"), row("NCCL_ALGO=Ring")], 2);
+    // all_reduce lacks PAT, but inside a node it is not what aligns the ranks.
+    assert_measured(&["default", "NCCL_ALGO=Ring", "NCCL_ALGO=PAT"].map(row), 3);
     assert_has(&row("NCCL_ALGO=Tree")["reason"], &["ncclAllGather", "no algorithm"]);
-    assert_has(&row("NCCL_ALGO=PAT")["reason"], &["aligning the ranks", "no algorithm"]);
 }
 
 #[test]

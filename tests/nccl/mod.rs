@@ -10,7 +10,9 @@ mod log;
 mod real;
 mod script;
 mod stack;
+mod timing;
 mod trace;
+mod used;
 
 use std::fs;
 

@@ -29,7 +29,6 @@ fn each_submission_shows_its_work_items_and_kernels_and_the_timing_is_untouched(
             "graph,5,5,5,2x1x1,544x1x1,"
         ]
     );
-    // The all_reduce that aligns the ranks would be a thirteenth.
     let items = cells(&run, "trace.csv", "op,dtype,algorithm,protocol,channels,dev_func_id");
     assert_eq!(items, ["all_reduce,f32,RING,SIMPLE,2,"; 12]);
     let report = ["Every expectation is met", "| RING | SIMPLE | 2 | 5 | 5 | 5 x ncclDevKernel"];

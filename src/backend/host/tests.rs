@@ -21,6 +21,7 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
         for rank in 0..ranks {
             scope.spawn(move || {
                 let rank_info = RankInfo {
+                    spans_nodes: false,
                     rank,
                     ranks,
                     device: 0,

@@ -32,7 +32,7 @@ pub struct Gpu {
     rank_info: RankInfo,
     events: [Event; 2],
     staging: Pinned,
-    /// The smallest all_reduce there is. `None` for one rank, which has nobody to wait for.
+    /// The collective that aligns the ranks. `None` for one rank.
     alignment: Option<NcclSubmission>,
     /// Loaded only for kernel mode, as CUPTI slows every launch.
     profiler: Option<KernelTimer>,
@@ -131,16 +131,17 @@ impl Gpu {
     }
 }
 
+/// Ranks leave an all_reduce one hop after another, and the first to leave would count its wait for
+/// the last. An all_to_all is a single hop, and no `NCCL_ALGO` changes it. Across nodes it would
+/// connect every pair of ranks, which costs too much memory.
 fn alignment(context: &Rc<Context>, rank_info: RankInfo) -> Result<NcclSubmission> {
-    let (dtype, redop) = (Dtype::I32, Some(Redop::Sum));
-    let collective = Collective {
-        op: Op::AllReduce,
-        dtype,
-        redop,
-        in_place: true,
-        ranks: rank_info.ranks,
-        message_bytes: dtype.bytes(),
+    let (op, redop) = match rank_info.spans_nodes {
+        true => (Op::AllReduce, Some(Redop::Sum)),
+        false => (Op::AllToAll, None),
     };
+    let (dtype, ranks) = (Dtype::I32, rank_info.ranks);
+    let empty = Collective { op, dtype, redop, in_place: false, ranks, message_bytes: 0 };
+    let collective = Collective { message_bytes: empty.granule_bytes(), ..empty };
     NcclSubmission::new(
         &Work::new(collective, rank_info.rank),
         &Rc::new(Memory::new(context, collective.arena_bytes())?),
@@ -231,14 +232,17 @@ impl Device for Gpu {
 
     fn align(&mut self) -> Result<()> {
         let Some(tiny) = &self.alignment else { return Ok(()) };
-        // A forced algorithm can refuse this, whichever op is being measured.
-        let explain =
-            |fault| Fault::Call(format!("aligning the ranks with an all_reduce: {fault}"));
+        // Across nodes a forced algorithm can refuse this, whichever op is being measured.
+        let explain = |fault| Fault::Call(format!("aligning the ranks: {fault}"));
         self.queue.communicator.enqueue(tiny, &self.queue.stream).map_err(explain)?;
         if self.reads_work_items {
             self.log.skip_work_items();
         }
         Ok(())
+    }
+
+    fn rotates_buffers(&self) -> bool {
+        true
     }
 
     fn is_gated(&self) -> bool {
@@ -287,6 +291,8 @@ impl Device for Gpu {
     }
 
     fn release(self: Box<Self>) -> Result<()> {
-        self.context.teardown.clone().after_dropping(self)
+        let released = self.context.teardown.clone().after_dropping(self);
+        NcclLog::flush();
+        released
     }
 }

@@ -27,7 +27,8 @@
  *   rank=N, ranks=N          only that rank; only in groups of that size
  *   op=NAME                  only that op, such as all_reduce
  *   bytes=N, from=N, to=N    only that message size (for oom: allocation size), or that range.
- *                            collplan aligns ranks with an all_reduce of 4 bytes, which counts too.
+ *                            The collective that aligns the ranks counts too: an all_reduce of 4
+ *                            bytes, or on NCCL inside a node an all_to_all of 4 bytes a rank.
  *   skip=N                   not the first N matches in each process
  *   once=PATH                only for the one match, in any process, that creates this file
  *   factor=X                 for slow

@@ -73,6 +73,7 @@ ncclResult_t ncclCommCount(const ncclComm_t comm, int *count) {
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
     DEMAND_COMM(comm);
+    if (group.stream) reserve_work_queue(0, group.stream); /* the host polls while the GPU drains it */
     return *error = standin_async_error() ? ncclRemoteError : ncclSuccess, ncclSuccess;
 }
 

@@ -4,6 +4,7 @@ use std::ptr;
 
 use super::sys::{self, Status, UniqueId};
 use crate::backend::nccl::call;
+use crate::backend::nccl::log::NcclLog;
 use crate::backend::vendor::{self, Library};
 use crate::backend::{Fault, Result};
 
@@ -45,6 +46,7 @@ impl NcclLibrary {
         if status == sys::ncclSuccess {
             return Ok(());
         }
+        NcclLog::flush();
         // SAFETY: both return strings that NCCL keeps, and the second accepts no communicator.
         let (meaning, last) = unsafe {
             let meaning = vendor::c_text((self.table.ncclGetErrorString)(status));

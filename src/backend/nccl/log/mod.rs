@@ -41,6 +41,13 @@ impl NcclLog {
         log.map_err(|error| Fault::Call(format!("cannot capture NCCL's log: {error}")))
     }
 
+    /// Passes on what NCCL has written. A worker may end before the thread would get to it.
+    pub fn flush() {
+        if let Some(Ok(log)) = LOG.get() {
+            drop(log.caught_up());
+        }
+    }
+
     fn start(traced: bool) -> io::Result<Self> {
         let (pipe, write_end) = io::pipe()?;
         fcntl_setfl(&pipe, OFlags::NONBLOCK)?;
