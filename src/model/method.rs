@@ -56,3 +56,19 @@ impl TimingMethod {
         own.map(|&(_, _, what)| what)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_every_version() {
+        let manual = include_str!("../../docs/measuring.md");
+        for &(backend, mode, _) in CHANGES {
+            for (what, version) in (TimingMethod { backend, mode }).changes().zip(2..) {
+                let row = format!("| `{backend}` | `{mode}` | {version} | {what} |");
+                assert!(manual.contains(&row), "docs/measuring.md lacks {row}");
+            }
+        }
+    }
+}
