@@ -80,7 +80,8 @@ fn begin_table(line: usize, banner: &str, log: &mut LogFile) -> Option<StatedCal
     };
     let per_node = command.option(&["-p", "--npus"]).and_then(|count| count.parse().ok());
     let nodes = command.processes.zip(per_node.filter(|&count| count > 0));
-    table.nodes = nodes.map(|(all, each)| all.div_ceil(each)).or(command.nodes);
+    table.set_nodes(&command);
+    table.nodes = nodes.map(|(all, each)| all.div_ceil(each)).or(table.nodes);
     for names in SETUP_OPTIONS {
         if let Some(value) = command.option(&names).filter(|&value| value != "0") {
             table.setup.add(FactKind::Tuning, names[1].trim_start_matches('-'), value);

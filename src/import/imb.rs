@@ -138,7 +138,7 @@ fn begin_table(
     }
     // A table of fewer ranks than the launch may use fewer nodes.
     let command = invocation.command.as_ref().filter(|it| it.processes == title.processes);
-    table.nodes = command.and_then(|command| command.nodes);
+    command.into_iter().for_each(|command| table.set_nodes(command));
     log.begin_table(table);
     Some(CaseFlags { op, dtype, num_devices: title.processes })
 }

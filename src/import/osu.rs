@@ -136,8 +136,10 @@ fn begin_table(
         Some(name) => Some(log.known(launch.line, name)?),
         None => op.map(usual).or(flags.dtype).or(flags.op.map(usual)),
     };
-    let (line, setup, nodes) = (launch.line, launch.setup.clone(), launch.command.nodes);
-    log.begin_table(LogTable { line, setup, nodes, ..LogTable::default() });
+    let mut table =
+        LogTable { line: launch.line, setup: launch.setup.clone(), ..Default::default() };
+    table.set_nodes(&launch.command);
+    log.begin_table(table);
     Some(CaseFlags { op, dtype, num_devices: launch.command.processes })
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::command::PastedCommand;
 use super::setup::LoggedSetup;
 use crate::model::{CaseKey, Op};
 
@@ -79,5 +80,13 @@ pub struct FailedTest {
 impl LogTable {
     pub fn new(line: usize, backend: &str) -> Self {
         Self { line, setup: LoggedSetup::of_backend(backend), ..Self::default() }
+    }
+
+    /// Takes the node count from the launcher's options, and the hosts if the log names none.
+    pub fn set_nodes(&mut self, command: &PastedCommand) {
+        self.nodes = command.nodes;
+        if self.hosts.is_empty() {
+            self.hosts.clone_from(&command.hosts);
+        }
     }
 }

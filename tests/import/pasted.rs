@@ -49,6 +49,8 @@ fn the_ratio_of_the_bandwidths_gives_the_ranks_where_only_one_count_fits() {
     assert_eq!(shapes(&cut_list, ""), ["16,,1"]);
 
     let (sandbox, large) = (Sandbox::new(), table(512, 1.0));
+    let stray = sandbox.import(rank_line(23, "c") + &table(16, 1.0), "").says(&["of another test"]);
+    assert_eq!(stray.cases("num_devices")[0], "16");
     sandbox.import(&large, "").exits(2).says(&["add --num-devices N"]);
     sandbox.import(&large, "--num-devices 8").exits(2).says(&["is not that of 8 ranks"]);
     sandbox.import(rank_line(7, "a") + &large, "").exits(2).says(&["`Rank` lines are missing"]);

@@ -53,7 +53,9 @@ fn tables_that_state_different_setups_are_variants() {
         ),
         ([fast.clone(), above("mpirun -np 8 -x NCCL_ALGO=Tree all_reduce_perf", &slow)], tree),
         ([fast.clone(), above("$ export NCCL_ALGO=\"Tree\" NCCL_DEBUG=WARN", &slow)], tree),
-        ([fast.clone(), above("## NCCL_ALGO=Tree", &slow)], tree),
+        ([fast.clone(), above("NCCL_ALGO=Tree", &slow)], tree),
+        ([above("### B (`NCCL_ALGO=Tree`)", &slow), above("### A", &fast)], tree),
+        ([above("Without NCCL_ALGO=Tree:", &fast), above("With NCCL_ALGO=Tree:", &slow)], tree),
     ] {
         assert_eq!(smallest(&logs, "variant,replicates,median_us"), cases);
         assert_eq!(smallest(&[logs.concat()], "variant,replicates,median_us"), cases);
@@ -117,6 +119,15 @@ fn logs_of_node_pairs_name_the_slow_host() {
             &["oak3,node2", "true"],
         );
     }
+}
+
+#[test]
+fn the_hosts_of_a_pair_may_be_those_of_its_command_line() {
+    let logs = all_pairs(|pair| {
+        let log = if pair.contains(&"oak1") { OSU.replace("  1", "  2") } else { OSU.into() };
+        format!("mpirun -np 4 -H {}:2,{}:2 osu_alltoall\n{log}", pair[0], pair[1])
+    });
+    import_files(&logs).exits(0).says(&["1 of 4 nodes is suspect", "oak1: "]);
 }
 
 #[test]

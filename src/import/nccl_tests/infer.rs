@@ -49,7 +49,12 @@ pub fn ranks(test: &NcclTest, op: Op, flags: CaseFlags, log: &mut LogFile) -> Pa
         let first = range.start().checked_next_multiple_of(step)?;
         (first <= *range.end() && range.end() - first < step).then_some(first)
     });
-    let found = started.or(only_possible.filter(|&ranks| Some(ranks) >= listed)).or(given);
+    let found = started.or(only_possible).or(given);
+    if let Some(ranks) = found.filter(|&ranks| Some(ranks) < listed) {
+        let message =
+            format!("the busbw is that of {ranks} ranks, so the `Rank` line is of another test");
+        log.note(line, message);
+    }
     match (found, flags.num_devices, listed) {
         (Some(_), ..) | (None, None, None) => Ok(found),
         (None, Some(given), _) => Err(format!(

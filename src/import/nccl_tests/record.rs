@@ -35,10 +35,11 @@ pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Pars
         _ => (is_one_group && lists_all_ranks).then_some(1),
     };
     let mut table = std::mem::take(&mut test.table);
-    table.nodes = match lists_all_ranks && !test.repeats_rank_0 {
-        true => Some(table.hosts.len() as u32),
-        false => test.command.as_ref().and_then(|command| command.nodes),
-    };
+    if lists_all_ranks && !test.repeats_rank_0 {
+        table.nodes = Some(table.hosts.len() as u32);
+    } else if let Some(command) = test.command.as_ref().filter(|_| ranks != Some(1)) {
+        table.set_nodes(command);
+    }
     let no_rows = (!test.has_figures()).then(|| "the log ends before the first row".to_owned());
     let reason = test.failure.clone().or(no_rows);
     table.failure = reason.zip(ranks).map(|(reason, ranks)| FailedTest { op, ranks, reason });

@@ -59,7 +59,7 @@ impl NcclTest {
     /// Whether the list has every rank from 0 to its last. Later ranks may still be missing.
     pub fn list_has_no_gap(&self) -> bool {
         let last = self.groups.last_key_value();
-        !self.list_is_cut && last.is_some_and(|(&last, _)| last as usize + 1 == self.groups.len())
+        last.is_some_and(|(&last, _)| last as usize + 1 == self.groups.len())
     }
 
     /// The size of the communicator, going by the list of ranks.
@@ -69,7 +69,7 @@ impl NcclTest {
             return Some(last + 1);
         }
         let members = self.groups.values().filter(|&other| other == group).count();
-        self.list_has_no_gap().then_some(members as u32)
+        (self.list_has_no_gap() && !self.list_is_cut).then_some(members as u32)
     }
 
     pub fn has_figures(&self) -> bool {
