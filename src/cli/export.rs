@@ -1,5 +1,7 @@
 //! `collplan export`: runs as hcom tables or JSON Lines.
 
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
@@ -7,11 +9,13 @@ use clap::{Args, ValueEnum};
 use super::{Global, output, plan_file};
 use crate::analysis::CaseSummary;
 use crate::error::{Error, Exit, Result};
+use crate::export::folder::{ExportSettings, MergedFolder, RowCounts, TableFolder};
 use crate::export::hcom::{self, Clash, Tables};
-use crate::export::provenance::{Provenance, Source};
+use crate::export::interpolation::Prediction;
+use crate::export::provenance::{Provenance, RowSource};
 use crate::export::run_tables::RunTables;
 use crate::export::{Chosen, jsonl};
-use crate::model::{Condition, Selector, text};
+use crate::model::{Condition, Selector, text, units};
 use crate::plan::{self, Overheads};
 use crate::store::{Run, files};
 
@@ -28,7 +32,7 @@ pub struct Export {
     /// What to write
     #[arg(long, ignore_case = true)]
     format: Format,
-    /// A folder for hcom; a file for jsonl, or `-` for standard output
+    /// For hcom a folder, whose tables get the new rows; for jsonl a file, or `-`
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// Only these cases, such as `dtype=bf16`; a column given twice takes either value
@@ -48,6 +52,15 @@ enum Format {
     Jsonl,
 }
 
+/// The output of `--json` for hcom tables.
+#[derive(serde::Serialize)]
+struct HcomJson<'a> {
+    #[serde(flatten)]
+    provenance: &'a Provenance,
+    changes: &'a BTreeMap<&'static str, RowCounts>,
+    predictions: &'a [Prediction],
+}
+
 impl Export {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let overheads = self.overhead.as_deref().map(read_overheads).transpose()?;
@@ -59,14 +72,11 @@ impl Export {
         if chosen.is_empty() {
             return Err(Error::Input(format!("no case has {selector}")));
         }
-        if overheads
-            .as_ref()
-            .is_some_and(|all| chosen.iter().all(|one| all.us(&one.case.key).is_none()))
-        {
-            output::warn("the overhead file names no op and device count of these cases");
+        if let Some(overheads) = &overheads {
+            check_overheads(overheads, &chosen)?;
         }
         match self.format {
-            Format::Hcom => self.hcom(&chosen, &selector, overheads.as_ref(), global)?,
+            Format::Hcom => self.hcom(&chosen, selector, overheads.as_ref(), global)?,
             Format::Jsonl => self.jsonl(&chosen, overheads.as_ref(), global)?,
         }
         Ok(Exit::Done)
@@ -103,7 +113,9 @@ impl Export {
         }
         let path = self.out.display().to_string();
         if self.out.is_symlink() || (self.out.exists() && !self.out.is_file()) {
-            return Err(Error::Input(format!("{path} is no plain file; --out takes one, or `-`")));
+            return Err(Error::Input(format!(
+                "{path} is not a regular file; --out takes one, or `-`"
+            )));
         }
         let folder = self.out.parent().unwrap_or(&self.out);
         std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
@@ -117,15 +129,23 @@ impl Export {
     fn hcom(
         &self,
         chosen: &[Chosen],
-        selector: &Selector,
+        selector: Selector,
         overhead: Option<&Overheads>,
         global: &Global,
     ) -> Result<()> {
-        let forced = Vec::from_iter(hcom::objections(chosen));
+        let mut forced = Vec::from_iter(hcom::objections(chosen));
+        let doubled = Chosen::runs(chosen).filter(|run| run.may_include_overhead());
+        forced.extend(doubled.filter(|_| overhead.is_some()).map(|run| {
+            format!(
+                "{} may include a dispatch overhead already; import its tables again with \
+                 --overhead FILE or --overhead none",
+                run.manifest.run_id
+            )
+        }));
         if !forced.is_empty() && !self.force {
             return Err(Error::Input(format!(
-                "the simulator takes hcom tables for HCCL kernel times, but\n  {}\n\
-                 --force writes them all the same",
+                "the simulator expects HCCL kernel times in hcom tables, but\n  {}\n\
+                 --force writes them anyway",
                 forced.join("\n  ")
             )));
         }
@@ -138,58 +158,84 @@ impl Export {
             return Err(Error::Input("no case is left to make a table of".into()));
         }
         if self.out.exists() && !self.out.is_dir() {
-            return Err(Error::Input(format!("{} is no folder", self.out.display())));
+            return Err(Error::Input(format!("{} is not a folder", self.out.display())));
         }
-        let provenance = Provenance {
-            tool_version: env!("CARGO_PKG_VERSION"),
-            selection: selector.to_string(),
-            forced,
-            overhead_added: overhead.is_some(),
-            tables: tables.write(&self.out, overhead)?,
-            runs: Chosen::runs(chosen).map(Source::new).collect(),
-            overhead,
+        let settings = ExportSettings { selector, forced, overhead };
+        let merge = |folder: TableFolder| {
+            folder.merge(&tables, &settings).map_err(|conflict| {
+                Error::Input(format!(
+                    "the tables in {} would mix {conflict}. Nothing was written; export to \
+                     another folder",
+                    self.out.display()
+                ))
+            })
         };
-        provenance.write(&self.out)?;
-        let mut imports = Chosen::runs(chosen).filter_map(|run| run.manifest.import.as_ref());
-        if overhead.is_some() && imports.any(|import| import.overhead.is_none()) {
-            output::warn("times that were imported without --overhead may now hold it twice");
+        if !self.out.exists() {
+            // A refusal must not leave an empty folder.
+            merge(TableFolder::default())?;
+            std::fs::create_dir_all(&self.out).map_err(|error| Error::writing(&self.out, error))?;
         }
-        self.report(&provenance, global)
+        // Exports into one folder take turns. Some network file systems cannot lock a folder.
+        let _lock = File::open(&self.out).inspect(|folder| drop(folder.lock()));
+        let merged = merge(TableFolder::read(&self.out)?)?;
+        merged.write(&self.out)?;
+        self.report(&merged, global)
     }
 
-    fn report(&self, provenance: &Provenance, global: &Global) -> Result<()> {
-        provenance
-            .forced
-            .iter()
-            .for_each(|objection| output::warn(&format!("forced: {objection}")));
-        for difference in provenance.differences() {
-            output::warn(&format!("the runs differ in {difference}"));
-        }
-        for older in hcom::other_tables(&self.out, &provenance.tables) {
-            output::warn(&format!(
-                "{} is not of this export, and is left as it is",
-                older.display()
-            ));
-        }
+    fn report(&self, merged: &MergedFolder, global: &Global) -> Result<()> {
+        merged.warnings().iter().for_each(|warning| output::warn(warning));
+        let MergedFolder { provenance, changes, predictions, .. } = merged;
         if global.json {
-            return output::json(provenance);
+            return output::json(&HcomJson { provenance, changes, predictions });
         }
-        let tables = provenance.tables.iter().map(|(name, &rows)| {
-            format!("{}: {}", self.out.join(name).display(), text::count(rows, "row"))
+        let tables = changes.iter().map(|(name, &RowCounts { written, replaced, kept })| {
+            let earlier = (replaced + kept > 0)
+                .then(|| format!("; of the earlier rows, {replaced} replaced and {kept} kept"));
+            let (path, written) = (self.out.join(name), text::count(written, "row"));
+            format!("{}: {written} written{}", path.display(), earlier.unwrap_or_default())
         });
         let overhead = match &self.overhead {
             Some(path) => format!("the times include the dispatch overhead of {}", path.display()),
             None => "no dispatch overhead was added; --overhead FILE adds it".into(),
         };
-        output::print(&text::join(tables.chain([overhead]), "\n"))
+        output::print(&text::join(tables.chain([overhead]).chain(worst(predictions)), "\n"))
     }
+}
+
+fn worst(predictions: &[Prediction]) -> Option<String> {
+    let error = |one: &Prediction| (one.predicted_us / one.measured_us).ln().abs();
+    let worst = predictions.iter().max_by(|a, b| error(a).total_cmp(&error(b)))?;
+    Some(format!(
+        "of {} between earlier rows, the simulator would have been furthest off at {} on {} \
+         devices in {}: {} for a measured {}; --json lists all",
+        text::count(predictions.len(), "new size"),
+        units::exact_size(worst.message_bytes),
+        worst.num_devices,
+        worst.table,
+        units::rough_time(worst.predicted_us),
+        units::rough_time(worst.measured_us)
+    ))
+}
+
+fn check_overheads(overheads: &Overheads, chosen: &[Chosen]) -> Result<()> {
+    let variants = chosen.iter().map(|one| ((&one.run.directory, &one.case.key.variant), one.run));
+    for ((_, variant), run) in BTreeMap::from_iter(variants) {
+        let checked = RowSource::new(run, variant).cann().map(|cann| overheads.check_cann(cann));
+        checked
+            .transpose()
+            .map_err(|why| Error::Input(format!("{}: {why}", run.manifest.run_id)))?;
+    }
+    if chosen.iter().all(|one| overheads.us(&one.case.key).is_none()) {
+        output::warn("the overhead file names no op and device count of these cases");
+    }
+    Ok(())
 }
 
 pub fn read_overheads(path: &Path) -> Result<Overheads> {
     Overheads::parse(plan::Source { path, text: &plan_file::read(path)? })
 }
 
-/// Tells of the run's own `hcom/`, once that has been written.
+/// Reports on the run's own `hcom/`, after that has been written.
 pub fn mention_tables(run: &Run, summary: &[CaseSummary]) {
     if let Some(tables) = RunTables::of(run, summary) {
         tables.cautions().iter().for_each(|caution| output::warn(caution));

@@ -8,9 +8,10 @@ use sha2::{Digest, Sha256};
 
 use super::{Global, export, output, plan_file, show};
 use crate::error::{Error, Exit, Result};
+use crate::export::provenance::RowOrigins;
 use crate::import::{self, CaseFlags, Importer};
 use crate::model::{Dtype, Op, Word, hcom, text};
-use crate::plan::limits;
+use crate::plan::{Overheads, limits};
 use crate::report;
 use crate::store::{ImportOrigin, ImportedFile, Manifest, Schedule, Writer};
 
@@ -39,14 +40,19 @@ pub struct Import {
     /// The element type, for files that do not state it
     #[arg(long, value_name = "T", value_parser = Dtype::parse)]
     dtype: Option<Dtype>,
-    /// Subtract this file's dispatch overheads from the times of hcom tables
+    /// The dispatch overhead in hcom tables that have no provenance.toml, or `none`
     #[arg(long, value_name = "FILE")]
     overhead: Option<PathBuf>,
 }
 
 impl Import {
     pub fn run(self, global: &Global) -> Result<Exit> {
-        let overhead = self.overhead.as_deref().map(export::read_overheads).transpose()?;
+        let overhead = match self.overhead.as_deref() {
+            Some(none) if none.as_os_str().eq_ignore_ascii_case("none") => {
+                Some(Overheads::default())
+            }
+            file => file.map(export::read_overheads).transpose()?,
+        };
         let flags = CaseFlags { op: self.op, num_devices: self.num_devices, dtype: self.dtype };
         let mut importer = Importer::new(flags, overhead.as_ref());
         let (mut files, mut copies, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
@@ -79,7 +85,11 @@ impl Import {
         let manifest = Manifest {
             variants: import.variants,
             label: self.label.as_deref().map(text::one_line).filter(|label| !label.is_empty()),
-            import: Some(ImportOrigin { files, overhead }),
+            import: Some(ImportOrigin {
+                files,
+                overhead: import.subtracted.overhead,
+                overhead_is_partial: import.subtracted.is_partial,
+            }),
             ..Manifest::new(&self.name(), hash, import.stacks, import.replicates)
         };
         let cases = import.cases.into_iter().map(|case| (case, Schedule::default())).collect();
@@ -133,7 +143,8 @@ fn add_file(importer: &mut Importer, path: &Path) -> Result<ImportedFile> {
         return Err(Error::reading(path, "it is a folder inside a folder; name it to import it"));
     }
     let bytes = plan_file::read_bytes(path, import::limits::FILE_BYTES)?;
-    let formats = importer.add(path, &bytes)?.into_iter().map(String::from).collect();
+    let origins = || RowOrigins::read(path.parent().unwrap_or(path));
+    let formats = importer.add(path, &bytes, origins)?.into_iter().map(String::from).collect();
     let sha256 = hex::encode(Sha256::digest(&bytes));
     Ok(ImportedFile { path: path.display().to_string(), sha256, formats })
 }

@@ -13,6 +13,7 @@ mod init;
 mod judge;
 mod list;
 mod new_run;
+mod out_path;
 mod output;
 mod plan;
 mod plan_file;
@@ -26,7 +27,7 @@ mod verify;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::{Error, Exit, Result};
 use crate::store::{Run, Runs};
@@ -93,8 +94,10 @@ impl Global {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let exit = dispatch(command, &global).unwrap_or_else(|error| {
+    let matches = Cli::command().get_matches();
+    let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|it| it.exit());
+    let ran = out_path::check_all(&matches).and_then(|()| dispatch(command, &global));
+    let exit = ran.unwrap_or_else(|error| {
         output::error(&error);
         error.exit()
     });

@@ -1,36 +1,35 @@
-//! Makes hcom tables of cases, with one row for each key.
+//! Chooses the cases that become rows of hcom tables, one for each key.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use super::Chosen;
-use crate::error::{Error, Result};
-use crate::model::hcom::{self, HEADER};
-use crate::model::{BenchMode, CaseKey, Op, Status, text};
-use crate::plan::Overheads;
-use crate::store::{Manifest, files};
+use crate::model::hcom::{self, RowKey};
+use crate::model::{BenchMode, CaseKey, Status, text};
+use crate::store::Manifest;
 
 pub const HCCL: &str = "hccl";
 
-/// What the simulator finds a row by, in the order of the rows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct RowKey {
-    op: Op,
-    num_devices: u32,
-    topology_tier: Option<u32>,
-    message_bytes: u64,
-}
-
-impl RowKey {
-    fn of(key: &CaseKey) -> Self {
-        let &CaseKey { op, num_devices, topology_tier, message_bytes, .. } = key;
-        Self { op, num_devices, topology_tier, message_bytes }
-    }
-}
-
-/// Every row has a time and an op with a table, and they are sorted by their keys.
+/// Sorted by their keys, which are all different.
 pub struct Tables<'a> {
-    rows: Vec<Chosen<'a>>,
+    rows: Vec<MeasuredRow<'a>>,
+}
+
+/// A case that has a time and a table.
+#[derive(Clone, Copy)]
+pub struct MeasuredRow<'a> {
+    pub key: RowKey,
+    pub us: f64,
+    pub chosen: Chosen<'a>,
+}
+
+impl<'a> MeasuredRow<'a> {
+    fn of(&chosen: &Chosen<'a>) -> Option<Self> {
+        Some(Self {
+            key: RowKey::of(&chosen.case.key)?,
+            us: chosen.case.figures.median_us?,
+            chosen,
+        })
+    }
 }
 
 /// Two cases that would make the same row.
@@ -41,10 +40,10 @@ pub struct Clash {
 }
 
 fn is_row(one: &Chosen) -> bool {
-    one.case.figures.median_us.is_some() && hcom::file_name(one.case.key.op).is_some()
+    MeasuredRow::of(one).is_some()
 }
 
-/// Why these cases are not what the simulator takes its tables to hold.
+/// Why these cases are not HCCL kernel times, which the simulator expects.
 pub fn objections(chosen: &[Chosen]) -> BTreeSet<String> {
     let objection = |&Chosen { run, case }: &Chosen| {
         let Manifest { run_id, note, .. } = &run.manifest;
@@ -65,69 +64,25 @@ pub fn objections(chosen: &[Chosen]) -> BTreeSet<String> {
 }
 
 impl<'a> Tables<'a> {
-    pub fn new(chosen: &[Chosen<'a>]) -> std::result::Result<Self, Clash> {
-        let mut rows: Vec<_> = chosen.iter().copied().filter(is_row).collect();
-        rows.sort_by_key(|row| RowKey::of(&row.case.key));
+    pub fn new(chosen: &[Chosen<'a>]) -> Result<Self, Clash> {
+        let mut rows: Vec<_> = chosen.iter().filter_map(MeasuredRow::of).collect();
+        rows.sort_by_key(|row| row.key);
         match first_clash(&rows) {
             None => Ok(Self { rows }),
-            Some([a, b]) => Err(Clash { message: describe_clash(a, b), flags: choice(rows) }),
+            Some([a, b]) => Err(Clash { message: describe_clash(a, b), flags: where_flags(rows) }),
         }
     }
 
-    pub fn rows(&self) -> &[Chosen<'a>] {
+    pub fn rows(&self) -> &[MeasuredRow<'a>] {
         &self.rows
     }
-
-    /// Replaces the table of each op that has rows, and returns how many each file holds.
-    pub fn write(
-        &self,
-        folder: &Path,
-        overheads: Option<&Overheads>,
-    ) -> Result<BTreeMap<String, usize>> {
-        std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
-        let mut written = BTreeMap::new();
-        for rows in self.rows.chunk_by(|a, b| a.case.key.op == b.case.key.op) {
-            let name = hcom::file_name(rows[0].case.key.op).expect("every row has a table");
-            let lines = rows.iter().map(|row| line(row, overheads));
-            let table = text::join(std::iter::once(HEADER.join(",")).chain(lines), "\r\n");
-            files::replace(&folder.join(&name), table + "\r\n")?;
-            written.insert(name, rows.len());
-        }
-        Ok(written)
-    }
 }
 
-/// The tables in the folder beside those that were just `written`.
-pub fn other_tables(folder: &Path, written: &BTreeMap<String, usize>) -> Vec<PathBuf> {
-    let names = hcom::OPERATORS.iter().filter_map(|&(op, _)| hcom::file_name(op));
-    let others = names.filter(|name| !written.contains_key(name)).map(|name| folder.join(name));
-    others.filter(|path| path.exists()).collect()
+fn first_clash<'a>(sorted: &[MeasuredRow<'a>]) -> Option<[Chosen<'a>; 2]> {
+    sorted.array_windows().find(|[a, b]| a.key == b.key).map(|[a, b]| [a.chosen, b.chosen])
 }
 
-fn line(row: &Chosen, overheads: Option<&Overheads>) -> String {
-    let key = &row.case.key;
-    let overhead = overheads.and_then(|all| all.us(key)).unwrap_or(0.0);
-    let us = two_decimals(row.case.figures.median_us.unwrap_or(0.0) + overhead).max(0.01);
-    format!(
-        "{},{},{},{},{us:?},{:?}",
-        key.message_bytes,
-        key.num_devices,
-        hcom::dtype_name(key.dtype),
-        text::join(key.topology_tier, ""),
-        two_decimals(key.message_bytes as f64 / us / 1e3)
-    )
-}
-
-fn two_decimals(figure: f64) -> f64 {
-    (figure * 100.0).round() / 100.0
-}
-
-fn first_clash<'a>(sorted: &[Chosen<'a>]) -> Option<[Chosen<'a>; 2]> {
-    let alike = |pair: &&[Chosen]| RowKey::of(&pair[0].case.key) == RowKey::of(&pair[1].case.key);
-    sorted.windows(2).find(alike).map(|pair| [pair[0], pair[1]])
-}
-
-/// The places in [`CaseKey::COLUMNS`] at which two cases differ.
+/// The indices in [`CaseKey::COLUMNS`] at which two cases differ.
 fn differences(a: Chosen, b: Chosen) -> Vec<usize> {
     let (a, b) = (a.case.key.cells(), b.case.key.cells());
     (0..a.len()).filter(|&column| a[column] != b[column]).collect()
@@ -153,13 +108,13 @@ fn describe_clash(a: Chosen, b: Chosen) -> String {
     )
 }
 
-/// Settles one column after another on the value that most rows have.
-fn choice(mut rows: Vec<Chosen>) -> String {
+/// For each column in which rows of one key differ, keeps the value that most rows have.
+fn where_flags(mut rows: Vec<MeasuredRow>) -> String {
     let mut flags = String::new();
     while let Some(&column) =
         first_clash(&rows).map_or(Vec::new(), |[a, b]| differences(a, b)).first()
     {
-        let cell = |row: &Chosen| std::mem::take(&mut row.case.key.cells()[column]);
+        let cell = |row: &MeasuredRow| std::mem::take(&mut row.chosen.case.key.cells()[column]);
         let mut counts = BTreeMap::<String, usize>::new();
         rows.iter().for_each(|row| *counts.entry(cell(row)).or_default() += 1);
         // An op that reduces nothing has no redop, and must not be lost by choosing one.
@@ -187,9 +142,9 @@ pub fn cautions(chosen: &[Chosen]) -> Vec<String> {
         0 => {}
         cases => cautions.push(format!("{}: {cause}", text::count(cases, "case"))),
     };
-    let has_table = |one: &Chosen| hcom::file_name(one.case.key.op).is_some();
-    counted("left out, as reduce and send_recv have no hcom table", &|one| !has_table(one));
-    counted("left out for want of a time (skipped, failed, wrong or pending)", &|one| {
+    let has_table = |one: &Chosen| RowKey::of(&one.case.key).is_some();
+    counted("left out, because the simulator has no table for them", &|one| !has_table(one));
+    counted("left out, because they have no time (skipped, failed, wrong or pending)", &|one| {
         has_table(one) && !is_row(one)
     });
     counted("timed by only some of the replicates", &|one| {
@@ -202,6 +157,7 @@ pub fn cautions(chosen: &[Chosen]) -> Vec<String> {
         is_row(one) && one.case.key.in_place != hcom::is_in_place(one.case.key.op)
     });
     for manifest in Chosen::runs(chosen).map(|run| &run.manifest) {
+        cautions.extend(manifest.cautions.iter().map(|it| format!("{}: {it}", manifest.run_id)));
         if !manifest.grid_stated && manifest.import.is_none() {
             cautions.push(format!(
                 "the plan of {} states no grid_shape, so the tiers are those of the default {:?} \

@@ -24,14 +24,14 @@ struct Line<'a> {
     overhead: Option<WithOverhead>,
 }
 
-/// Beside the measured figures and not in them, so that a column means the same in every file.
+/// Separate from the measured figures, so that a column means the same in every file.
 #[derive(Serialize)]
 struct WithOverhead {
     dispatch_overhead_us: f64,
     median_with_overhead_us: Option<f64>,
 }
 
-/// The lines, without an end after the last.
+/// The lines, without a line end after the last.
 pub fn lines(chosen: &[Chosen], overheads: Option<&Overheads>) -> String {
     let lines = chosen.iter().map(|&Chosen { run, case }| {
         let manifest = &run.manifest;

@@ -1,9 +1,13 @@
 //! Runs in the formats that other programs read: hcom tables and JSON Lines.
 
+pub mod folder;
 pub mod hcom;
+pub mod interpolation;
 pub mod jsonl;
 pub mod provenance;
 pub mod run_tables;
+mod source;
+mod table_file;
 
 use crate::analysis::CaseSummary;
 use crate::store::Run;
@@ -16,7 +20,7 @@ pub struct Chosen<'a> {
 }
 
 impl<'a> Chosen<'a> {
-    /// Each run once. The cases of a run stand together.
+    /// Each run once. The cases of a run are adjacent.
     pub fn runs(chosen: &[Self]) -> impl Iterator<Item = &'a Run> {
         chosen.chunk_by(|a, b| std::ptr::eq(a.run, b.run)).map(|cases| cases[0].run)
     }

@@ -1,10 +1,14 @@
 //! `hcom/`, the tables that an HCCL run holds of its own kernel times.
 
+use std::io::ErrorKind;
+
 use super::Chosen;
+use super::folder::{ExportSettings, MergedFolder, TableFolder};
 use super::hcom::{self, Clash, Tables};
 use crate::analysis::CaseSummary;
 use crate::error::{Error, Result};
 use crate::model::BenchMode;
+use crate::model::hcom::{PROVENANCE_FILE, TABLES};
 use crate::store::Run;
 
 const FOLDER: &str = "hcom";
@@ -13,7 +17,7 @@ pub struct RunTables<'a> {
     run: &'a Run,
     kernel_cases: Vec<Chosen<'a>>,
     has_other_modes: bool,
-    tables: std::result::Result<Tables<'a>, Clash>,
+    tables: Result<MergedFolder, Clash>,
 }
 
 impl<'a> RunTables<'a> {
@@ -24,9 +28,20 @@ impl<'a> RunTables<'a> {
         }
         let kernel = summary.iter().filter(|case| case.key.bench_mode == BenchMode::Kernel);
         let kernel_cases: Vec<_> = kernel.map(|case| Chosen { run, case }).collect();
-        let tables = Tables::new(&kernel_cases);
-        let is_empty = tables.as_ref().is_ok_and(|tables| tables.rows().is_empty());
-        (!is_empty && hcom::objections(&kernel_cases).is_empty()).then_some(Self {
+        let rows = Tables::new(&kernel_cases);
+        if rows.as_ref().is_ok_and(|tables| tables.rows().is_empty())
+            || !hcom::objections(&kernel_cases).is_empty()
+        {
+            return None;
+        }
+        let tables = rows.and_then(|rows| {
+            let merged = TableFolder::default().merge(&rows, &ExportSettings::default());
+            merged.map_err(|conflict| Clash {
+                message: format!("the variants have {conflict}"),
+                flags: format!(" --where variant={}", rows.rows()[0].chosen.case.key.variant),
+            })
+        });
+        Some(Self {
             run,
             has_other_modes: kernel_cases.len() < summary.len(),
             kernel_cases,
@@ -43,7 +58,7 @@ impl<'a> RunTables<'a> {
         cautions.into_iter().map(|caution| format!("{FOLDER}/: {caution}")).collect()
     }
 
-    /// What `hcom/` holds or why it is missing, and the command to go on with.
+    /// What `hcom/` holds or why it is missing, and the command for the next step.
     pub fn advice(&self) -> String {
         let directory = self.run.directory.display().to_string();
         let quoted = shlex::try_quote(&directory).unwrap_or_default();
@@ -52,7 +67,7 @@ impl<'a> RunTables<'a> {
         match &self.tables {
             Ok(_) => format!(
                 "{directory}/{FOLDER} holds the simulator's tables, without dispatch overhead; \
-                 to add it:\n  {command} --overhead plans/overhead/atlas-a3-vllm.toml"
+                 to add it:\n  {command} --overhead FILE"
             ),
             Err(Clash { message, flags }) => {
                 format!("no {FOLDER}/ was written: {message}; choose with:\n  {command}{flags}")
@@ -63,14 +78,24 @@ impl<'a> RunTables<'a> {
 
 /// Leaves the run with exactly the tables that its measurements give.
 pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
+    let Some(RunTables { tables, .. }) = RunTables::of(run, summary) else { return Ok(()) };
     let folder = run.directory.join(FOLDER);
-    let written = match RunTables::of(run, summary).map(|own| own.tables) {
-        Some(Ok(tables)) => tables.write(&folder, None)?,
-        // A resumed run may have gained the second row for a key.
-        Some(Err(_)) => Default::default(),
-        None => return Ok(()),
-    };
-    hcom::other_tables(&folder, &written).iter().try_for_each(|stale| {
-        std::fs::remove_file(stale).map_err(|error| Error::writing(stale, error))
-    })
+    // A resumed run may have gained a second row for a key, and then loses its tables.
+    let mut stale = Vec::from_iter(TABLES.map(|(_, table)| table));
+    match tables {
+        Ok(tables) => {
+            tables.write(&folder)?;
+            stale.retain(|table| !tables.changes.contains_key(table));
+        }
+        Err(_) => stale.push(PROVENANCE_FILE),
+    }
+    for path in stale.into_iter().map(|name| folder.join(name)) {
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::writing(&path, error));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }

@@ -34,10 +34,11 @@ use std::path::Path;
 pub use flags::CaseFlags;
 
 use crate::error::{Error, Result};
+use crate::export::provenance::RowOrigins;
 use crate::model::{CaseRow, DEFAULT_VARIANT, Outcome, Stack, VariantRecord, short_hash, text};
 use crate::plan::Overheads;
 use crate::plan::limits::REPLICATES;
-use overhead::KernelTimes;
+use overhead::{KernelTimes, Subtracted};
 use table::{LogTable, Reading};
 use variants::ImportedVariant;
 
@@ -60,6 +61,7 @@ pub struct ImportedRun {
     pub stacks: Vec<Stack>,
     /// Empty if all tables are of one setup.
     pub variants: Vec<VariantRecord>,
+    pub subtracted: Subtracted,
     pub warnings: Vec<String>,
 }
 
@@ -70,7 +72,13 @@ impl<'a> Importer<'a> {
     }
 
     /// Returns the names of the formats that the file holds. A file that is refused adds nothing.
-    pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<Vec<&'static str>> {
+    /// `origins` reads the provenance in the file's folder, and is called only for hcom tables.
+    pub fn add(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        origins: impl FnOnce() -> Result<RowOrigins>,
+    ) -> Result<Vec<&'static str>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         let refusal = |cause| Error::Input(format!("cannot import {}: {cause}", path.display()));
@@ -79,7 +87,7 @@ impl<'a> Importer<'a> {
             let notes = text::join(log.notes().map(|note| format!("\n  {note}")), "");
             return Err(refusal(format!("it holds no timing of a collective{notes}")));
         }
-        self.kernel_times.adjust(&mut log).map_err(refusal)?;
+        self.kernel_times.adjust(&mut log, origins).map_err(refusal)?;
         self.warnings.extend(log.notes().map(|note| format!("{}: {note}", path.display())));
         for table in log.tables {
             self.timings += table.timings.len();
@@ -119,13 +127,14 @@ impl<'a> Importer<'a> {
         }
         // Those about the whole run come first, because a run keeps only so many.
         let mut warnings = self.setup_warnings(&variants);
-        warnings.extend(self.kernel_times.warning()?.map(String::from));
+        let subtracted = self.kernel_times.finish(&mut warnings)?;
         warnings.append(&mut self.warnings);
         let is_named = variants.len() > 1;
-        let stacks =
+        let mut stacks: Vec<_> =
             variants.iter().flat_map(|it| self.stacks(it, is_named, &pair_hosts)).collect();
+        stacks.iter_mut().for_each(|stack| self.kernel_times.describe(stack));
         let variants = if is_named { records(&variants) } else { Vec::new() };
-        Ok(ImportedRun { cases, outcomes, replicates, stacks, variants, warnings })
+        Ok(ImportedRun { cases, outcomes, replicates, stacks, variants, subtracted, warnings })
     }
 
     fn setup_warnings(&self, variants: &[ImportedVariant]) -> Vec<String> {

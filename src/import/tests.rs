@@ -34,7 +34,7 @@ fn import(name: &str, bytes: &[u8]) -> Result<ImportedRun> {
         _ => CaseFlags::default(),
     };
     let mut importer = Importer::new(flags, None);
-    importer.add(name.as_ref(), bytes)?;
+    importer.add(name.as_ref(), bytes, || Ok(Default::default()))?;
     importer.finish()
 }
 

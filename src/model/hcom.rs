@@ -1,34 +1,54 @@
 //! The tables that Ascend's performance simulator reads: one CSV file for each op.
 
-use super::{Dtype, Op};
+use super::{CaseKey, Dtype, Op};
 
 pub const HEADER: [&str; 6] =
     ["message_bytes", "num_devices", "dtype", "topology_tier", "Duration(us)", "bandwidth_gbps"];
 
-/// Stands beside exported tables and says how they were made, since they take no comments.
+/// Says how the tables in its folder were made, because they cannot hold comments.
 pub const PROVENANCE_FILE: &str = "provenance.toml";
 
 /// The name under which a stack's `used` facts hold HCCL's expansion mode.
 pub const EXPANSION_MODE: &str = "expansion_mode";
+pub const EXPANSION_VARIABLE: &str = "HCCL_OP_EXPANSION_MODE";
 
-/// Each op that has a table, with the name of its operator in CANN.
-pub const OPERATORS: [(Op, &str); 5] = [
-    (Op::AllReduce, "hcom_allReduce_"),
-    (Op::AllGather, "hcom_allGather_"),
-    (Op::ReduceScatter, "hcom_reduceScatter_"),
-    (Op::AllToAll, "hcom_alltoallv_"),
-    (Op::Broadcast, "hcom_broadcast_"),
+/// Each op that has a table. A file is named after its operator in CANN.
+pub const TABLES: [(Op, &str); 5] = [
+    (Op::AllReduce, "hcom_allReduce_.csv"),
+    (Op::AllGather, "hcom_allGather_.csv"),
+    (Op::ReduceScatter, "hcom_reduceScatter_.csv"),
+    (Op::AllToAll, "hcom_alltoallv_.csv"),
+    (Op::Broadcast, "hcom_broadcast_.csv"),
 ];
 
-pub fn file_name(op: Op) -> Option<String> {
-    OPERATORS.iter().find(|table| table.0 == op).map(|(_, operator)| format!("{operator}.csv"))
+/// What the simulator finds a row by. Rows are sorted by it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RowKey {
+    pub table: &'static str,
+    pub num_devices: u32,
+    pub topology_tier: Option<u32>,
+    pub message_bytes: u64,
+}
+
+impl RowKey {
+    /// `None` if no table holds such a case.
+    pub fn of(key: &CaseKey) -> Option<Self> {
+        let &(_, table) = TABLES.iter().find(|table| key.op == table.0)?;
+        let &CaseKey { num_devices, topology_tier, message_bytes, .. } = key;
+        Some(Self { table, num_devices, topology_tier, message_bytes })
+    }
+
+    /// Whether the two differ at most in size, so that the simulator interpolates between them.
+    pub fn is_same_curve(&self, other: &Self) -> bool {
+        Self { message_bytes: other.message_bytes, ..*self } == *other
+    }
 }
 
 /// The op of a table, also under a name like `Copy of hcom_allreduce (2).csv`.
 pub fn op_of_file(name: &str) -> Option<Op> {
     let name = name.to_lowercase();
-    let is_named = |operator: &str| name.contains(operator.to_lowercase().trim_end_matches('_'));
-    OPERATORS.iter().find(|(_, operator)| is_named(operator)).map(|&(op, _)| op)
+    let is_named = |table: &str| name.contains(table.to_lowercase().trim_end_matches("_.csv"));
+    TABLES.iter().find(|(_, table)| is_named(table)).map(|&(op, _)| op)
 }
 
 /// The tables do not say so, but their collector sums in place.
@@ -36,7 +56,7 @@ pub fn is_in_place(op: Op) -> bool {
     op == Op::AllReduce
 }
 
-/// [`super::Word::read`] is the way back.
+/// [`super::Word::read`] reads these names.
 pub fn dtype_name(dtype: Dtype) -> &'static str {
     match dtype {
         Dtype::Bf16 => "DT_BF16",
@@ -58,8 +78,8 @@ mod tests {
         for &dtype in Dtype::ALL {
             assert_eq!(Dtype::read(dtype_name(dtype)), Some(dtype));
         }
-        for (op, _) in OPERATORS {
-            assert_eq!(op_of_file(&file_name(op).unwrap()), Some(op));
+        for (op, table) in TABLES {
+            assert_eq!(op_of_file(table), Some(op));
         }
     }
 }

@@ -1,13 +1,13 @@
-//! Overhead files: the time that a serving framework adds to each call, and no benchmark sees.
+//! Overhead files: the time that a serving framework adds to each call, which no benchmark measures.
 
 use serde::{Deserialize, Serialize};
 
 use super::context::ReadContext;
 use super::key::{KeyTable, keys};
-use super::kinds::{ValueKind, number, string, whole, word};
+use super::kinds::{ValueKind, filled, number, string, whole, word};
 use super::{Source, limits, tree};
 use crate::error::Result;
-use crate::model::{CaseKey, Op};
+use crate::model::{CaseKey, Op, pattern};
 
 const MOST_US: f64 = 1e6;
 
@@ -15,6 +15,8 @@ keys! {
     #[derive(Serialize, Deserialize)]
     struct Overheads {
         description: Option<String> = None, string().optional();
+        /// The CANN release that the figures hold for, such as "8.5".
+        cann: Option<String> = None, filled().optional();
         /// Sorted by op and device count.
         dispatch_overhead: Vec<Overhead> = Vec::new(), entries();
     }
@@ -40,6 +42,24 @@ impl Overheads {
             context.missing(&root, format!("the file needs a [[dispatch_overhead]] with {keys}"));
         }
         context.finish(overheads, source)
+    }
+
+    /// Refuses times of another CANN release. `8.5` covers `8.5.0` and `8.5.RC1`. Without the key
+    /// `cann`, a release that the description names counts.
+    pub fn check_cann(&self, measured: &str) -> std::result::Result<(), String> {
+        let described = || {
+            let pattern = pattern!(r"(?i)\bCANN[\s:=-]*v?([0-9]+(?:\.[0-9a-z]+)*)");
+            Some(pattern.captures(self.description.as_ref()?)?.get(1)?.as_str())
+        };
+        let Some(own) = self.cann.as_deref().or_else(described) else { return Ok(()) };
+        let mut parts = own.trim().split('.').zip(measured.split('.'));
+        if parts.all(|(a, b)| a.eq_ignore_ascii_case(b)) {
+            return Ok(());
+        }
+        Err(format!(
+            "the overhead file is for CANN {own}, and these times are of CANN {measured}; \
+             dispatch overhead changes between releases, so it needs a file for that release"
+        ))
     }
 
     pub fn us(&self, key: &CaseKey) -> Option<f64> {

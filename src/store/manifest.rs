@@ -90,8 +90,11 @@ pub struct PlanOrigin {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImportOrigin {
     pub files: Vec<ImportedFile>,
-    /// What was subtracted from the times of hcom tables.
+    /// What was subtracted from the times of hcom tables. Empty if they are known to have had none.
     pub overhead: Option<Overheads>,
+    /// That is so for only some of the rows, and the others may include an overhead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overhead_is_partial: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod checksums;
 mod expected;
 pub mod files;
+mod imported;
 mod locate;
 mod lock;
 mod manifest;

@@ -4,6 +4,7 @@
 mod collectives;
 mod faults;
 mod kernel;
+mod merge;
 mod stack;
 mod submission;
 mod tables;

@@ -13,6 +13,7 @@ fn the_atlas_plans_have_their_cases() {
     };
     assert_eq!(cases(SINGLE_NODE, &["--world-size", "16"]).len(), 368);
     let flags = ["--world-size", "768", "--devices-per-node", "16"];
+    assert_eq!(cases("plans/atlas-a3-aiv-limits.toml", &flags).len(), 4 * 6 + 7 * 6);
     let across = cases("plans/atlas-a3-multi-node.toml", &flags);
     assert!(across.iter().all(|case| case["topology_tier"] == 0));
     for ranks in [32, 64, 128, 256, 384, 512, 768] {
@@ -38,6 +39,7 @@ fn the_single_node_plan_runs_on_16_devices_to_its_tables() {
     assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
     let run = ended.says(&["without dispatch overhead", "--overhead"]).run_dir();
     assert_known_times(&run.summary(), 368);
+    assert_has(&run.text("hcom/provenance.toml"), &["expansion_mode = \"AIV\""]);
 
     for (op, name) in
         crate::standin::OPS.iter().zip(["allReduce", "allGather", "reduceScatter", "alltoallv"])
