@@ -12,17 +12,26 @@ use crate::backend::{Fault, RankInfo, Result};
 /// neighbour on a core stall every rank for whole time slices.
 const AWAKE: Duration = Duration::from_micros(300);
 const SPINS_BETWEEN_CLOCKS: u32 = 256;
+/// Ranks that are all on a CPU pass a barrier well within this time.
+const SIMULTANEOUS: Duration = Duration::from_micros(100);
+/// The time that a rank may spend waiting for the others to get a CPU: this much, plus one part
+/// in `CATCH_UP_DIVISOR` of the age of the launch.
+const CATCH_UP: Duration = Duration::from_millis(20);
+const CATCH_UP_DIVISOR: u32 = 8;
 
 pub struct Barrier {
     rank_info: RankInfo,
     /// The barriers that this rank has entered.
     passed: u32,
     pub timeout: Duration,
+    created: Instant,
+    catch_up_spent: Duration,
 }
 
 impl Barrier {
     pub fn new(rank_info: RankInfo) -> Self {
-        Self { rank_info, passed: 0, timeout: Duration::MAX }
+        let (created, catch_up_spent) = (Instant::now(), Duration::ZERO);
+        Self { rank_info, passed: 0, timeout: Duration::MAX, created, catch_up_spent }
     }
 
     /// Alternates from one barrier to the next, alike on all ranks.
@@ -30,8 +39,47 @@ impl Barrier {
         self.passed as usize % 2
     }
 
-    /// Returns once every rank has come. What each wrote before is then visible to all.
-    pub fn pass(&mut self, [arrivals, sleepers]: [&AtomicU32; 2]) -> Result<()> {
+    /// Returns when all ranks are running at the same moment, so that a call can be timed.
+    ///
+    /// A hypervisor may run two virtual CPUs in turn on one core, and keeps doing so while each
+    /// sleeps half of the time. Every barrier then costs the whole of `AWAKE`, and a small call
+    /// reads as 0.7 ms. So the ranks time a barrier, and repeat it without sleeping until it is
+    /// fast for all. Two busy virtual CPUs are soon moved apart.
+    pub fn align(&mut self, [arrivals, sleepers, delayed]: [&AtomicU32; 3]) -> Result<()> {
+        let words = [arrivals, sleepers];
+        // This one may have to wake ranks.
+        self.pass(words)?;
+        // Ranks that share a CPU never run at the same moment.
+        let (mut repeat, mut awake) = (self.rank_info.crowding == 1, AWAKE);
+        while repeat {
+            let start = Instant::now();
+            self.pass_spinning(words, awake)?;
+            let (waited, attempt) = (start.elapsed(), self.passed);
+            if waited > SIMULTANEOUS
+                && self.catch_up_spent < CATCH_UP + self.created.elapsed() / CATCH_UP_DIVISOR
+            {
+                self.catch_up_spent += waited;
+                delayed.store(attempt, SeqCst);
+            }
+            // After this barrier all ranks read the same word, and so decide alike.
+            self.pass_spinning(words, awake)?;
+            (repeat, awake) = (delayed.load(SeqCst) == attempt, CATCH_UP);
+        }
+        self.pass(words)
+    }
+
+    /// Returns once every rank has arrived. What each wrote before is then visible to all.
+    #[inline]
+    pub fn pass(&mut self, words: [&AtomicU32; 2]) -> Result<()> {
+        self.pass_spinning(words, AWAKE)
+    }
+
+    /// Spins for the time `awake` before it sleeps.
+    fn pass_spinning(
+        &mut self,
+        [arrivals, sleepers]: [&AtomicU32; 2],
+        awake: Duration,
+    ) -> Result<()> {
         self.passed = self.passed.wrapping_add(1);
         let goal = self.passed.wrapping_mul(self.rank_info.ranks);
         if arrivals.fetch_add(1, SeqCst).wrapping_add(1) == goal {
@@ -56,7 +104,7 @@ impl Barrier {
             if waited >= self.timeout {
                 return Err(Fault::Stalled);
             }
-            if waited >= AWAKE {
+            if waited >= awake {
                 // Announced before looking, so the last rank either sees the sleeper or is seen.
                 sleepers.fetch_add(1, SeqCst);
                 let count = arrivals.load(SeqCst);
@@ -84,5 +132,30 @@ impl Barrier {
             std::hint::spin_loop();
             done()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::cpu;
+
+    #[test]
+    fn ranks_that_cannot_run_together_retry_alike_and_then_give_up() {
+        const ALIGNMENTS: u32 = 10;
+        let (words, cpu) = ([0; 3].map(AtomicU32::new), cpu::allowed()[0]);
+        let barriers_of = |rank| {
+            cpu::pin(cpu).unwrap();
+            let info =
+                RankInfo { rank, ranks: 2, device: cpu, crowding: 1, on_node: 2, launched: 2 };
+            let mut barrier = Barrier::new(info);
+            (0..ALIGNMENTS).for_each(|_| barrier.align(words.each_ref()).unwrap());
+            barrier.passed
+        };
+        let [first, second] = std::thread::scope(|scope| {
+            [0, 1].map(|rank| scope.spawn(move || barriers_of(rank))).map(|it| it.join().unwrap())
+        });
+        assert_eq!(first, second);
+        assert!(first > 4 * ALIGNMENTS, "{first}");
     }
 }

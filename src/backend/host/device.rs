@@ -117,10 +117,8 @@ impl Device for HostDevice {
         Ok(())
     }
 
-    /// The first barrier may have to wake ranks; they leave the second together.
     fn align(&mut self) -> Result<()> {
-        self.barrier.pass(self.shared.words())?;
-        self.barrier.pass(self.shared.words())
+        self.barrier.align(self.shared.words())
     }
 
     fn mark(&mut self, mark: Mark) -> Result<Instant> {
