@@ -17,6 +17,7 @@ mod protocol;
 mod ranks;
 mod report;
 mod runner;
+mod secrets;
 mod store;
 mod system;
 mod worker;

@@ -7,7 +7,7 @@ use crate::model::{BenchMode, CaseRow, SpeedupOver, VariantRecord, text};
 use crate::plan::Plan;
 use crate::runner::PreparedRun;
 use crate::store::{Manifest, PlanOrigin, Schedule};
-use crate::system::{git, variables};
+use crate::system::git;
 
 pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &PreparedRun) -> Manifest {
     let (git_commit, git_dirty) = git::commit_and_dirty(path).unzip();
@@ -39,33 +39,15 @@ fn variants(prepared: &PreparedRun) -> Vec<VariantRecord> {
     let first = &prepared.variants[0].variant.name;
     let records = prepared.variants.iter().map(|entry| {
         let variant = &entry.variant;
-        let masked = |(name, value): (&String, &String)| {
-            (name.clone(), variables::masked(name, value).to_owned())
-        };
         VariantRecord {
             name: variant.name.clone(),
             backend: entry.backend(),
             baseline: variant.baseline.as_ref().unwrap_or(first).clone(),
             command: variant.external.as_ref().map(|external| external.command.clone()),
-            env: variant.env.iter().map(masked).collect(),
+            env: variant.env.clone(),
         }
     });
     records.collect()
-}
-
-/// A secret that came through `--set` is in no file yet, and must not get into one.
-pub fn resolved_without_secrets(plan: &Plan, text: &str) -> String {
-    let mut plan = plan.clone();
-    let of_variants = plan.variants.iter_mut().map(|variant| &mut variant.env);
-    let secrets = of_variants.chain([&mut plan.env]).flat_map(|env| {
-        env.extract_if(.., |name, value| {
-            variables::holds_secret(name, value) && !text.contains(&**value)
-        })
-    });
-    let remarks: String = secrets
-        .map(|(name, _)| format!("# env.{name} was set too, and is left out as a secret.\n"))
-        .collect();
-    remarks + &plan.resolved()
 }
 
 /// The rows of `cases.csv`.

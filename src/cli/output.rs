@@ -69,7 +69,7 @@ impl Write for EscapedControls<'_> {
 /// Prints progress or a note on standard error.
 pub fn say(text: &str) {
     // A failure to write to standard error cannot be reported.
-    let _ = writeln!(io::stderr(), "{}", without_controls(text));
+    let _ = writeln!(io::stderr(), "{}", without_controls(&crate::secrets::mask(text)));
 }
 
 pub fn warn(text: &str) {

@@ -10,6 +10,7 @@ use encoding_rs::Encoding;
 use crate::error::{Error, Result};
 use crate::model::units;
 use crate::plan::{Overrides, Plan, Source, limits};
+use crate::secrets;
 
 #[derive(Args)]
 pub struct PlanFile {
@@ -28,12 +29,14 @@ pub struct PlanFile {
 }
 
 impl PlanFile {
-    /// The plan, and its text as it was given.
+    /// The plan and its text, both with references in place of their secrets.
     pub fn load(&self) -> Result<(Plan, String)> {
         let text = read(&self.path)?;
         let overrides =
             Overrides { backend: self.backend.clone(), set: self.set.clone(), quick: self.quick };
-        Ok((Plan::parse(Source { path: &self.path, text: &text }, &overrides)?, text))
+        let mut plan = Plan::parse(Source { path: &self.path, text: &text }, &overrides)?;
+        secrets::hide(&mut plan)?;
+        Ok((plan, secrets::hide_in_toml(&text)))
     }
 }
 

@@ -32,6 +32,7 @@ impl ReportArgs {
         }
         let summary = run.summary()?;
         report::rebuild_with(&run, &summary, template.as_ref())?;
+        crate::store::unreported::clear(&run.directory);
         super::export::mention_tables(&run, &summary);
         let directory = run.directory.display().to_string();
         let [report, page] =

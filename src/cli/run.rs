@@ -9,10 +9,11 @@ use super::{Global, new_run, output, show};
 use crate::cluster::{self, Site};
 use crate::error::{Error, Exit, Result};
 use crate::matrix::{Case, Cause, Skip};
-use crate::model::{BackendKind, RunStatus, Status, text};
+use crate::model::{BackendKind, Status, text};
 use crate::plan::Plan;
 use crate::report;
 use crate::runner::{self, PreparedRun};
+use crate::secrets;
 use crate::store::{self, Redactor, Run, Runs, Writer};
 use crate::system::signals;
 
@@ -42,6 +43,7 @@ pub struct RunArgs {
 impl RunArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
+        secrets::require_all()?;
         signals::catch_interrupts().map_err(super::signal_error)?;
         cluster::take_part(&plan, output::say, |site| self.coordinate(&plan, &text, site, global))
     }
@@ -65,6 +67,7 @@ impl RunArgs {
         prepared.cautions().iter().for_each(|caution| output::warn(caution));
         let mut writer = self.writer(plan, text, &prepared, global)?;
         let directory = writer.run().directory.clone();
+        store::unreported::mark(&directory)?;
 
         let mut progress = Progress::new(plan, &prepared, &writer);
         let measured = runner::run(plan, &prepared, &mut writer, &mut progress);
@@ -75,6 +78,7 @@ impl RunArgs {
             super::export::mention_tables(&run, &summary);
             let judged = judge.judge(&run, &summary)?;
             show::print_briefly(&run, &summary, judged.diff.as_ref(), global)?;
+            store::unreported::clear(&directory);
             Ok((run, judged.has_finding))
         });
         let resume_hint = || {
@@ -136,7 +140,13 @@ impl RunArgs {
         let manifest = redactor.manifest(manifest)?;
         if self.resume {
             match Runs::list(&global.runs_dir)?.newest_of(&plan.name)? {
-                Some(run) if run.manifest.status != RunStatus::Complete => {
+                Some(run) if run.manifest.is_resumable(&run.directory) => {
+                    if let Some((old, new)) =
+                        run.manifest.label.as_ref().zip(manifest.label.as_ref())
+                        && old != new
+                    {
+                        output::warn(&format!("the resumed run keeps its label `{old}`"));
+                    }
                     return Ok(Writer::resume(&run.directory, &manifest)?.redacting(redactor));
                 }
                 _ => output::say(&format!(
@@ -145,7 +155,7 @@ impl RunArgs {
                 )),
             }
         }
-        let resolved = new_run::resolved_without_secrets(plan, text);
+        let resolved = secrets::hide_in_toml(&plan.resolved());
         let [given, resolved] = [text, &resolved].map(|text| redactor.plan(text));
         let plans = [(store::PLAN, &*given), (store::RESOLVED, &resolved)];
         let mut cases = Vec::from_iter(prepared.matrices().flat_map(new_run::scheduled));

@@ -64,7 +64,7 @@ impl LoggedSetup {
     /// these to a new value for each job, but here the user chose them.
     pub fn add_typed_variable(&mut self, name: &str, value: &str) {
         if OTHER_TUNING_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-            self.add(FactKind::Tuning, name, variables::masked(name, value));
+            self.add(FactKind::Tuning, name, &crate::secrets::mask_variable(name, value));
         } else {
             self.add_variable(name, value);
         }

@@ -26,7 +26,7 @@ pub struct LaunchLog {
     file: Option<File>,
     excerpt: Excerpt,
     redactor: Redactor,
-    /// A name can be found only in a whole line, so in a redacted run a part of one waits here.
+    /// A secret or a host name can be found only in a whole line, so a part of one waits here.
     open_line: Vec<u8>,
 }
 
@@ -92,20 +92,17 @@ impl LaunchLog {
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
-        if !self.redactor.is_active() {
-            return self.write(bytes);
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        self.open_line.extend(&bytes[..whole]);
+        if whole > 0 || self.open_line.len() > LOGGED_BYTES {
+            self.close_line();
         }
-        for part in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.open_line.extend(part);
-            if part.ends_with(b"\n") || self.open_line.len() > LOGGED_BYTES {
-                self.close_line();
-            }
-        }
+        self.open_line.extend(&bytes[whole..]);
     }
 
     fn close_line(&mut self) {
         let line = std::mem::take(&mut self.open_line);
-        if !line.is_empty() {
+        if !line.is_empty() && (self.path.is_some() || self.file.is_some()) {
             self.write(self.redactor.text(&String::from_utf8_lossy(&line)).as_bytes());
         }
     }

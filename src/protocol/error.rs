@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use crate::backend::Fault;
 use crate::model::Status;
+use crate::secrets;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -27,8 +28,9 @@ pub enum LaunchErrorKind {
 }
 
 impl LaunchErrorKind {
-    pub fn because(self, reason: impl Into<String>) -> LaunchError {
-        LaunchError { kind: self, reason: reason.into(), ranks: Vec::new() }
+    /// The reason may quote a program, so its secrets are masked.
+    pub fn because(self, reason: impl AsRef<str>) -> LaunchError {
+        LaunchError { kind: self, reason: secrets::mask(reason.as_ref()), ranks: Vec::new() }
     }
 
     /// The status of a case that fails with it.

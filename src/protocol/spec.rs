@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::backend::{RankInfo, Setup};
 use crate::model::{BackendKind, Op, ProcessModel, Word, short_hash};
 use crate::plan::Plan;
+use crate::secrets;
 
 /// Every path and variable of a launch. A node with its own copy of the plan makes its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,7 +50,7 @@ impl LaunchSpec {
                 traced: false,
                 projects: plan.sweeps.iter().any(|sweep| sweep.ops.contains(&Op::Projection)),
             },
-            env: plan.env.clone(),
+            env: plan.env.iter().map(|(name, it)| (name.clone(), secrets::reveal(it))).collect(),
             process_model: plan.process_model,
             clean_env: plan.clean_env,
             keep_profiles: plan.keep_profiles,

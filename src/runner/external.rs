@@ -12,6 +12,7 @@ use crate::process::{self, LaunchLog};
 use crate::protocol::wire::{CommandExit, CommandResult};
 use crate::protocol::{LaunchError, LaunchErrorKind, LaunchSpec};
 use crate::ranks::{RankClient, Timeouts};
+use crate::secrets;
 use crate::system::{self, variables};
 
 /// The name that is stored in place of a back end's.
@@ -81,6 +82,7 @@ fn time(
 ) -> Result<f64, LaunchError> {
     let arguments = external.arguments(&case.key, case.effort.calls);
     let (program, spec) = (arguments[0].clone(), LaunchSpec::new(plan, plan.backend));
+    let arguments = arguments.iter().map(|argument| secrets::reveal(argument)).collect();
     let CommandResult { end, output } =
         RankClient::run_command(&spec, arguments, log, Timeouts::of(plan))?;
     let (kind, cause) = match end {

@@ -13,7 +13,7 @@ use crate::analysis::Baselines;
 use crate::error::{Error, Result};
 use crate::model::{CaseId, RunStatus, SpeedupOver, Stack, Status, VariantRecord, text};
 use crate::plan::Overheads;
-use crate::system::variables;
+use crate::secrets;
 
 /// The layout of the run directory. A field may be added without raising it, if it has a default.
 const FORMAT: u32 = 1;
@@ -148,7 +148,7 @@ impl Manifest {
             hosts_check: None,
             tool_version: env!("CARGO_PKG_VERSION").into(),
             command: std::env::args_os()
-                .map(|argument| variables::masked_argument(&argument.to_string_lossy()))
+                .map(|argument| argument.to_string_lossy().into_owned())
                 .collect(),
             backend: text::join(backends, ", "),
             backend_choice: None,
@@ -210,7 +210,8 @@ impl Manifest {
         }
     }
 
-    pub(super) fn write(&self, directory: &Path) -> Result<()> {
+    pub(super) fn write(&mut self, directory: &Path) -> Result<()> {
+        secrets::mask_record(self)?;
         files::replace(
             &directory.join(MANIFEST),
             toml::to_string(self).expect("a manifest holds only what TOML can"),

@@ -12,6 +12,7 @@ mod resume;
 mod run;
 pub mod tables;
 mod trace;
+pub mod unreported;
 mod writer;
 
 pub use locate::{Before, Runs};

@@ -14,6 +14,15 @@ use crate::analysis::diff::stack;
 use crate::error::{Error, Result};
 use crate::model::{CaseId, Placement, RankRow, ReplicateRow, RunStatus, SampleRow, Stack, Status};
 
+impl Manifest {
+    /// Whether `--resume` continues this run. One that ended with a wrong result can never become
+    /// complete, so it is kept as it is and a new one starts.
+    pub fn is_resumable(&self, directory: &Path) -> bool {
+        let can_be_mended = self.status == RunStatus::Partial && self.counts.wrong == 0;
+        self.is_unfinished() || can_be_mended || super::unreported::is_marked(directory)
+    }
+}
+
 impl Writer {
     /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
     /// that a new run would have, and must describe the same plan, stack and hosts.
@@ -57,7 +66,7 @@ impl Writer {
         let manifest = &mut run.manifest;
         (manifest.status, manifest.ended) = (RunStatus::Running, None);
         manifest.resumed.push(manifest::now());
-        manifest.label = fresh.label.clone().or(manifest.label.take());
+        manifest.label = manifest.label.take().or(fresh.label.clone());
         manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
         manifest.write(directory)?;
         // The commit file goes first, so that the run is sound whenever this is cut short.

@@ -29,7 +29,9 @@ impl Run {
             skip_reason: Option<String>,
         }
 
-        let manifest = Manifest::read(directory)?;
+        let mut manifest = Manifest::read(directory)?;
+        // A run of an earlier release may hold secrets, which must not reach a diff or an export.
+        crate::secrets::mask_record(&mut manifest)?;
         let (mut cases, mut replicates) = (Vec::new(), Vec::new());
         tables::read(&directory.join(CASES), &["case_id", "skip_reason"], |record, header| {
             let (Rest { case_id, skip_reason }, key): (_, CaseKey) =

@@ -1,6 +1,5 @@
 //! Creates a run directory and saves results into it.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, Permissions};
 use std::io::Write;
@@ -76,7 +75,8 @@ impl Writer {
         // Converted line ends would break the checksums.
         let git_files = [
             (".gitattributes", "* -text\n"),
-            (".gitignore", "/logs/\n/profiles/\n/.lock\n/.tmp*\n"),
+            // Its first line overrides the repository's patterns, such as `*.csv`.
+            (".gitignore", "!*\n/logs/\n/profiles/\n/.lock\n/.unreported\n.tmp*\n.DS_Store\n"),
         ];
         for (name, text) in plans.iter().chain(&git_files) {
             files::replace(&directory.join(name), text)?;
@@ -236,10 +236,8 @@ impl Writer {
         if outcomes.is_empty() {
             return Ok(());
         }
-        let mut outcomes = Cow::from(outcomes);
-        if self.redactor.is_active() {
-            outcomes.to_mut().iter_mut().for_each(|outcome| self.redactor.outcome(outcome));
-        }
+        let mut outcomes = outcomes.to_vec();
+        outcomes.iter_mut().for_each(|outcome| self.redactor.outcome(outcome));
         let mut additions = [Vec::new(), Vec::new(), Vec::new()];
         let [samples, ranks, replicates] = &mut additions;
         tables::write_rows(samples, outcomes.iter().flat_map(|outcome| &outcome.samples))

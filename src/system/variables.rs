@@ -1,55 +1,20 @@
-//! Records environment variables in a stack, and masks those that hold a secret.
+//! Records environment variables in a stack.
 
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 pub use crate::model::variable::is_dropped_by_clean_env as is_cleaned;
-use crate::model::{Stack, pattern, variable};
+use crate::model::{Stack, variable};
+use crate::secrets;
 
-const MASK: &str = "(masked)";
 /// What NCCL reads when `NCCL_TOPO_FILE` is not set. Cloud images provide it.
 const VIRTUAL_TOPOLOGY: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
-
-/// Whether the name suggests a secret. `NCCL_IB_PKEY` is none.
-fn is_secret(name: &str) -> bool {
-    let name = name.to_uppercase();
-    pattern!(
-        r"TOKEN|SECRET|PASS(?:W|PHRASE)|CREDENTIAL|COOKIE|BEARER|(?:API|ACCESS|AUTH|PRIVATE)KEY"
-    )
-    .is_match(&name)
-        || name
-            .split(['_', '.', '-'])
-            .any(|word| matches!(word, "KEY" | "AUTH" | "PASS" | "PWD" | "PSK"))
-}
-
-/// Whether the name suggests a secret, or the value holds a URL with a user or a password.
-pub fn holds_secret(name: &str, value: &str) -> bool {
-    is_secret(name) || pattern!(r"://[^/\s]*@").is_match(value)
-}
-
-/// An argument of the command line, with the value of `KEY=VALUE` masked if a secret is set anywhere
-/// in it, as in `--set env.A_TOKEN=x` or `--set 'env={A_TOKEN="x"}'`.
-pub fn masked_argument(argument: &str) -> String {
-    let setting = argument.strip_prefix("--set=").unwrap_or(argument);
-    let Some((_, value)) = setting.split_once('=') else { return argument.into() };
-    let names = pattern!(r#"([\w-]+)["'\s]*="#).captures_iter(setting);
-    // `tokens` is the projection's key.
-    let mut names = names.map(|found| found.extract::<1>().1[0]).filter(|&name| name != "tokens");
-    match holds_secret("", value) || names.any(is_secret) {
-        true => format!("{}{MASK}", &argument[..argument.len() - value.len()]),
-        false => argument.into(),
-    }
-}
 
 /// Whether the variable's value may be the name of a host.
 pub fn names_a_host(name: &str) -> bool {
     let is_host_word = |word| matches!(word, "ADDR" | "HOST" | "HOSTID" | "HOSTNAME" | "SERVER");
     name == "NCCL_COMM_ID" || name.rsplit('_').next().is_some_and(is_host_word)
-}
-
-pub fn masked<'a>(name: &str, value: &'a str) -> &'a str {
-    if holds_secret(name, value) { MASK } else { value }
 }
 
 /// Puts a variable where it belongs in the stack, if it is on the allow-list.
@@ -63,7 +28,7 @@ pub fn record(stack: &mut Stack, name: &str, value: &str) {
         true => &mut stack.tuning,
         false => &mut stack.environment,
     };
-    facts.insert(name.into(), masked(name, value).into());
+    facts.insert(name.into(), secrets::mask_variable(name, value));
 }
 
 /// Hashes the content of this node's topology, graph and tuner files. Their paths are only
@@ -104,7 +69,7 @@ pub fn record_all(
     for (name, value) in all {
         record(stack, &name, &value);
         if named.contains(&name) && !stack.tuning.contains_key(&name) {
-            let value = masked(&name, &value).into();
+            let value = secrets::mask_variable(&name, &value);
             stack.environment.entry(name).or_insert(value);
         }
     }
@@ -115,22 +80,6 @@ pub fn record_all(
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn secrets_are_masked_by_name_by_value_and_inside_a_setting() {
-        for (name, value) in [("UCX_ACCESSKEY", "x"), ("NCCL_PROXY", "http://me:x@proxy/")] {
-            assert_eq!(masked(name, value), MASK);
-        }
-        for (argument, kept) in [
-            ("--set=env.A_TOKEN=x", "--set=env.A_TOKEN=(masked)"),
-            ("env={ A = 1, 'A_TOKEN' = 'x' }", "env=(masked)"),
-            ("env.PROXY=http://me:x@proxy", "env.PROXY=(masked)"),
-            ("sweep.0.tokens=8", "sweep.0.tokens=8"),
-            ("env.NCCL_IB_PKEY=1", "env.NCCL_IB_PKEY=1"),
-        ] {
-            assert_eq!(masked_argument(argument), kept);
-        }
-    }
 
     #[test]
     fn only_tuning_is_hashed_and_only_the_allow_list_is_kept() {

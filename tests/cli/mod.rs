@@ -11,6 +11,7 @@ mod redact;
 mod resume;
 mod run;
 mod schema;
+mod secrets;
 mod soak;
 mod stored;
 mod variants;

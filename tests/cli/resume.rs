@@ -101,3 +101,53 @@ fn a_run_cut_at_any_byte_of_any_file_resumes_whole_or_names_the_damage() {
     }
     assert_eq!(exits.len(), 2);
 }
+
+#[test]
+fn a_run_with_a_wrong_result_is_kept_and_a_new_one_is_measured() {
+    let mut sandbox = Sandbox::new()
+        .with("LD_LIBRARY_PATH", crate::standin::nvidia::current())
+        .with("STANDIN_FAULT", "wrong");
+    let plan = SMALL.replace("'host'", "'nccl'");
+    let wrong = sandbox.run(&plan, &["--resume", "--label", "old"]).exits(3).run_dir();
+    let before = wrong.files();
+    sandbox.unset("STANDIN_FAULT");
+    let new = sandbox.run(&plan, &["--resume", "--label", "new"]).exits(0).run_dir();
+    assert!(new.0 != wrong.0 && wrong.files() == before);
+}
+
+#[test]
+fn resuming_never_replaces_a_label() {
+    let sandbox = Sandbox::new();
+    let run = killed_run(&sandbox);
+    run.edit("manifest.toml", |text| format!("label = \"old\"\n{text}"));
+    sandbox.run(SMALL, &["--resume", "--label", "new"]).exits(0).says(&["keeps its label `old`"]);
+    assert_eq!(run.manifest()["label"].as_str(), Some("old"));
+}
+
+#[test]
+fn a_report_that_could_not_be_written_costs_no_new_measurement() {
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.toml", SMALL);
+    // The measurements fit in 8 KiB, and the page does not.
+    sandbox.limited("-f 16", &["run", "plan.toml"]).exits(4).says(&["--resume"]);
+    let run = sandbox.runs().remove(0);
+    assert_eq!(run.manifest()["status"].as_str(), Some("complete"));
+    let measured = run.text("raw_measurements.csv");
+    assert_eq!(sandbox.run(SMALL, &["--resume"]).exits(0).run_dir().0, run.0);
+    assert_eq!(run.text("raw_measurements.csv"), measured);
+    assert_has(&run.text("report.html"), &["all_gather"]);
+    sandbox.run(SMALL, &["--resume"]).exits(0).says(&["a new one starts"]);
+}
+
+#[test]
+fn a_repository_that_ignores_csv_files_still_commits_the_data() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["init", "-q"]);
+    sandbox.write(".gitignore", "*.csv\n*.toml\n*.svg\nplots/\n.*\n");
+    let run = sandbox.run(SMALL, &[]).exits(0).run_dir();
+    sandbox.git(&["add", "runs"]);
+    sandbox.git(&["commit", "-qm", "A run"]);
+    sandbox.git(&["clone", "-q", ".", "clone"]);
+    sandbox.collplan(&["verify", &format!("clone/runs/{}", run.name())]).exits(0);
+    assert!(!sandbox.git(&["ls-files"]).contains(".lock"));
+}

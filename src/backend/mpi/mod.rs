@@ -42,7 +42,7 @@ impl Backend for Mpi {
         for (name, value) in variables::all() {
             if TUNING.iter().any(|prefix| name.starts_with(prefix)) && !name.ends_with("HOSTNAME") {
                 stack.environment.remove(&name);
-                stack.tuning.insert(name.clone(), variables::masked(&name, &value).into());
+                stack.tuning.insert(name.clone(), crate::secrets::mask_variable(&name, &value));
             }
         }
         let gap = |reason: String| Unsupported { reason, ..Unsupported::default() };

@@ -1,5 +1,6 @@
-//! `run --redact`: text is cleaned on its way into the run, so not even a killed run holds a
-//! host name, an address or a local path, and the checksums are those of the clean files.
+//! Cleans text on its way into a run: always of secrets, and under `--redact` also of host names,
+//! addresses and local paths. So not even a killed run holds any, and the checksums are those of
+//! the clean files.
 
 mod words;
 
@@ -13,13 +14,14 @@ use super::Manifest;
 use crate::error::{Error, Result};
 use crate::model::{Outcome, pattern, short_hash, text};
 use crate::plan::Plan;
+use crate::secrets;
 use crate::system::{self, variables};
 
 /// So few digits notice other hosts on `--resume`, but cannot confirm a guess at a name.
 const HOSTS_CHECK_DIGITS: usize = 4;
 const OTHER_HOST: &str = "(host)";
 
-/// The default one changes nothing.
+/// The default one only masks secrets.
 #[derive(Clone, Default)]
 pub struct Redactor(Option<Arc<Words>>);
 
@@ -44,21 +46,22 @@ impl Redactor {
         }
     }
 
-    pub fn is_active(&self) -> bool {
-        self.0.is_some()
-    }
-
     pub fn text(&self, text: &str) -> String {
-        self.0.as_ref().map_or_else(|| text.into(), |words| words.text(text))
+        let text = secrets::mask(text);
+        self.0.as_ref().map(|words| words.text(&text)).unwrap_or(text)
     }
 
     pub fn outcome(&self, outcome: &mut Outcome) {
-        let Some(words) = &self.0 else { return };
-        outcome.replicate.reason = words.text(&outcome.replicate.reason);
-        outcome.ranks.iter_mut().for_each(|rank| rank.host = words.host(&rank.host));
+        if !outcome.replicate.reason.is_empty() {
+            outcome.replicate.reason = self.text(&outcome.replicate.reason);
+        }
+        if let Some(words) = &self.0 {
+            outcome.ranks.iter_mut().for_each(|rank| rank.host = words.host(&rank.host));
+        }
     }
 
-    pub fn manifest(&self, manifest: Manifest) -> Result<Manifest> {
+    pub fn manifest(&self, mut manifest: Manifest) -> Result<Manifest> {
+        secrets::mask_record(&mut manifest)?;
         let Some(words) = &self.0 else { return Ok(manifest) };
         let hosts = text::join(manifest.nodes.iter().map(|node| &node.host), "\n");
         let mut value = Value::try_from(manifest).expect("a manifest holds only what TOML can");
