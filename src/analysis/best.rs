@@ -73,7 +73,7 @@ pub fn ranges(cases: &[Measured], variants: &[VariantRecord]) -> Vec<BestRange> 
                 baseline: (*root).into(),
                 from_bytes: alike[0].0[0].key.message_bytes,
                 to_bytes: alike[alike.len() - 1].0[0].key.message_bytes,
-                contenders: if winner.is_some() { String::new() } else { text::join(names, " ") },
+                contenders: if winner.is_some() { String::new() } else { word_list(names) },
                 winner,
                 speedup: speedups.and_then(|all| stats::geometric_mean(&all)).map(stored),
             };
@@ -128,6 +128,16 @@ fn significantly_slower<'a>(
         slower.extend(won.map(|([other, _], _)| other.id));
     }
     slower
+}
+
+/// The names separated by blanks. A name with a blank, a quote or a backslash is quoted as in a shell.
+fn word_list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let word = |name: &str| match name.contains(|c: char| c.is_whitespace() || "'\"\\".contains(c))
+    {
+        true => shlex::try_quote(name).unwrap_or_default().into_owned(),
+        false => name.to_owned(),
+    };
+    text::join(names.into_iter().map(|name| word(name.as_ref())), " ")
 }
 
 #[cfg(test)]

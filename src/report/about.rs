@@ -1,10 +1,13 @@
 //! Where a run came from.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::table::Table;
 use crate::model::{BackendKind, Word, text};
 use crate::store::{self, ImportOrigin, Manifest};
+
+const RUNS_DIR: &str = "--runs-dir";
 
 pub fn table(manifest: &Manifest) -> Table {
     let plan = manifest.plan.as_ref().map(|plan| match (&plan.git_commit, plan.git_dirty) {
@@ -57,12 +60,23 @@ fn command(arguments: &[String]) -> String {
     format!("collplan {}", text::join(quoted, " "))
 }
 
-/// The command that measures the same again. It names the run's usual place, not its present
-/// one, so that a report does not change when its run is moved.
+/// The command that measures the same again. It names the folder that the run was made in, not
+/// its present one, so that a report does not change when its run is moved.
 pub fn reproduce(manifest: &Manifest) -> Option<String> {
-    let directory = manifest.directory_name();
     manifest.plan.as_ref()?;
-    Some(command(
-        &["", "run", &format!("runs/{directory}/{}", store::RESOLVED)].map(text::one_line),
-    ))
+    // A redacted run does not record its paths.
+    let runs = runs_dir(&manifest.command).filter(|_| !manifest.redacted);
+    let plan =
+        Path::new(runs.unwrap_or("runs")).join(manifest.directory_name()).join(store::RESOLVED);
+    let mut words = vec![String::new(), "run".into(), plan.display().to_string()];
+    words.extend(runs.into_iter().flat_map(|runs| [RUNS_DIR, runs]).map(String::from));
+    Some(command(&words).replace(char::is_control, " "))
+}
+
+/// The value of `--runs-dir` in a command line.
+fn runs_dir(arguments: &[String]) -> Option<&str> {
+    arguments.iter().enumerate().rev().find_map(|(at, word)| match word.strip_prefix(RUNS_DIR)? {
+        "" => arguments.get(at + 1).map(String::as_str),
+        rest => rest.strip_prefix('='),
+    })
 }

@@ -93,12 +93,11 @@ fn grounds(gain: &Gain, view: &View) -> String {
 pub fn best(ranges: &[BestRange], view: &View) -> Table {
     let varying = naming::varying(ranges.iter().map(|range| &range.key));
     let rows = ranges.iter().map(|BestRange { key, figures }| {
-        let winner = match &figures.winner {
-            Some(winner) => winner.clone(),
-            None if figures.contenders.contains(' ') => {
-                format!("undecided: {}", figures.contenders.replace(' ', "; "))
-            }
-            None => format!("{}, as no other has figures", figures.contenders),
+        let contenders = shlex::split(&figures.contenders).unwrap_or_default();
+        let winner = match (&figures.winner, &contenders[..]) {
+            (Some(winner), _) => winner.clone(),
+            (None, [only]) => format!("{only}, as no other has figures"),
+            (None, _) => format!("undecided: {}", contenders.join("; ")),
         };
         let sizes = key.if_collective(naming::size_range(figures.from_bytes, figures.to_bytes));
         let label = view.naming().label(key, &varying);

@@ -35,6 +35,11 @@ pub fn answer(fleet: &NodeRanking) -> Option<Answer> {
     Some(Answer { claim, grounds: text::join(named.chain(link), " ") })
 }
 
+/// On one node, the pairs are of devices.
+pub fn title(fleet: &NodeRanking) -> &'static str {
+    if fleet.nodes.iter().all(|node| noun(node) == "rank") { "Devices" } else { "Nodes" }
+}
+
 pub fn table(fleet: &NodeRanking) -> Table {
     let rows = fleet.nodes.iter().map(|node| {
         [

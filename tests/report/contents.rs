@@ -150,3 +150,32 @@ fn a_large_run_is_cut_to_what_a_git_host_shows_and_says_so() {
     assert_eq!((plots(&run, "report.md").len(), run.summary().len()), (24, 2100));
     assert!(report.len() < 250_000);
 }
+
+const ONE_CASE: &str = "backend = 'host'\nops = 'all_reduce'\nnum_devices = 2\nbytes_grid = '1K'\n\
+                        replicates = 1\nsamples = 3\n";
+
+#[test]
+fn the_command_to_reproduce_a_run_has_its_runs_dir() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.run(ONE_CASE, &["--runs-dir=my runs"]).exits(0).run_dir();
+    let words = shlex::split(run.text("report.md").lines().last().unwrap()).unwrap();
+    let words = Vec::from_iter(words.iter().skip(1).map(String::as_str));
+    assert_eq!(sandbox.collplan(&words).exits(0).run_dir().0.parent(), run.0.parent());
+}
+
+#[test]
+fn pairs_on_one_node_are_of_devices() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.run(&format!("{ONE_CASE}placement = 'pairs'"), &[]).exits(0).run_dir();
+    assert_eq!(headings(&run.text("report.md"))[0], "Devices");
+}
+
+#[test]
+fn a_variant_whose_name_has_a_blank_is_one_contender() {
+    let sandbox = Sandbox::new();
+    let plan = format!("{ONE_CASE}env_sweep = {{ MODE = 'a b' }}");
+    let run = sandbox.run(&plan, &[]).exits(0).run_dir();
+    let contenders = shlex::split(&run.rows("best.csv")[0]["contenders"]).unwrap();
+    assert_eq!(contenders, ["MODE=a b", "default"]);
+    assert_has(&run.text("report.md"), &["undecided: MODE=a b; default"]);
+}
