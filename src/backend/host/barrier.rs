@@ -146,8 +146,15 @@ mod tests {
         let (words, cpu) = ([0; 3].map(AtomicU32::new), cpu::allowed()[0]);
         let barriers_of = |rank| {
             cpu::pin(cpu).unwrap();
-            let info =
-                RankInfo { rank, ranks: 2, device: cpu, crowding: 1, on_node: 2, launched: 2 };
+            let info = RankInfo {
+                rank,
+                ranks: 2,
+                device: cpu,
+                crowding: 1,
+                on_node: 2,
+                launched: 2,
+                spans_nodes: false,
+            };
             let mut barrier = Barrier::new(info);
             (0..ALIGNMENTS).for_each(|_| barrier.align(words.each_ref()).unwrap());
             barrier.passed
