@@ -1,8 +1,11 @@
-//! Holds a run's cases against a plan's expectations.
+//! Checks a run's cases against expectations.
+
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
 use super::CaseSummary;
+use super::node_ranking::NodeRanking;
 use crate::model::units::{exact_size, rough_time, three_digits};
 use crate::model::{CaseId, Status, Trace, text};
 use crate::plan::Expectation;
@@ -19,15 +22,31 @@ pub struct Checked {
     pub outcome: String,
     /// The figure of the `ok` case that did worst, in the limit's unit.
     pub worst: Option<f64>,
-    /// The selected cases that were not skipped.
+    /// The selected cases, without those that the plan skips.
     pub cases: usize,
     pub missed_case_ids: Vec<CaseId>,
+}
+
+impl Checked {
+    fn missed(limit: &str, selector: &str, outcome: String) -> Self {
+        let (limit, selector) = (limit.into(), selector.into());
+        Self {
+            met: false,
+            selector,
+            limit,
+            outcome,
+            worst: None,
+            cases: 0,
+            missed_case_ids: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Limit {
     MinBusbw(f64),
-    MaxTime(f64),
+    MaxMedian(f64),
+    MaxP99(f64),
 }
 
 impl Limit {
@@ -35,34 +54,61 @@ impl Limit {
         let figures = Some(&case.figures).filter(|figures| figures.status == Status::Ok)?;
         match self {
             Self::MinBusbw(_) => figures.busbw_gb_per_s,
-            Self::MaxTime(_) => figures.median_us,
+            Self::MaxMedian(_) => figures.median_us,
+            Self::MaxP99(_) => figures.p99_us,
         }
     }
 
-    /// Below zero where the figure misses.
+    /// Negative if the figure misses the limit.
     fn margin(self, figure: f64) -> f64 {
         match self {
-            Self::MinBusbw(least) => figure - least,
-            Self::MaxTime(most) => most - figure,
+            Self::MinBusbw(min) => figure - min,
+            Self::MaxMedian(max) | Self::MaxP99(max) => max - figure,
         }
     }
 
     fn shown(self, figure: f64) -> String {
         match self {
             Self::MinBusbw(_) => format!("{} GB/s", three_digits(figure)),
-            Self::MaxTime(_) => rough_time(figure),
+            Self::MaxMedian(_) | Self::MaxP99(_) => rough_time(figure),
         }
     }
 }
 
-pub fn check(expectations: &[Expectation], summary: &[CaseSummary]) -> Vec<Checked> {
+/// `plan_skips` are the cases that no machine would run. They are the only ones not judged.
+pub fn check(
+    expectations: &[Expectation],
+    summary: &[CaseSummary],
+    plan_skips: &HashSet<CaseId>,
+) -> Vec<Checked> {
     let each = expectations.iter().flat_map(|expectation| {
-        let Expectation { selector, min_busbw_gb_per_s, max_us } = expectation;
-        let selected = Vec::from_iter(summary.iter().filter(|case| selector.selects(&case.key)));
-        let limits = [min_busbw_gb_per_s.map(Limit::MinBusbw), max_us.map(Limit::MaxTime)];
-        limits.map(|limit| Some(checked(selector.to_string(), limit?, &selected)))
+        let selector = &expectation.selector;
+        let selected = summary.iter().filter(|case| selector.selects(&case.key));
+        let (ignored, selected): (Vec<_>, Vec<_>) =
+            selected.partition(|case| plan_skips.contains(&case.case_id));
+        let limits = [
+            expectation.min_busbw_gb_per_s.map(Limit::MinBusbw),
+            expectation.max_us.map(Limit::MaxMedian),
+            expectation.max_p99_us.map(Limit::MaxP99),
+        ];
+        limits.map(|limit| Some(checked(selector.to_string(), limit?, &selected, ignored.len())))
     });
     each.flatten().collect()
+}
+
+/// A missed expectation if any node is suspect.
+pub fn of_nodes(ranking: &NodeRanking) -> Option<Checked> {
+    let suspects = ranking.nodes.iter().filter(|node| node.suspect);
+    let suspects =
+        suspects.map(|node| format!("{} on {} ({})", node.member, node.host, node.reason));
+    let suspects = text::some_of(suspects);
+    (!suspects.is_empty())
+        .then(|| Checked::missed("suspect = false", "every node", format!("suspect: {suspects}")))
+}
+
+/// A missed expectation if the files that the figures come from are damaged.
+pub fn of_damage(damage: &[String]) -> Option<Checked> {
+    (!damage.is_empty()).then(|| Checked::missed("intact files", "the run", damage.join("; ")))
 }
 
 /// What `trace = true` expects, if any case was traced.
@@ -90,43 +136,47 @@ pub fn all_met(checked: &[Checked]) -> bool {
     checked.iter().all(|one| one.met)
 }
 
-/// A case that failed or is still pending has not shown that it meets the limit, so it misses.
-fn checked(selector: String, limit: Limit, selected: &[&CaseSummary]) -> Checked {
-    let (skipped, due): (Vec<&CaseSummary>, Vec<_>) =
-        selected.iter().partition(|case| case.figures.status == Status::Skipped);
+/// A selected case without a figure has not shown that it meets the limit, so it misses.
+/// `ignored` is the number of selected cases that the plan itself skips.
+fn checked(selector: String, limit: Limit, selected: &[&CaseSummary], ignored: usize) -> Checked {
     let misses = |case: &&&CaseSummary| limit.figure(case).is_none_or(|f| limit.margin(f) < 0.0);
-    let missed = Vec::from_iter(due.iter().filter(misses).map(|case| case.case_id));
-    let figures = due.iter().filter_map(|case| Some((limit.figure(case)?, case)));
+    let missed = Vec::from_iter(selected.iter().filter(misses).map(|case| case.case_id));
+    let figures = selected.iter().filter_map(|case| Some((limit.figure(case)?, case)));
     let worst = figures.min_by(|a, b| limit.margin(a.0).total_cmp(&limit.margin(b.0)));
 
-    let cases = text::count(due.len(), "case");
-    let mut parts = vec![match (due.len(), missed.len()) {
+    let cases = text::count(selected.len(), "case");
+    let mut parts = vec![match (selected.len(), missed.len()) {
         (0, _) => "it selects no measured case".into(),
         (_, 0) => format!("met by {cases}"),
         (_, count) => format!("missed by {count} of {cases}"),
     }];
     parts.extend(worst.map(|(figure, case)| {
-        let is_one_series = due.iter().all(|other| other.key.series() == case.key.series());
+        let is_one_series = selected.iter().all(|other| other.key.series() == case.key.series());
         let size = case.key.if_collective(case.key.message_bytes).filter(|_| is_one_series);
-        let place = size.map_or_else(|| case.key.to_string(), exact_size);
-        format!("the worst is {} at {place}", limit.shown(figure))
+        let location = size.map_or_else(|| case.key.to_string(), exact_size);
+        format!("the worst is {} at {location}", limit.shown(figure))
     }));
-    let blank = Vec::from_iter(due.iter().filter(|case| limit.figure(case).is_none()));
-    parts.extend(blank.iter().map(|case| case.figures.status).min().map(|status| match status {
-        Status::Ok => format!("{} without such a figure", blank.len()),
-        status => format!("{} not ok ({status})", blank.len()),
+    let mut without_figure = BTreeMap::<Status, Vec<&str>>::new();
+    for case in selected.iter().filter(|case| limit.figure(case).is_none()) {
+        without_figure.entry(case.figures.status).or_default().push(&case.figures.reason);
+    }
+    parts.extend(without_figure.into_iter().map(|(status, reasons)| match status {
+        Status::Ok => format!("{} without such a figure", reasons.len()),
+        Status::Skipped => format!("{} skipped on this machine ({})", reasons.len(), reasons[0]),
+        status => format!("{} not ok ({status})", reasons.len()),
     }));
-    parts.extend((!skipped.is_empty()).then(|| format!("{} skipped", skipped.len())));
+    parts.extend((ignored > 0).then(|| format!("{ignored} skipped by the plan")));
     Checked {
-        met: missed.is_empty() && !due.is_empty(),
+        met: missed.is_empty() && !selected.is_empty(),
         selector,
         limit: match limit {
-            Limit::MinBusbw(least) => format!("min_busbw_gb_per_s = {least}"),
-            Limit::MaxTime(most) => format!("max_us = {most}"),
+            Limit::MinBusbw(min) => format!("min_busbw_gb_per_s = {min}"),
+            Limit::MaxMedian(max) => format!("max_us = {max}"),
+            Limit::MaxP99(max) => format!("max_p99_us = {max}"),
         },
         outcome: parts.join("; "),
         worst: worst.map(|(figure, _)| figure),
-        cases: due.len(),
+        cases: selected.len(),
         missed_case_ids: missed,
     }
 }

@@ -5,6 +5,7 @@ pub mod diff;
 pub mod expect;
 pub mod gains;
 mod imported;
+pub mod limits;
 pub mod node_ranking;
 pub mod remarks;
 mod series;

@@ -28,9 +28,13 @@ pub struct HistoryArgs {
 impl HistoryArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let selector = Selector::from_iter(self.conditions);
-        let runs = Runs::list(&global.runs_dir)?.all_of(&self.name)?;
-        let runs = runs.into_iter().map(|directory| Run::open(&directory?));
-        let history = History::new(&self.name, runs, &selector);
+        let runs = Runs::list(&global.runs_dir)?;
+        let acceptances = runs.acceptances(&self.name).unwrap_or_else(|error| {
+            output::warn(&format!("the accepted runs are not known: {error}"));
+            Default::default()
+        });
+        let runs = runs.all_of(&self.name)?.into_iter().map(|directory| Run::open(&directory?));
+        let history = History::new(&self.name, runs, &acceptances, &selector);
         for error in &history.unreadable {
             output::warn(&format!("a run is left out: {error}"));
         }
@@ -64,10 +68,23 @@ fn table(view: HistoryView) -> String {
         ">peak bus GB/s",
         ">time",
         "verdict",
+        "since accepted",
         "what changed",
     ];
     let rows = view.lines.into_iter().map(|l| {
-        [l.number, l.run, l.label, l.status, l.ok, l.floor, l.peak, l.change, l.verdict, l.changes]
+        [
+            l.number,
+            l.run,
+            l.label,
+            l.status,
+            l.ok,
+            l.floor,
+            l.peak,
+            l.change,
+            l.verdict,
+            l.since_accepted,
+            l.changes,
+        ]
     });
     output::table(headings, rows)
 }

@@ -1,5 +1,6 @@
 //! The command line: arguments, exit codes and all terminal output. One file for each command.
 
+mod accept;
 mod agent;
 mod check;
 mod completions;
@@ -11,6 +12,7 @@ mod history;
 mod import;
 mod init;
 mod judge;
+mod junit;
 mod list;
 mod new_run;
 mod out_path;
@@ -64,6 +66,7 @@ enum Command {
     Show(show::ShowArgs),
     Diff(diff::Compare),
     Check(check::CheckArgs),
+    Accept(accept::AcceptArgs),
     History(history::HistoryArgs),
     Report(report::ReportArgs),
     Verify(verify::VerifyArgs),
@@ -115,6 +118,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::Show(command) => command.run(global),
         Command::Diff(command) => command.run(global),
         Command::Check(command) => command.run(global),
+        Command::Accept(command) => command.run(global),
         Command::History(command) => command.run(global),
         Command::Report(command) => command.run(global),
         Command::Verify(command) => command.run(global),

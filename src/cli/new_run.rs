@@ -1,12 +1,12 @@
-//! What a run directory holds before anything is measured.
+//! The files of a run directory before anything is measured.
 
 use std::path::Path;
 
-use crate::matrix::Matrix;
+use crate::matrix::{Cause, Matrix};
 use crate::model::{BenchMode, CaseRow, SpeedupOver, VariantRecord, text};
 use crate::plan::Plan;
 use crate::runner::PreparedRun;
-use crate::store::{Manifest, PlanOrigin, Schedule};
+use crate::store::{Manifest, PlanOrigin, Schedule, SkippedBy};
 use crate::system::git;
 
 pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &PreparedRun) -> Manifest {
@@ -52,8 +52,15 @@ fn variants(prepared: &PreparedRun) -> Vec<VariantRecord> {
 
 /// The rows of `cases.csv`.
 pub fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
-    let mut rows: Vec<_> =
-        matrix.cases.iter().map(|case| (case.row(), Schedule::default())).collect();
+    let rows = matrix.cases.iter().map(|case| {
+        let skipped_by = match case.placement.as_ref().err().map(|skip| skip.cause) {
+            Some(Cause::Plan) => Some(SkippedBy::Plan),
+            Some(Cause::Machine) => Some(SkippedBy::Machine),
+            Some(Cause::Broken) | None => None,
+        };
+        (case.row(), Schedule { skipped_by, ..Schedule::default() })
+    });
+    let mut rows = Vec::from_iter(rows);
     for group in &matrix.groups {
         for session in &group.sessions {
             for &place in &session.cases {
@@ -70,6 +77,7 @@ pub fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
                     }),
                     max_time_ms: Some(case.effort.max_time.as_nanos() as f64 / 1e6),
                     calls: (case.key.bench_mode == BenchMode::Batch).then_some(case.effort.calls),
+                    skipped_by: None,
                 };
             }
         }

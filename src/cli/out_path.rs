@@ -9,7 +9,7 @@ use crate::store::{MANIFEST, REPLICATES};
 use crate::system;
 
 /// The flags, of any command, that name a file or folder to write.
-const FLAGS: [&str; 2] = ["out", "junit"];
+const FLAGS: [&str; 3] = ["out", "junit", "write_expect"];
 
 /// A run owns these folders, its hidden files, and every file at its top with these extensions,
 /// also those that a later `report` or `--resume` may write.
@@ -23,7 +23,8 @@ pub fn check_all(matches: &ArgMatches) -> Result<()> {
             let path = Path::new(path);
             if let Some(run) = owning_run(&resolve(path)).filter(|_| path != Path::new("-")) {
                 return Err(Error::Input(format!(
-                    "--{flag} {} could overwrite files of the run {}; choose a path outside it",
+                    "--{} {} could overwrite files of the run {}; choose a path outside it",
+                    flag.replace('_', "-"),
                     path.display(),
                     run.display()
                 )));

@@ -14,7 +14,7 @@ use crate::model::{Column, Condition, Selector};
 
 pub const KEY: &str = "expect";
 /// An expectation needs at least one of these keys.
-const LIMITS: [&str; 2] = ["min_busbw_gb_per_s", "max_us"];
+const LIMITS: [&str; 3] = ["min_busbw_gb_per_s", "max_us", "max_p99_us"];
 
 keys! {
     struct Expectation {
@@ -24,6 +24,8 @@ keys! {
         min_busbw_gb_per_s: Option<f64> = None, number().optional();
         /// The greatest median time of each selected case
         max_us: Option<f64> = None, number().optional();
+        /// The greatest 99th percentile of the samples of each selected case
+        max_p99_us: Option<f64> = None, number().optional();
     }
 }
 
@@ -40,6 +42,12 @@ impl Expectation {
     /// Those of a run's `resolved.toml`, whose other keys are ignored.
     pub fn all_stored(source: Source) -> Result<Vec<Self>> {
         Self::all_in(tree::parse_own(source.text), source)
+    }
+
+    /// The text of a file that holds only these.
+    pub fn file(all: Vec<Self>) -> String {
+        let tables = (kind().write)(&all).map(|tables| (KEY.to_owned(), tables));
+        toml::Table::from_iter(tables).to_string()
     }
 
     fn all_in((root, diagnostics): (TomlNode, Diagnostics), source: Source) -> Result<Vec<Self>> {

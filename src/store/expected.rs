@@ -1,8 +1,10 @@
-//! The expectations that a run keeps in its `resolved.toml`.
+//! What a run must meet: the expectations in its `resolved.toml`, and no suspect node.
 
 use super::{RESOLVED, Run};
 use crate::analysis::CaseSummary;
+use crate::analysis::diff::Measured;
 use crate::analysis::expect::{self, Checked};
+use crate::analysis::node_ranking::NodeRanking;
 use crate::error::{Error, Result};
 use crate::plan::{Expectation, Source};
 
@@ -21,9 +23,32 @@ impl Run {
         Expectation::all_stored(Source { path: &path, text: &text })
     }
 
+    /// The run's own expectations, its trace and its nodes.
     pub fn checked(&self, summary: &[CaseSummary]) -> Result<Vec<Checked>> {
-        let mut checked = expect::check(&self.expectations()?, summary);
+        let mut checked = self.checked_against(&self.expectations()?, summary)?;
         checked.extend(expect::of_trace(&self.trace()?, summary));
         Ok(checked)
+    }
+
+    /// These expectations, and one more that is missed if a node is suspect.
+    pub fn checked_against(
+        &self,
+        expectations: &[Expectation],
+        summary: &[CaseSummary],
+    ) -> Result<Vec<Checked>> {
+        let mut checked = expect::check(expectations, summary, &self.plan_skips()?);
+        checked.extend(self.node_ranking(summary).as_ref().and_then(expect::of_nodes));
+        Ok(checked)
+    }
+
+    /// `None` without `pairs` or `each_node`.
+    pub fn node_ranking(&self, summary: &[CaseSummary]) -> Option<NodeRanking> {
+        // Each variant lists the nodes that it ran on, and an external command only the first.
+        let lists = self.manifest.nodes.chunk_by(|a, b| a.variant == b.variant);
+        let nodes = lists.max_by_key(|list| list.len()).unwrap_or_default();
+        let hosts = Vec::from_iter(nodes.iter().map(|node| node.host.as_str()));
+        let has_groups = summary.iter().any(|case| case.key.group.is_some());
+        has_groups
+            .then(|| NodeRanking::new(&Measured::all(summary.into(), &self.replicates), &hosts))
     }
 }

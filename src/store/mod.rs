@@ -3,6 +3,7 @@
 mod checksums;
 mod expected;
 pub mod files;
+mod gate;
 mod imported;
 mod locate;
 mod lock;
@@ -10,6 +11,7 @@ mod manifest;
 mod redact;
 mod resume;
 mod run;
+mod skips;
 pub mod tables;
 mod trace;
 pub mod unreported;
@@ -19,6 +21,7 @@ pub use locate::{Before, Runs};
 pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use redact::Redactor;
 pub use run::Run;
+pub use skips::SkippedBy;
 pub use writer::{Schedule, Writer};
 
 pub const MANIFEST: &str = "manifest.toml";

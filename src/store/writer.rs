@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{
-    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, checksums, files,
-    manifest,
+    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, SkippedBy, checksums,
+    files, manifest,
 };
 use crate::error::{Error, Result};
 use crate::model::{
@@ -21,7 +21,7 @@ use crate::model::{
 
 const MOST_WARNINGS: usize = 100;
 
-/// The columns of `cases.csv` that say how a case is to be run. A skipped case has none.
+/// The columns of `cases.csv` that say how a case is to be run. A skipped case has only the last.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Schedule {
     pub ranks: Option<String>,
@@ -31,6 +31,7 @@ pub struct Schedule {
     pub samples: Option<String>,
     pub max_time_ms: Option<f64>,
     pub calls: Option<u32>,
+    pub skipped_by: Option<SkippedBy>,
 }
 
 /// Holds the run's lock until it is finished or dropped.

@@ -27,7 +27,7 @@ fn concurrent_groups_are_one_case_timed_by_the_slowest() {
 fn pairs_run_at_once_each_with_its_own_figures() {
     let sandbox = Sandbox::new();
     let plan = format!("{TOP}placement = 'pairs'\nbench_mode = ['event', 'kernel']");
-    let run = sandbox.run(&plan, &[]).exits(0).says(&["4 ranks", "suspect"]).run_dir();
+    let run = sandbox.run(&plan, &[]).completes().says(&["4 ranks", "suspect"]).run_dir();
     let (cases, replicates) = (run.rows("cases.csv"), run.rows("replicates.csv"));
     assert_eq!((cases.len(), replicates.last().unwrap()["launch"].as_str()), (6 * 4, "6"));
     let (samples, ranks) = (run.rows("raw_measurements.csv"), run.rows("ranks.csv"));
@@ -58,6 +58,6 @@ fn a_killed_rank_fails_its_own_pair_only_and_the_run_resumes() {
     assert_has(&failed[0]["reason"], &["rank 2 was killed"]);
     let nodes = run.rows("nodes.csv");
     assert_eq!(column(&nodes, "failed_cases")[..2], ["1", "1"]);
-    sandbox.collplan(&flags).exits(0);
+    sandbox.collplan(&flags).completes();
     assert_eq!(run.rows("replicates.csv").len(), 6);
 }

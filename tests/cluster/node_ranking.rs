@@ -18,9 +18,23 @@ fn suspects(run: &RunDir) -> Vec<String> {
 fn each_node_runs_a_host_group_on_every_node() {
     let nodes =
         Nodes::new(3, &format!("{SMALL}placement = 'each_node'\nbench_mode = ['event', 'kernel']"));
-    let run = nodes.run(&[], 0)[0].run_dir();
+    let ended = Vec::from_iter(nodes.start_all(&[]).into_iter().map(|it| it.finish().completes()));
+    let run = ended[0].run_dir();
     assert_all_verified(&run, 12);
     assert_eq!(run.rows("nodes.csv").len(), 3);
+}
+
+#[test]
+fn a_node_that_is_twice_as_slow_as_the_others_makes_every_node_exit_1() {
+    let mut nodes = Nodes::new(3, &format!("{SMALL}placement = 'each_node'"));
+    for (rank, node) in nodes.all.iter_mut().enumerate() {
+        node.set("LD_LIBRARY_PATH", standin::nvidia::current());
+        node.set("NCCL_HOSTID", format!("node-{rank}"));
+    }
+    nodes.all[1].set("STANDIN_FAULT", "slow,factor=2");
+    let first = nodes.run(&["--backend", "nccl"], 1).remove(0);
+    let run = first.says(&["suspect = false", "node1 on", "100% slower"]).run_dir();
+    assert_eq!(suspects(&run), [hosts(&run).remove(1)]);
 }
 
 #[test]
@@ -60,7 +74,7 @@ fn pairs_name_the_one_node_of_four_whose_link_is_slow() {
     );
     let run = network
         .run(&plan, &["--set", "bytes_grid=128K", "--set", "replicates=2"])
-        .exits(0)
+        .exits(1)
         .run_dir();
     assert_eq!(suspects(&run), [address(2)]);
     assert_has(&run.text("report.md"), &[&address(2)]);

@@ -1,5 +1,6 @@
 //! `diff`, `check` and `history`, through the real binary.
 
+mod acceptance;
 mod baseline;
 mod compare;
 mod decision;

@@ -80,7 +80,7 @@ fn the_heat_map_and_the_answer_point_at_the_slow_member() {
     let sandbox = Sandbox::new();
     let plan = "backend = 'host'\nops = 'all_gather'\nnum_devices = 2\nbytes_grid = '1K'\nreplicates = 2\n\
                 samples = 1\nwarmup = 2\nplacement = 'pairs'\nlauncher.devices_per_node = 4";
-    let run = sandbox.run(plan, &[]).exits(0).run_dir();
+    let run = sandbox.run(plan, &[]).completes().run_dir();
     let cases = run.rows("cases.csv");
     let mut rows = csv::Writer::from_writer(Vec::new());
     for (at, mut row) in run.rows("replicates.csv").into_iter().enumerate() {

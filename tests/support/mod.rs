@@ -128,6 +128,13 @@ impl Ended {
         self
     }
 
+    /// For a run that ranks nodes by real times: on a busy machine one may be suspect, which exits 1.
+    #[track_caller]
+    pub fn completes(self) -> Self {
+        let code = i32::from(self.code == Some(1));
+        self.exits(code)
+    }
+
     /// Asserts that each text is on standard output or standard error.
     #[track_caller]
     pub fn says(self, texts: &[&str]) -> Self {

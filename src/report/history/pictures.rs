@@ -1,6 +1,6 @@
 //! Each series from run to run, with the changes of the stack marked.
 
-use super::{Entry, History};
+use super::{History, HistoryEntry};
 use crate::analysis::SeriesFigures;
 use crate::model::units::{percent_change, rough_time, three_digits};
 use crate::model::{Verdict, Word, text};
@@ -10,7 +10,7 @@ use crate::report::plot::{self, Axis, Caption, Chart, Line, Mark, Unit, Value};
 use crate::report::table::cell;
 
 /// Their full titles must fit the legend.
-const MOST_SERIES_IN_A_PLOT: usize = 4;
+const MAX_SERIES_IN_A_PLOT: usize = 4;
 
 pub fn of(history: &History, document: &mut Document) -> Plots {
     let entries = history.runs.iter().flat_map(|run| &run.series);
@@ -18,11 +18,11 @@ pub fn of(history: &History, document: &mut Document) -> Plots {
     let titles = Vec::from_iter(measured.map(|series| &series.title));
     let titles = grouped(&titles, |title| title).into_iter().map(|alike| alike[0].clone());
     let titles = Vec::from_iter(titles);
-    let each = titles.chunks(MOST_SERIES_IN_A_PLOT).map(Some);
+    let each = titles.chunks(MAX_SERIES_IN_A_PLOT).map(Some);
     let is_compared = history.runs.iter().any(|run| run.figures.change_percent.is_some());
     let plots = Vec::from_iter(is_compared.then_some(None).into_iter().chain(each));
     document.add_plots(&plots, |titles| match titles {
-        None => picture(history, "on the whole", &[], vec![changes(history)]),
+        None => picture(history, "all cases", &[], vec![changes(history)]),
         Some(titles) => picture(history, "by series", titles, figures(history, titles)),
     })
 }
@@ -35,7 +35,7 @@ fn rules(history: &History) -> impl Iterator<Item = Mark> {
     })
 }
 
-/// A floor and a peak can both hide a regression at the sizes between them.
+/// The mean over all cases, since the floor and the peak miss a regression at the sizes between them.
 fn changes(history: &History) -> Chart {
     let all = history.runs.iter().map(|run| &run.figures);
     let points = all.clone().map(|run| {
@@ -95,9 +95,9 @@ fn picture(history: &History, of: &str, labels: &[String], charts: Vec<Chart>) -
     let noted = history.runs.iter().filter(|run| run.figures.note.is_some());
     let noted = text::number_list(noted.map(|run| run.figures.number as u32));
     let remarks = [
-        (!noted.is_empty()).then(|| format!("beware of the note on run {noted}")),
+        (!noted.is_empty()).then(|| format!("see the note on run {noted}")),
         Some(history.selector.clone()),
-        rules(history).next().map(|_| "an upright line marks a change of the stack".into()),
+        rules(history).next().map(|_| "a vertical line marks a change of the stack".into()),
     ];
     let title = format!("History of {}, {of}", history.name);
     let caption = Caption { title, remark: text::join(remarks.iter().flatten(), "; ") };
@@ -105,7 +105,11 @@ fn picture(history: &History, of: &str, labels: &[String], charts: Vec<Chart>) -
     (caption.title, svg)
 }
 
-fn value(run: &Entry, title: &str, figure: fn(&SeriesFigures) -> Option<f64>) -> Option<Value> {
+fn value(
+    run: &HistoryEntry,
+    title: &str,
+    figure: fn(&SeriesFigures) -> Option<f64>,
+) -> Option<Value> {
     let figures = &run.series.iter().find(|series| series.title == title)?.figures;
     let hover = plot::hover([
         format!("run {}", run.figures.number),

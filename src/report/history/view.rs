@@ -1,10 +1,10 @@
-//! A history in words and human units, for every rendering alike.
+//! A history in words and readable units, for the terminal, Markdown and HTML.
 
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::{Entry, History};
+use super::{History, HistoryEntry};
 use crate::model::text;
 use crate::model::units::{percent_change, rough_time, three_digits};
 use crate::report::document::Plots;
@@ -14,12 +14,12 @@ pub struct HistoryView<'a> {
     pub name: &'a str,
     pub selector: &'a str,
     pub unreadable: &'a [String],
-    pub lines: Vec<Line>,
+    pub lines: Vec<HistoryLine>,
     pub plots: Plots,
 }
 
 #[derive(Serialize)]
-pub struct Line {
+pub struct HistoryLine {
     pub number: String,
     pub run: String,
     /// With the run's note.
@@ -31,7 +31,9 @@ pub struct Line {
     pub peak: String,
     pub change: String,
     pub verdict: String,
-    /// Of the stack and the plan.
+    /// "+8.2% since run 1, regression", or "accepted".
+    pub since_accepted: String,
+    /// The changes of the stack and the plan.
     pub changes: String,
 }
 
@@ -42,19 +44,27 @@ impl<'a> HistoryView<'a> {
             name,
             selector,
             unreadable,
-            lines: runs.iter().map(Line::new).collect(),
+            lines: runs.iter().map(HistoryLine::new).collect(),
             plots: Plots::default(),
         }
     }
 }
 
-impl Line {
-    fn new(Entry { figures, stack_changes, .. }: &Entry) -> Self {
+impl HistoryLine {
+    fn new(HistoryEntry { figures, stack_changes, .. }: &HistoryEntry) -> Self {
         let shown =
             |figure: Option<f64>, format: fn(f64) -> String| figure.map_or("-".into(), format);
         let note = figures.note.as_ref().map(|note| format!("({note})"));
         let plan = figures.plan_changed.then(|| "the plan".to_owned());
         let name = Path::new(&figures.directory).file_name().unwrap_or_default();
+        let since_accepted =
+            figures.accepted_run.zip(figures.since_accepted_verdict).map(|(old, verdict)| {
+                format!(
+                    "{} since run {old}, {verdict}",
+                    shown(figures.since_accepted_percent, percent_change)
+                )
+            });
+        let accepted = figures.accepted.then(|| "accepted".to_owned());
         Self {
             number: figures.number.to_string(),
             run: name.display().to_string(),
@@ -68,6 +78,10 @@ impl Line {
                 Some((verdict, old)) if old + 1 == figures.number => verdict.to_string(),
                 Some((verdict, old)) => format!("{verdict} since run {old}"),
                 None => "-".into(),
+            },
+            since_accepted: match text::join(since_accepted.into_iter().chain(accepted), "; ") {
+                words if words.is_empty() => "-".into(),
+                words => words,
             },
             changes: text::join(stack_changes.iter().map(ToString::to_string).chain(plan), "; "),
         }
