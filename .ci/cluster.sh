@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# The tests against real launchers. Each starts and stops its own nodes and daemons, inside
-# network namespaces of its own, which is why they run as root.
+# The tests against real launchers and a real Kubernetes API server.
+# Each starts and stops its own nodes and daemons, inside network namespaces of its own,
+# which is why they run as root.
 source "$(dirname "$0")/common.sh"
 
-apt_install openmpi-bin mpich slurmctld slurmd slurm-client munge iproute2 \
+apt_install openmpi-bin mpich slurmctld slurmd slurm-client munge iproute2 openssl \
     libopenmpi-dev libmpich-dev libpmix-dev
 
 export COLLPLAN_CLUSTER_TOOLS=$CACHE/cluster
@@ -15,6 +16,7 @@ from_conda() {
 from_conda openmpi mpirun openmpi=5.0.11
 from_conda mpich mpiexec mpich=5.0.2
 from_conda torch torchrun python=3.12 'pytorch=*=cpu_generic*'
+from_conda kubernetes kube-apiserver kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
 
 runner=()
 if [[ $EUID != 0 ]]; then

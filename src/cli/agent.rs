@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::cluster::{self, Style};
+use crate::cluster::{self, LauncherStyle};
 use crate::error::{Exit, Result};
 use crate::system::signals;
 
 #[derive(Args)]
 pub struct AgentArgs {
-    launcher: Style,
+    launcher: LauncherStyle,
     /// The coordinator's working folder
     folder: PathBuf,
     /// Where the coordinator may be reached

@@ -34,17 +34,18 @@ const LOWER_LAYERS: [(&str, u32); 23] = [
 ];
 
 /// Variables that choose the devices and libraries, which the stack describes by what they are.
-const CONTEXT: [&str; 10] = [
-    "CUDA_VISIBLE_DEVICES",
-    "CUDA_DEVICE_ORDER",
-    "NVIDIA_VISIBLE_DEVICES",
-    "ASCEND_RT_VISIBLE_DEVICES",
-    "ASCEND_VISIBLE_DEVICES",
-    "ASCEND_HOME_PATH",
-    "ASCEND_OPP_PATH",
-    "ASCEND_GLOBAL_LOG_LEVEL",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
+const CONTEXT: [(&str, u32); 11] = [
+    ("CUDA_VISIBLE_DEVICES", 0),
+    ("CUDA_DEVICE_ORDER", 0),
+    ("NVIDIA_VISIBLE_DEVICES", 0),
+    ("ASCEND_RT_VISIBLE_DEVICES", 0),
+    ("ASCEND_VISIBLE_DEVICES", 0),
+    ("ASCEND_HOME_PATH", 0),
+    ("ASCEND_OPP_PATH", 0),
+    ("ASCEND_AICPU_PATH", 1),
+    ("ASCEND_GLOBAL_LOG_LEVEL", 0),
+    ("LD_LIBRARY_PATH", 0),
+    ("LD_PRELOAD", 0),
 ];
 
 fn is_collective(name: &str) -> bool {
@@ -54,7 +55,8 @@ fn is_collective(name: &str) -> bool {
 /// The first revision of the stack that records the variable, if any does.
 pub fn recorded_since(name: &str) -> Option<u32> {
     let lower = || LOWER_LAYERS.iter().find(|(prefix, _)| name.starts_with(prefix));
-    (is_collective(name) || CONTEXT.contains(&name)).then_some(0).or_else(|| Some(lower()?.1))
+    let listed = CONTEXT.iter().find(|(listed, _)| name == *listed).or_else(lower);
+    is_collective(name).then_some(0).or(listed.map(|&(_, revision)| revision))
 }
 
 /// Whether the value belongs in the stack hash. A library's variable does, unless it is known to
@@ -67,7 +69,7 @@ pub fn changes_times(name: &str, value: &str) -> bool {
     );
     logs_every_call(name, value)
         || recorded_since(name).is_some()
-            && !CONTEXT.contains(&name)
+            && CONTEXT.iter().all(|(listed, _)| name != *listed)
             && !is_incidental.is_match(name)
 }
 
@@ -92,6 +94,15 @@ pub fn input_file_suffix(name: &str) -> Option<&'static str> {
         "HCCL_RDMA_QP_PORT_CONFIG_PATH" => Some("/MultiQpSrcPort.cfg"),
         _ => names_a_file.is_match(name).then_some(""),
     }
+}
+
+/// Whether the value is true only of the node on which it was set.
+pub fn belongs_to_one_node(name: &str) -> bool {
+    pattern!(
+        r"(?x) ^HCCL_(?:IF_IP|LOGIC_SUPERPOD_ID)$ | ^NCCL_(?:HOSTID|RAS_ADDR)$
+        | ^ASCEND_DEVICE_ID$ | _VISIBLE_DEVICES$ | _INTERFACE_HOSTNAME$"
+    )
+    .is_match(name)
 }
 
 /// Whether `clean_env` drops the variable. It keeps those that say which network to use and how

@@ -10,10 +10,10 @@ pub fn worker_command(spec: &LaunchSpec, own_variables: &[(String, String)]) -> 
     // The running binary, even if an upgrade has replaced its file since the run began.
     let mut command = Command::new("/proc/self/exe");
     command.arg0("collplan").arg("worker").env_remove(TOKEN);
-    for (name, _) in std::env::vars_os() {
-        if spec.clean_env && variables::is_cleaned(&name.to_string_lossy()) {
-            command.env_remove(name);
-        }
+    let dropped = if spec.clean_env { variables::dropped_by_clean_env(&spec.env) } else { vec![] };
+    dropped.iter().for_each(|name| _ = command.env_remove(name));
+    if !dropped.is_empty() {
+        command.env(variables::DROPPED, dropped.join(", "));
     }
     command.envs(&spec.env).envs(own_variables.iter().cloned());
     command

@@ -11,18 +11,21 @@ use crate::error::Exit;
 /// How an agent introduces itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
-    /// Its node's rank, or under MPI its own.
+    /// The rank that the launcher gave it or its node.
     pub number: u32,
     pub host: NodeIdentity,
     /// Set by an agent that has its own copy of the plan.
     pub terms: Option<Terms>,
 }
 
-/// What all nodes must agree on when the launcher calls collplan.
+/// A node's view of the job when the launcher calls collplan. Only `processes` may differ.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub plan_hash: String,
-    pub nodes: u32,
+    /// The number of the launcher's ranks.
+    pub size: u32,
+    /// How many of them are on this node, if they count processes and not nodes.
+    pub processes: Option<u32>,
     pub devices_per_node: Option<u32>,
 }
 
@@ -51,7 +54,8 @@ pub enum AgentCommand {
 pub enum SpecRef {
     /// By [`LaunchSpec::name`], to a node that has its own copy of the plan.
     Named(String),
-    Given(Box<LaunchSpec>),
+    /// With the variables that belong to the coordinator's node, if the agent is on that node.
+    Given(Box<LaunchSpec>, Vec<(String, String)>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

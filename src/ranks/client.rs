@@ -50,12 +50,12 @@ impl RankClient {
         (log, kept_profiles): (LaunchLog, Option<&Path>),
         timeouts: Timeouts,
     ) -> Result<Self> {
-        let (agents, routes) = cluster.station(assignments)?;
+        let (agents, routes) = cluster.agents_for(assignments)?;
         if let Some(agents) = &agents {
             // Pending reports show which agents have gone since the last launch.
-            agents.mail();
+            agents.take_reports();
             for (agent, assignment) in routes.iter().zip(assignments) {
-                if let Some(why) = agent.and_then(|agent| agents.loss(agent)) {
+                if let Some(why) = agent.and_then(|agent| agents.why_lost(agent)) {
                     return Err(LaunchError::failed(why).on([assignment.rank]));
                 }
             }

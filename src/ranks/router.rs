@@ -59,7 +59,7 @@ impl Router {
         let roles_at = |indices: &[usize]| Vec::from_iter(indices.iter().map(|&at| roles[at].1));
         if let Some(agents) = agents {
             for (&agent, indices) in &router.remote {
-                let (variant, roles) = (agents.refer_to(spec), roles_at(indices));
+                let (variant, roles) = (agents.spec_for(agent, spec), roles_at(indices));
                 agents.send(agent, AgentCommand::Start { variant, roles, timeout });
             }
             router.agents = Some(agents);
@@ -91,7 +91,7 @@ impl Router {
             events.extend(self.translate(None, event));
         }
         let Some(agents) = agents else { return events };
-        for (agent, report) in agents.mail() {
+        for (agent, report) in agents.take_reports() {
             match report {
                 _ if !self.remote.contains_key(&agent) => {}
                 AgentReport::Events(all) => events
@@ -99,7 +99,7 @@ impl Router {
                 AgentReport::Stopped => drop(self.remote.remove(&agent)),
                 AgentReport::Unable(why) | AgentReport::Leaving(why) => {
                     let indices = self.remote.remove(&agent).unwrap_or_default();
-                    events.push(RankEvent::NodeLost(agents.about(agent, &why), indices));
+                    events.push(RankEvent::NodeLost(agents.describe(agent, &why), indices));
                 }
             }
         }
@@ -141,6 +141,6 @@ impl Drop for Router {
             self.wait(NETWORK_DELAY);
         }
         // What such an agent says later would be mistaken for events of the next launch.
-        self.remote.keys().for_each(|&agent| agents.give_up(agent, "did not stop its workers"));
+        self.remote.keys().for_each(|&agent| agents.disconnect(agent, "did not stop its workers"));
     }
 }

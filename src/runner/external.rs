@@ -20,16 +20,15 @@ pub const BACKEND: &str = "command";
 
 /// All that can be known about a command: the node, and the variables that it gets.
 pub fn stack(plan: &Plan) -> Stack {
-    let mut stack = Stack {
-        host: system::host_name(),
-        backend: BACKEND.into(),
-        system: system::facts(),
-        ..Stack::default()
-    };
-    let inherited =
-        variables::all().filter(|(name, _)| !plan.clean_env || !variables::is_cleaned(name));
+    let mut stack = system::new_stack(BACKEND);
+    let dropped = if plan.clean_env { variables::dropped_by_clean_env(&plan.env) } else { vec![] };
+    if !dropped.is_empty() {
+        stack.system.insert(variables::DROPPED_FACT.into(), dropped.join(", "));
+    }
+    let inherited = variables::all().filter(|(name, _)| !dropped.contains(name));
     let named = Vec::from_iter(plan.env.keys().cloned());
     variables::record_all(&mut stack, plan.env.clone().into_iter().chain(inherited), &named);
+    variables::record_files(&mut stack);
     stack
 }
 

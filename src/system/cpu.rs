@@ -1,5 +1,6 @@
 //! This process's CPUs.
 
+use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::{field, setting};
@@ -15,7 +16,15 @@ pub fn model() -> String {
 
 /// The CPUs that this process may run on.
 pub fn allowed() -> Vec<u32> {
-    let Ok(set) = sched_getaffinity(None) else { return Vec::new() };
+    affinity(None)
+}
+
+pub fn allowed_for(process: Pid) -> Vec<u32> {
+    affinity(Some(process))
+}
+
+fn affinity(process: Option<Pid>) -> Vec<u32> {
+    let Ok(set) = sched_getaffinity(process) else { return Vec::new() };
     (0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu)).map(|cpu| cpu as u32).collect()
 }
 
@@ -35,7 +44,12 @@ pub fn cores_first() -> Vec<u32> {
 
 /// Keeps the calling thread on `cpu`, which is one of [`allowed`].
 pub fn pin(cpu: u32) -> std::io::Result<()> {
+    bind(&[cpu])
+}
+
+/// Keeps the calling thread, and the threads and processes that it starts later, on these CPUs.
+pub fn bind(cpus: &[u32]) -> std::io::Result<()> {
     let mut set = CpuSet::new();
-    set.set(cpu as usize);
+    cpus.iter().for_each(|&cpu| set.set(cpu as usize));
     Ok(sched_setaffinity(None, &set)?)
 }

@@ -10,14 +10,20 @@ pub mod variables;
 use std::fs;
 use std::path::Path;
 
-use crate::model::{Facts, text};
+use crate::model::{Facts, Stack, text};
 
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// A stack with what is known of this node before any library is loaded.
+pub fn new_stack(backend: &str) -> Stack {
+    let (host, backend) = (host_name(), backend.into());
+    Stack { host, backend, revision: Stack::REVISION, system: facts(), ..Stack::default() }
+}
+
 /// Facts that help to explain a result but do not identify a stack.
-pub fn facts() -> Facts {
+fn facts() -> Facts {
     let uname = rustix::system::uname();
     let os =
         field("/etc/os-release", "PRETTY_NAME", '=').map(|name| name.trim_matches('"').to_owned());
@@ -29,6 +35,7 @@ pub fn facts() -> Facts {
         ("cpu", Some(cpu::model())),
         ("cpu_affinity", Some(text::number_list(cpu::allowed()))),
         ("cpu_governor", governor),
+        (variables::DROPPED_FACT, std::env::var(variables::DROPPED).ok()),
         ("cpu_clock_mhz", field("/proc/cpuinfo", "cpu MHz", ':')),
     ];
     facts.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()

@@ -1,13 +1,17 @@
 //! Records environment variables in a stack.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-pub use crate::model::variable::is_dropped_by_clean_env as is_cleaned;
 use crate::model::{Stack, variable};
 use crate::secrets;
 
+/// Tells a worker which variables `clean_env` has dropped for it.
+pub const DROPPED: &str = "COLLPLAN_DROPPED_VARIABLES";
+/// The same list among a stack's `system` facts.
+pub const DROPPED_FACT: &str = "dropped_by_clean_env";
 /// What NCCL reads when `NCCL_TOPO_FILE` is not set. Cloud images provide it.
 const VIRTUAL_TOPOLOGY: &str = "/var/run/nvidia-topologyd/virtualTopology.xml";
 
@@ -60,7 +64,16 @@ pub fn all() -> impl Iterator<Item = (String, String)> {
         .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
 }
 
-/// Records those that are on the allow-list or `named` by the plan. Of two, the first counts.
+/// The variables of this process that `clean_env` drops, apart from those that the plan sets again.
+pub fn dropped_by_clean_env(plan_env: &BTreeMap<String, String>) -> Vec<String> {
+    let names = all().map(|(name, _)| name).filter(|name| !plan_env.contains_key(name));
+    let mut names = Vec::from_iter(names.filter(|name| variable::is_dropped_by_clean_env(name)));
+    names.sort();
+    names
+}
+
+/// Records those that are on the allow-list or `named` by the plan. Of two with one name, the
+/// first counts.
 pub fn record_all(
     stack: &mut Stack,
     all: impl Iterator<Item = (String, String)>,
@@ -73,8 +86,6 @@ pub fn record_all(
             stack.environment.entry(name).or_insert(value);
         }
     }
-    stack.revision = Stack::REVISION;
-    record_files(stack);
 }
 
 #[cfg(test)]

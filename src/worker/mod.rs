@@ -10,7 +10,6 @@ use channel::{Channel, unexpected};
 
 use crate::backend::{self, Backend, Fault, Result, Setup};
 use crate::error::{self, Error};
-use crate::model::Stack;
 use crate::protocol::wire::{Action, Probe, Reply, Request};
 use crate::system::{self, variables};
 
@@ -50,14 +49,11 @@ fn serve_rank(mut channel: Channel) {
 }
 
 fn probe(setup: &Setup, named: &[String]) -> Result<Reply> {
-    let mut stack = Stack {
-        host: system::host_name(),
-        backend: setup.backend.to_string(),
-        system: system::facts(),
-        ..Stack::default()
-    };
+    let mut stack = system::new_stack(&setup.backend.to_string());
     variables::record_all(&mut stack, variables::all(), named);
     let capabilities = backend_of(setup)?.probe(setup, &mut stack);
+    // The back end may have found more variables, in its configuration files.
+    variables::record_files(&mut stack);
     Ok(Reply::Probed(Box::new(Probe { stack, capabilities })))
 }
 

@@ -2,6 +2,7 @@
 
 use rustix::process::Signal;
 
+use super::confinement::assert_has_all_cpus;
 use super::mpi::BOTH;
 use super::network::{COLLPLAN, Network, address, installed};
 use super::nodes::TOKEN;
@@ -10,9 +11,9 @@ use crate::standin::nvidia;
 use crate::support::processes::{send, wait_for};
 use crate::support::*;
 
-/// The stand-in takes all nodes for one computer, so their ranks must ask to share its GPUs.
+/// The stand-in sees all nodes as one computer, so their ranks must be allowed to share its GPUs.
 pub const ON_GPUS: &str =
-    "backend = 'nccl'\nshare_device = true\nbench_mode = ['event', 'kernel']\n";
+    "backend = 'nccl'\nshare_device = true\nbench_mode = ['event', 'batch']\n";
 
 pub fn with_gpus(nodes: usize) -> Network {
     let mut network = Network::new(nodes);
@@ -108,5 +109,29 @@ fn torchrun_gives_one_run_with_one_copy_on_each_node_or_several() {
         let [run] = &network.sandbox.runs()[..] else { panic!("not one run") };
         assert_all_verified(run, 14);
         assert_eq!(hosts(run), [0, 1].map(address));
+    }
+}
+
+#[test]
+#[ignore = "needs root, Open MPI and MPICH"]
+fn mpirun_may_place_copies_round_robin_or_unevenly_and_bind_them() {
+    let mut network = with_gpus(2);
+    network.sandbox.set("COLLPLAN_TOKEN", TOKEN);
+    network.sandbox.set("MASTER_ADDR", address(0));
+    network.sandbox.write("plan.toml", format!("{EVERY_OP}{ON_GPUS}launcher.devices_per_node = 2"));
+    let [first, second] = [0, 1].map(address);
+    let hydra =
+        format!("mpiexec.mpich -launcher ssh -launcher-exec $PWD/rsh -hosts {first},{second}");
+    // With two processes, Open MPI binds each to one core.
+    let open_mpi = format!(
+        "mpirun.openmpi --allow-run-as-root --mca plm_rsh_agent $PWD/rsh -x COLLPLAN_TOKEN \
+         -x MASTER_ADDR -x LD_LIBRARY_PATH --host {first},{second}"
+    );
+    for mpirun in [format!("{hydra} -n 4"), format!("{hydra} -bind-to core -n 3"), open_mpi] {
+        let line = format!("{mpirun} {COLLPLAN} run plan.toml");
+        let run = network.finish(network.on(0, &["sh", "-c", &line])).exits(0).run_dir();
+        assert_all_verified(&run, 14);
+        assert_eq!(hosts(&run), [0, 1].map(address));
+        assert_has_all_cpus(&run);
     }
 }

@@ -17,12 +17,12 @@ fn every_back_end_verifies_in_every_mode() {
     let plan = format!("{EVERY_OP}{SINGLE}bench_mode = ['event', 'batch', 'kernel']");
     let (mut sandbox, cann) =
         (Sandbox::new().with("LD_LIBRARY_PATH", nvidia::current()), Cann::new(Layout::New));
-    for backend in ["host", "nccl"] {
-        assert_all_verified(&sandbox.run(&plan, &["--backend", backend]).exits(0).run_dir(), 21);
-    }
+    assert_all_verified(&sandbox.run(&plan, &["--backend", "host"]).exits(0).run_dir(), 21);
+    // These ops have kernel mode on both vendors.
+    let flags = |backend| ["--backend", backend, "--set", "ops=[all_reduce,all_gather,all_to_all]"];
+    assert_all_verified(&sandbox.run(&plan, &flags("nccl")).exits(0).run_dir(), 9);
     cann.variables().into_iter().for_each(|(name, value)| sandbox.set(name, value));
-    let flags = ["--backend", "hccl", "--set", "ops=[all_reduce,all_gather,all_to_all]"];
-    assert_all_verified(&sandbox.run(&plan, &flags).exits(0).run_dir(), 9);
+    assert_all_verified(&sandbox.run(&plan, &flags("hccl")).exits(0).run_dir(), 9);
     sandbox.assert_nothing_is_left();
 }
 

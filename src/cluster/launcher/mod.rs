@@ -1,5 +1,5 @@
 //! The launchers that collplan calls.
 
 pub mod process;
-pub mod slurm;
 pub mod style;
+pub mod variables;

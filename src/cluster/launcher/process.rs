@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+use super::variables;
 use crate::model::text;
 use crate::system::program;
 
-/// For it to end by itself once its agents have, and again after it is told to.
+/// How long it gets to end after its agents have, and again after SIGTERM.
 const TIME_TO_END: Duration = Duration::from_secs(3);
-/// MPI launchers explain at length, with the cause near the start.
+/// MPI launchers print long messages, with the cause near the start.
 const QUOTED_BYTES: usize = 1200;
 
 /// Dropping it ends and reaps the launcher.
@@ -23,16 +24,22 @@ pub struct LauncherProcess {
     child: Child,
     output: File,
     is_reaped: bool,
+    /// The variables that belong to this node, which the launcher did not get.
+    pub withheld: Vec<(String, String)>,
 }
 
 impl LauncherProcess {
     pub fn start(mut command: Command) -> io::Result<Self> {
+        let withheld = variables::node_local();
+        withheld.iter().for_each(|(name, _)| _ = command.env_remove(name));
+        let arguments = Vec::from_iter(command.get_args());
+        tracing::info!(program = ?command.get_program(), ?arguments, "calling the launcher");
         let output = tempfile::tempfile()?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // Ctrl-C must reach only the coordinator, which saves before it ends the agents.
         let child = command.process_group(0).spawn()?;
         let program = command.get_program().to_string_lossy().into_owned();
-        Ok(Self { program, child, output, is_reaped: false })
+        Ok(Self { program, child, output, is_reaped: false, withheld })
     }
 
     /// "srun exited with code 1", once it has.
@@ -42,16 +49,16 @@ impl LauncherProcess {
         Some(format!("{} {}", self.program, program::describe(status)))
     }
 
-    /// To follow a message about a failure.
-    pub fn last_words(&self) -> String {
+    /// The end of its output, to append to a message about a failure.
+    pub fn last_output(&self) -> String {
         let length = self.output.metadata().map_or(0, |metadata| metadata.len());
         let mut bytes = [0; QUOTED_BYTES];
         let count = self.output.read_at(&mut bytes, length.saturating_sub(QUOTED_BYTES as u64));
         let printed = String::from_utf8_lossy(&bytes[..count.unwrap_or(0)]).into_owned();
         let lines = printed.lines().filter(|line| line.contains(char::is_alphanumeric));
         match text::one_line(&text::join(lines, " ")) {
-            words if words.is_empty() => words,
-            words => format!("; {} printed: {words}", self.program),
+            line if line.is_empty() => line,
+            line => format!("; {} printed: {line}", self.program),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::system::program;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Style {
+pub enum LauncherStyle {
     Srun,
     OpenMpi,
     /// MPICH's and Intel MPI's.
@@ -18,22 +18,22 @@ pub enum Style {
 }
 
 /// Where a launcher is to start processes.
-pub enum Layout<'a> {
-    /// One on each of so many nodes of its own choice.
+pub enum TaskLayout<'a> {
+    /// One on each of this many nodes, which the launcher chooses.
     AnyNodes(u32),
-    /// So many on each of these hosts, numbered in this order.
+    /// The given number on each host, ranked in this order.
     Hosts(Vec<(&'a str, u32)>),
 }
 
-/// An option, and its value or nothing.
+/// An option and its value, which is empty for a switch.
 pub type Flag = (&'static str, String);
 
-impl Style {
-    /// Every MPI's launcher is called `mpirun`, and they share few options.
+impl LauncherStyle {
+    /// Asks the program, since every MPI calls its launcher `mpirun` and their options differ.
     pub fn of_mpirun(program: &str) -> Result<Self> {
-        let asked = program::run(Command::new(program).arg("--version"), TIMEOUT);
-        let asked = asked.map_err(|error| cannot_run(program, &error))?;
-        let answer = format!("{}{}", asked.stdout, asked.stderr);
+        let finished = program::run(Command::new(program).arg("--version"), TIMEOUT);
+        let finished = finished.map_err(|error| cannot_run(program, &error))?;
+        let answer = format!("{}{}", finished.stdout, finished.stderr);
         if ["Open MPI", "OpenRTE", "open-mpi"].iter().any(|name| answer.contains(name)) {
             Ok(Self::OpenMpi)
         } else if ["HYDRA", "Intel(R) MPI"].iter().any(|name| answer.contains(name)) {
@@ -41,7 +41,7 @@ impl Style {
         } else {
             Err(Error::Machine(format!(
                 "`{program} --version` shows neither Open MPI's launcher nor Hydra{}",
-                asked.last_words()
+                finished.last_words()
             )))
         }
     }
@@ -56,7 +56,7 @@ impl Style {
     }
 
     /// What every launch needs. Agents are left unbound, and their workers choose their CPUs.
-    pub fn usual(self) -> Vec<Flag> {
+    pub fn default_flags(self) -> Vec<Flag> {
         let flags = match self {
             Self::Srun => &[
                 ("--cpu-bind", "none"),
@@ -71,7 +71,7 @@ impl Style {
         flags.iter().map(|&(option, value)| (option, value.into())).collect()
     }
 
-    pub fn spell(self, (option, value): Flag) -> Vec<String> {
+    pub fn arguments(self, (option, value): Flag) -> Vec<String> {
         match self {
             _ if value.is_empty() => vec![option.into()],
             Self::Srun => vec![format!("{option}={value}")],
@@ -81,16 +81,21 @@ impl Style {
 
     /// The rest of the command line, which starts `task`. Open MPI must be told which
     /// `variables` to pass on; the others pass all.
-    pub fn place(self, layout: &Layout, variables: &[String], task: &[String]) -> Vec<String> {
+    pub fn task_arguments(
+        self,
+        layout: &TaskLayout,
+        variables: &[String],
+        task: &[String],
+    ) -> Vec<String> {
         let passed = variables.iter().filter(|_| self == Self::OpenMpi);
         let passed: Vec<_> = passed.flat_map(|name| ["-x".into(), name.clone()]).collect();
         let starting = |flags: Vec<Flag>| {
-            let flags = flags.into_iter().flat_map(|flag| self.spell(flag));
+            let flags = flags.into_iter().flat_map(|flag| self.arguments(flag));
             Vec::from_iter(flags.chain(passed.iter().chain(task).cloned()))
         };
         let (hosts, count) = match layout {
-            Layout::AnyNodes(nodes) => (&[][..], nodes.to_string()),
-            Layout::Hosts(hosts) => {
+            TaskLayout::AnyNodes(nodes) => (&[][..], nodes.to_string()),
+            TaskLayout::Hosts(hosts) => {
                 (&hosts[..], hosts.iter().map(|it| it.1).sum::<u32>().to_string())
             }
         };
@@ -109,7 +114,7 @@ impl Style {
                 let list = ("--nodelist", text::join(each, ","));
                 starting(vec![("--distribution", "arbitrary".into()), list, ("--ntasks", count)])
             }
-            // In one list it would put its own node first.
+            // Given one list, it would put its own node first.
             (Self::OpenMpi, _) => {
                 let part =
                     |host| starting(vec![("--host", slots(host)), ("-n", host.1.to_string())]);

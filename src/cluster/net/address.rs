@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use socket2::Socket;
 
+use crate::cluster::environment::PORT;
 use crate::error::{Error, Result};
 
-pub const PORT: &str = "COLLPLAN_PORT";
 const CONNECT_TIME: Duration = Duration::from_secs(3);
-/// Every rank of an MPI launch may call in the same instant.
+/// All ranks of an MPI launch may connect at the same time.
 const BACKLOG: i32 = 4096;
 
 /// `HOST:PORT`, or `@NAME` for a socket that only this node can reach and that leaves no file.
@@ -25,14 +25,14 @@ pub fn of(host: &str, port: u16) -> Address {
     }
 }
 
-/// The address, if the host can only mean this node. Any other name may resolve to loopback here
-/// and to a network elsewhere.
+/// The loopback address that the host stands for. Other names are not resolved, since one may give
+/// loopback here and a network address on the other nodes.
 pub fn loopback(host: &str) -> Option<IpAddr> {
     let named = (host == "localhost").then_some(Ipv4Addr::LOCALHOST.into());
     named.or(host.parse().ok()).filter(IpAddr::is_loopback)
 }
 
-/// Listens on that address, or else on all. Port 0 is any free one; returns which it is.
+/// Listens on that address, or else on all. Port 0 is any free one. Returns the port too.
 pub fn listen(only: Option<IpAddr>, port: u16) -> Result<(Socket, u16)> {
     let all = [Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into()];
     let ips = only.as_ref().map_or(&all[..], std::slice::from_ref);
@@ -55,7 +55,7 @@ pub fn listen_locally(name: &str) -> io::Result<(Socket, Address)> {
     Ok((listener.into(), format!("@{name}")))
 }
 
-/// This node's addresses, since nothing says which of them the others can reach.
+/// All of this node's addresses, since it is not known which of them the other nodes can reach.
 pub fn all_own(port: u16) -> io::Result<Vec<Address>> {
     let mut interfaces = if_addrs::get_if_addrs()?;
     interfaces.retain(|interface| !interface.is_link_local());

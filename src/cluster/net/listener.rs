@@ -13,7 +13,7 @@ use socket2::Socket;
 use super::handshake::{self, Admission, Caller, Token};
 use super::link::{Link, Mailbox};
 use crate::model::text;
-use crate::protocol::agent::{AgentReport, Hello, NodeIdentity, Terms};
+use crate::protocol::agent::{AgentReport, Hello, Terms};
 
 /// Callers beyond the expected ones that may be in their handshake before the oldest is dropped.
 const EXTRA_CONNECTIONS: usize = 128;
@@ -31,9 +31,9 @@ pub struct AdmissionRules {
 }
 
 pub enum Arrival {
-    Agent(u32, NodeIdentity, Link),
-    /// One of the run's nodes that cannot take part, and why.
-    Refused(String),
+    Agent(Hello, Link),
+    /// One of the run's nodes that cannot take part: why, and its terms if they could be read.
+    Refused(String, Option<Terms>),
     /// From this address.
     WrongToken(String),
 }
@@ -131,20 +131,20 @@ impl ListenerState {
         let AdmissionRules { token, silence, .. } = &self.rules;
         self.arrivals.post(match handshake::answer(socket, token)? {
             Caller::WrongToken => Arrival::WrongToken(peer),
-            Caller::OtherVersion(why) => Arrival::Refused(format!("the node at {peer} {why}")),
+            Caller::OtherVersion(why) => {
+                Arrival::Refused(format!("the node at {peer} {why}"), None)
+            }
             Caller::Agent(hello, mut connection) => {
                 let admission: Admission = self.admit(&hello).map(|()| *silence);
                 // An agent that is gone already shows as the end of its link.
                 let _ = connection.send(&admission);
-                let (Hello { number, host, .. }, reports) = (hello, self.reports.clone());
+                let (number, reports) = (hello.number, self.reports.clone());
                 let deliver = move |report: Result<_, _>| {
                     reports.post((number as usize, report.unwrap_or_else(AgentReport::Leaving)))
                 };
                 match admission {
-                    Ok(silence) => {
-                        Arrival::Agent(number, host, Link::open(connection, silence, deliver)?)
-                    }
-                    Err(why) => Arrival::Refused(why),
+                    Ok(silence) => Arrival::Agent(hello, Link::open(connection, silence, deliver)?),
+                    Err(why) => Arrival::Refused(why, hello.terms),
                 }
             }
         });
@@ -157,7 +157,7 @@ impl ListenerState {
         let stated =
             |terms: &Terms| terms.devices_per_node.map_or("none".into(), |n| n.to_string());
         match (terms, &self.rules.terms) {
-            (theirs, ours) if theirs == ours => {}
+            (None, None) => {}
             (Some(theirs), Some(ours)) if theirs.plan_hash != ours.plan_hash => {
                 return Err(format!(
                     "{who} has another plan: its hash is {}, and node 0's is {}; every node needs \
@@ -165,13 +165,14 @@ impl ListenerState {
                     theirs.plan_hash, ours.plan_hash
                 ));
             }
-            (Some(theirs), Some(ours)) if theirs.nodes == ours.nodes => {
+            (Some(theirs), Some(_)) if theirs.size != count => {
+                return Err(format!("{who} counts {} nodes, and node 0 {count}", theirs.size));
+            }
+            (Some(theirs), Some(ours)) if theirs.devices_per_node != ours.devices_per_node => {
                 let [theirs, ours] = [theirs, ours].map(stated);
                 return Err(format!("{who} has NPROC {theirs}, and node 0 has {ours}"));
             }
-            (Some(theirs), Some(_)) => {
-                return Err(format!("{who} counts {} nodes, and node 0 {count}", theirs.nodes));
-            }
+            (Some(_), Some(_)) => {}
             _ => return Err(format!("{who} was started for another run")),
         }
         match self.taken.lock().expect("no holder panics").entry(*number) {

@@ -3,6 +3,7 @@
 mod choose;
 mod mpi;
 mod probe;
+mod variables;
 
 pub use choose::{backends, candidates};
 pub use probe::probe;
@@ -125,8 +126,12 @@ impl PreparedRun {
             Runner::Command(command, matrix) => external::ambiguous_cases(command, matrix),
             Runner::Backend(_) => None,
         };
-        let uneven = uneven::between_nodes(&self.stacks()).into_iter().map(|it| it.to_string());
-        uneven.chain(self.variants.iter().filter_map(of_variant)).collect()
+        let stacks = self.stacks();
+        let uneven = uneven::between_nodes(&stacks).into_iter().map(|it| it.to_string());
+        uneven
+            .chain(variables::warnings(&stacks))
+            .chain(self.variants.iter().filter_map(of_variant))
+            .collect()
     }
 }
 

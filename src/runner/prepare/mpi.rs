@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::probe::probe;
-use crate::cluster::Style;
+use crate::cluster::LauncherStyle;
 use crate::error::{Error, Result};
 use crate::model::{LauncherKind, ProcessModel, Stack, text};
 use crate::plan::Plan;
@@ -16,8 +16,12 @@ fn library(stack: &Stack) -> [&str; 2] {
 }
 
 /// The style of the library's own launcher.
-pub fn style(stack: &Stack) -> Style {
-    if library(stack)[0].contains("Open MPI") { Style::OpenMpi } else { Style::Hydra }
+pub fn style(stack: &Stack) -> LauncherStyle {
+    if library(stack)[0].contains("Open MPI") {
+        LauncherStyle::OpenMpi
+    } else {
+        LauncherStyle::Hydra
+    }
 }
 
 /// The plan, with the library's own `mpirun` where it names no launcher's program.
@@ -47,22 +51,22 @@ pub fn with_launcher(plan: &Plan) -> Result<Plan> {
 fn own_launcher(stack: &Stack) -> Result<String> {
     let ([release, path], style) = (library(stack), style(stack));
     let names = match style {
-        Style::OpenMpi => &["mpirun.openmpi", "mpirun", "mpiexec"][..],
+        LauncherStyle::OpenMpi => &["mpirun.openmpi", "mpirun", "mpiexec"][..],
         _ => &["mpiexec.mpich", "mpiexec.hydra", "mpiexec", "mpirun"],
     };
     let near = Path::new(path).ancestors().skip(2).take(2).map(|prefix| prefix.join("bin"));
     let near =
         near.flat_map(|bin| names.iter().map(move |name| bin.join(name).display().to_string()));
     let mut programs = near.chain(names.iter().map(|&name| name.into()));
-    programs.find(|program| Style::of_mpirun(program).is_ok_and(|its| its == style)).ok_or_else(
-        || {
+    programs
+        .find(|program| LauncherStyle::of_mpirun(program).is_ok_and(|its| its == style))
+        .ok_or_else(|| {
             Error::Machine(format!(
                 "the launcher of {release} ({path}) is neither near it nor in PATH as {}; name it \
              with `program` in [launcher]",
                 text::join(names, ", ")
             ))
-        },
-    )
+        })
 }
 
 /// Starts two ranks, since under another MPI's launcher each would run alone, and look fast.

@@ -1,33 +1,30 @@
-//! Has the plan's launcher start agents.
+//! Starts agents through the plan's launcher.
 
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use clap::ValueEnum;
 use socket2::Socket;
 
-use super::agent::Agent;
-use super::agents::Agents;
+use super::agents::{AgentTitle, Agents};
 use super::launcher::process::LauncherProcess;
-use super::launcher::slurm;
-use super::launcher::style::{self, Flag, Layout, Style};
+use super::launcher::style::{self, Flag, LauncherStyle, TaskLayout};
+use super::launcher::variables;
 use super::net::address::{self, Address};
 use super::net::handshake::Token;
 use super::net::listener::{AdmissionRules, Listener};
-use super::{job, os_error};
+use super::slurm::{self, step::StepResources};
+use super::{connection_error, environment};
 use crate::error::{Error, Result};
-use crate::model::{LauncherKind, Stack, text};
-use crate::plan::{Plan, limits};
-use crate::protocol::Assignment;
-use crate::protocol::TOKEN;
-use crate::protocol::agent::{Hello, NodeIdentity};
-use crate::system::variables;
+use crate::model::{LauncherKind, text};
+use crate::plan::Plan;
+use crate::protocol::agent::NodeIdentity;
+use crate::protocol::{Assignment, TOKEN};
+use crate::secrets;
 
 const LOCALHOST: &str = "localhost";
-/// The coordinator listens before it starts an agent, so one that does not answer soon is gone.
-const DIALLING: Duration = Duration::from_secs(20);
 /// Options of a batch job that `srun` would apply to our steps, which have layouts of their own.
+/// `mpirun` needs them to find the job's nodes.
 const JOB_LAYOUT: [&str; 6] = [
     "SLURM_NTASKS_PER_NODE",
     "SLURM_NNODES",
@@ -38,18 +35,19 @@ const JOB_LAYOUT: [&str; 6] = [
 ];
 
 #[derive(Clone)]
-pub struct Starter {
-    style: Style,
+pub struct AgentLauncher {
+    style: LauncherStyle,
     program: String,
     args: Vec<String>,
     nodes: u32,
     /// Empty while the launcher is free to choose.
     hosts: Vec<String>,
+    pub resources: StepResources,
     timeout: Duration,
     silence: Duration,
 }
 
-impl Starter {
+impl AgentLauncher {
     pub fn new(plan: &Plan) -> Result<Self> {
         Self::on(hosts(plan)?, plan)
     }
@@ -62,16 +60,22 @@ impl Starter {
         let launcher = &plan.launcher;
         let program = launcher.program.clone().unwrap_or_else(|| launcher.kind.to_string());
         let style = match launcher.kind {
-            LauncherKind::Srun => Style::Srun,
-            _ => Style::of_mpirun(&program)?,
+            LauncherKind::Srun => LauncherStyle::Srun,
+            _ => LauncherStyle::of_mpirun(&program)?,
         };
         let nodes = launcher.nodes.unwrap_or(hosts.len() as u32);
-        let (timeout, silence) = (plan.init_timeout, super::silence(plan));
-        Ok(Self { style, program, args: launcher.args.clone(), nodes, hosts, timeout, silence })
+        let (timeout, silence) = (plan.init_timeout, super::silence_limit(plan));
+        let args = Vec::from_iter(launcher.args.iter().map(|arg| secrets::reveal(arg)));
+        let resources = match style {
+            LauncherStyle::Srun => StepResources::for_nodes(&hosts, &args)?,
+            _ if are_local(&hosts) => StepResources::default(),
+            _ => StepResources::for_nodes(&hosts, &[])?,
+        };
+        Ok(Self { style, program, args, nodes, hosts, resources, timeout, silence })
     }
 
     /// Makes later launches use the hosts that the first one `found`, and returns their names.
-    pub fn keep_to(&mut self, found: &[NodeIdentity]) -> Vec<String> {
+    pub fn fix_hosts(&mut self, found: &[NodeIdentity]) -> Vec<String> {
         if self.hosts.is_empty() {
             self.hosts = found.iter().map(|host| host.name.clone()).collect();
         }
@@ -84,8 +88,8 @@ impl Starter {
 
     pub fn one_on_each_node(&self) -> Result<Agents> {
         let layout = match &self.hosts[..] {
-            [] => Layout::AnyNodes(self.nodes),
-            hosts => Layout::Hosts(hosts.iter().map(|host| (host.as_str(), 1)).collect()),
+            [] => TaskLayout::AnyNodes(self.nodes),
+            hosts => TaskLayout::Hosts(hosts.iter().map(|host| (host.as_str(), 1)).collect()),
         };
         let title = |node: u32, found: Option<&str>| {
             super::node_title(node, self.hosts.get(node as usize).map(String::as_str).or(found))
@@ -93,63 +97,69 @@ impl Starter {
         self.start(&layout, self.nodes, None, &title)
     }
 
-    /// Numbered in the order of `world`, in which the ranks of a node stand together.
-    pub fn one_for_each_rank(&self, world: &[&Assignment], library: Style) -> Result<Agents> {
+    /// Numbered in the order of `world`, in which the ranks of a node are adjacent.
+    pub fn one_for_each_rank(
+        &self,
+        world: &[&Assignment],
+        library: LauncherStyle,
+    ) -> Result<Agents> {
         let host = |assignment: &Assignment| self.hosts[assignment.node as usize].as_str();
         let nodes = world.chunk_by(|a, b| a.node == b.node);
         let layout =
-            Layout::Hosts(nodes.map(|ranks| (host(ranks[0]), ranks.len() as u32)).collect());
+            TaskLayout::Hosts(nodes.map(|ranks| (host(ranks[0]), ranks.len() as u32)).collect());
         let title = |number: u32, _: Option<&str>| {
             let assignment = world[number as usize];
             format!("rank {} on {}", assignment.rank, host(assignment))
         };
-        let interface = if library == Style::OpenMpi { "pmix" } else { "pmi2" };
-        let flag = (self.style == Style::Srun).then(|| ("--mpi", interface.into()));
+        let interface = if library == LauncherStyle::OpenMpi { "pmix" } else { "pmi2" };
+        let flag = (self.style == LauncherStyle::Srun).then(|| ("--mpi", interface.into()));
         self.start(&layout, world.len() as u32, flag, &title)
     }
 
-    /// Whether the other agents live on when one is lost.
-    pub fn spares_the_rest(&self) -> bool {
-        self.style == Style::Srun
-    }
-
-    fn is_local(&self) -> bool {
-        !self.hosts.is_empty() && self.hosts.iter().all(|host| host == LOCALHOST)
+    /// Whether the launcher ends all agents when one is lost.
+    pub fn ends_all_on_loss(&self) -> bool {
+        self.style != LauncherStyle::Srun
     }
 
     fn start(
         &self,
-        layout: &Layout,
+        layout: &TaskLayout,
         count: u32,
         flag: Option<Flag>,
-        title: &dyn Fn(u32, Option<&str>) -> String,
+        title: AgentTitle,
     ) -> Result<Agents> {
-        let ((listener, addresses), token) = (self.listen()?, Token::fresh().map_err(os_error)?);
-        let mut command = self.command(layout, flag, &addresses).map_err(os_error)?;
+        let ((listener, addresses), token) =
+            (self.listen()?, Token::fresh().map_err(connection_error)?);
+        let mut command = self.command(layout, flag, &addresses).map_err(connection_error)?;
         command.env(TOKEN, token.reveal());
         let rules = AdmissionRules { token, count, terms: None, silence: self.silence };
-        let listener = Listener::open(listener, rules).map_err(os_error)?;
-        let running = LauncherProcess::start(command)
+        let listener = Listener::open(listener, rules).map_err(connection_error)?;
+        let process = LauncherProcess::start(command)
             .map_err(|error| style::cannot_run(&self.program, &error))?;
-        Agents::accept_all(&listener, Some(running), self.timeout, title)
+        Agents::accept_all(&listener, Some(process), self.timeout, title)
     }
 
     /// Opens no port if all the agents are on this node.
     fn listen(&self) -> Result<(Socket, Vec<Address>)> {
-        if self.is_local() {
+        if are_local(&self.hosts) {
             let name = Token::fresh().map(|random| format!("collplan-{}", random.reveal()));
             let listening = name.and_then(|name| address::listen_locally(&name));
-            return listening.map(|(socket, address)| (socket, vec![address])).map_err(os_error);
+            return listening
+                .map(|(socket, address)| (socket, vec![address]))
+                .map_err(connection_error);
         }
-        let (socket, port) = address::listen(None, job::stated_port()?.unwrap_or(0))?;
+        let (socket, port) = address::listen(None, environment::stated_port()?.unwrap_or(0))?;
         // It may be left over from another job, so it is only tried first.
-        let stated = job::variable("MASTER_ADDR").map(|host| address::of(&host, port));
-        Ok((socket, stated.into_iter().chain(address::all_own(port).map_err(os_error)?).collect()))
+        let stated = environment::variable("MASTER_ADDR").map(|host| address::of(&host, port));
+        Ok((
+            socket,
+            stated.into_iter().chain(address::all_own(port).map_err(connection_error)?).collect(),
+        ))
     }
 
     fn command(
         &self,
-        layout: &Layout,
+        layout: &TaskLayout,
         flag: Option<Flag>,
         addresses: &[Address],
     ) -> std::io::Result<Command> {
@@ -161,37 +171,46 @@ impl Starter {
 
         let is_stated = |option| self.args.iter().any(|arg| arg.split('=').next() == Some(option));
         // Inside a Slurm allocation Hydra would ask `srun` for the local node too.
-        let forked =
-            (self.style == Style::Hydra && self.is_local()).then(|| ("-launcher", "fork".into()));
+        let forked = (self.style == LauncherStyle::Hydra && are_local(&self.hosts))
+            .then(|| ("-launcher", "fork".into()));
+        let gres = self.resources.gres.clone().filter(|_| self.style == LauncherStyle::Srun);
+        let gres = gres.map(|gres| ("--gres", gres));
         let flags = flag
             .into_iter()
             .chain(forked)
-            .chain(self.style.usual())
+            .chain(gres)
+            .chain(self.style.default_flags())
             .filter(|flag| !is_stated(flag.0));
         let mut command = Command::new(&self.program);
-        command.args(&self.args).args(flags.flat_map(|flag| self.style.spell(flag)));
-        command.args(self.style.place(layout, &passed_on(), &task));
+        command.args(&self.args).args(flags.flat_map(|flag| self.style.arguments(flag)));
+        let exported = variables::exported().filter(|name| name != TOKEN).chain([TOKEN.into()]);
+        command.args(self.style.task_arguments(layout, &Vec::from_iter(exported), &task));
+        self.resources.apply(&mut command);
         match self.style {
-            Style::Srun => JOB_LAYOUT.iter().for_each(|name| _ = command.env_remove(name)),
-            // It starts nothing but collplan, as the user who runs that already.
-            Style::OpenMpi => {
+            LauncherStyle::Srun => JOB_LAYOUT.iter().for_each(|name| _ = command.env_remove(name)),
+            // It starts only collplan, which this user is running already.
+            LauncherStyle::OpenMpi => {
                 command
                     .env("OMPI_ALLOW_RUN_AS_ROOT", "1")
                     .env("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
             }
-            Style::Hydra => {}
+            LauncherStyle::Hydra => {}
         }
         Ok(command)
     }
 }
 
-/// The stated ones, or those of the Slurm allocation. Empty if the launcher is to choose.
+fn are_local(hosts: &[String]) -> bool {
+    !hosts.is_empty() && hosts.iter().all(|host| host == LOCALHOST)
+}
+
+/// The plan's hosts, or those of the Slurm allocation. Empty if the launcher is to choose.
 fn hosts(plan: &Plan) -> Result<Vec<String>> {
     let launcher = &plan.launcher;
     if !launcher.hosts.is_empty() {
         return Ok(launcher.hosts.clone());
     }
-    let Some(list) = job::variable("SLURM_JOB_NODELIST") else {
+    let Some(list) = environment::variable("SLURM_JOB_NODELIST") else {
         return match launcher.nodes {
             Some(_) => Ok(Vec::new()),
             None if launcher.kind == LauncherKind::Mpirun && launcher.args.is_empty() => {
@@ -202,8 +221,9 @@ fn hosts(plan: &Plan) -> Result<Vec<String>> {
             )),
         };
     };
-    let mut hosts = slurm::hosts(&list)
-        .ok_or_else(|| Error::Input(format!("SLURM_JOB_NODELIST is no list of hosts: `{list}`")))?;
+    let mut hosts = slurm::hosts(&list).ok_or_else(|| {
+        Error::Input(format!("SLURM_JOB_NODELIST is not a list of hosts: `{list}`"))
+    })?;
     let wanted = launcher.nodes.map_or(hosts.len(), |nodes| nodes as usize);
     if wanted > hosts.len() {
         let has = text::count(hosts.len(), "node");
@@ -213,24 +233,4 @@ fn hosts(plan: &Plan) -> Result<Vec<String>> {
     }
     hosts.truncate(wanted);
     Ok(hosts)
-}
-
-/// The token, and the variables that a run records, less those that choose a node's own devices.
-fn passed_on() -> Vec<String> {
-    let mut stack = Stack::default();
-    variables::record_all(&mut stack, variables::all(), &["PATH".into()]);
-    let recorded = stack.tuning.into_keys().chain(stack.environment.into_keys());
-    recorded.filter(|name| !name.ends_with("VISIBLE_DEVICES")).chain([TOKEN.into()]).collect()
-}
-
-/// The other end of [`Starter::command`].
-pub fn serve_as_agent(style: Style, folder: &Path, addresses: &[Address]) -> Result<()> {
-    // Without a shared file system there may be no such folder, and then no path is relative to it.
-    let _ = std::env::set_current_dir(folder);
-    let name = style.rank_variable();
-    let number = job::number(name, 0..=limits::RANKS)?.ok_or_else(|| {
-        Error::Input(format!("only a launcher starts agents, and {name} is not set"))
-    })?;
-    let hello = Hello { number, host: job::host(style == Style::Srun), terms: None };
-    Agent::join(addresses, (&Token::from_environment()?, &hello), None, DIALLING)?.serve().map(drop)
 }

@@ -1,4 +1,7 @@
-//! What Slurm's variables say.
+//! Slurm's lists of hosts and tasks, its allocations and its steps.
+
+pub mod allocation;
+pub mod step;
 
 use std::process::Command;
 use std::time::Duration;
@@ -8,7 +11,7 @@ use crate::system::program;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// The names in a list such as `gpu[08-10,14],login`, or `None` if it is none.
+/// The names in a list such as `gpu[08-10,14],login`, or `None` if it is malformed.
 pub fn hosts(list: &str) -> Option<Vec<String>> {
     let mut is_inside = false;
     let patterns = list.split(|c| {
@@ -48,11 +51,16 @@ pub fn tasks_on(node: u32, list: &str) -> Option<u32> {
     })
 }
 
-/// A node's name need not be one that resolves. Containers often lack `scontrol`.
+/// A node's name need not resolve, so Slurm is asked for its address.
 pub fn address_of(node: &str) -> String {
-    let shown = program::run(Command::new("scontrol").args(["show", "node", node]), TIMEOUT);
-    let shown = shown.map(|finished| finished.stdout).unwrap_or_default();
+    let shown = scontrol(&["show", "node", node]).unwrap_or_default();
     shown.split_whitespace().find_map(|word| word.strip_prefix("NodeAddr=")).unwrap_or(node).into()
+}
+
+/// What it prints. Containers often lack the program.
+fn scontrol(arguments: &[&str]) -> Option<String> {
+    let finished = program::run(Command::new("scontrol").args(arguments), TIMEOUT).ok()?;
+    finished.status.success().then_some(finished.stdout)
 }
 
 #[cfg(test)]
