@@ -34,7 +34,13 @@ pub fn read(file_name: &str, text: &str, flags: CaseFlags) -> Parsed<(LogFile, V
     if lines > limits::LINES {
         return Err(format!("it has {lines} lines, over the limit of {}", limits::LINES));
     }
-    let file = LogSection { text: &lines::normalised(text), first_line: 1 };
+    let mut text = lines::normalised(text);
+    // Tabs separate the cells of a CSV table. In a text log they are blanks that a spreadsheet changed.
+    let is_csv = |line| [&rccl_tests::CSV, &hcom::FORMAT].iter().any(|csv| (csv.identifies)(line));
+    if text.contains('\t') && !text.lines().any(is_csv) {
+        text = text.replace('\t', " ").into();
+    }
+    let file = LogSection { text: &text, first_line: 1 };
     let mut current = "";
     let sections = file.split(|line| {
         let format = FORMATS.into_iter().find(|format| (format.identifies)(line))?;

@@ -43,7 +43,8 @@ impl<'a> LogSection<'a> {
         let raw = self.text.split_inclusive('\n');
         raw.zip(self.first_line..).map(|(raw, number)| LogLine {
             number,
-            text: raw.trim_end(),
+            // A spreadsheet pads the lines of a log with separators, and quotes some.
+            text: raw.trim_end_matches(|c: char| c.is_whitespace() || matches!(c, ',' | ';' | '"')),
             ended: raw.ends_with('\n'),
         })
     }

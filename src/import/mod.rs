@@ -28,7 +28,7 @@ mod speed_classes;
 mod table;
 mod variants;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 pub use flags::CaseFlags;
@@ -49,7 +49,8 @@ pub struct Importer<'a> {
     paths: Vec<String>,
     tables: Vec<LogTable>,
     timings: usize,
-    warnings: Vec<String>,
+    /// Each warning about a file's lines, with the files that it applies to.
+    notes: BTreeMap<String, Vec<usize>>,
 }
 
 pub struct ImportedRun {
@@ -67,8 +68,8 @@ pub struct ImportedRun {
 
 impl<'a> Importer<'a> {
     pub fn new(flags: CaseFlags, overheads: Option<&'a Overheads>) -> Self {
-        let (paths, tables, timings, warnings) = Default::default();
-        Self { flags, kernel_times: KernelTimes::new(overheads), paths, tables, timings, warnings }
+        let (paths, tables, timings, notes) = Default::default();
+        Self { flags, kernel_times: KernelTimes::new(overheads), paths, tables, timings, notes }
     }
 
     /// Returns the names of the formats that the file holds. A file that is refused adds nothing.
@@ -88,7 +89,7 @@ impl<'a> Importer<'a> {
             return Err(refusal(format!("it holds no timing of a collective{notes}")));
         }
         self.kernel_times.adjust(&mut log, origins).map_err(refusal)?;
-        self.warnings.extend(log.notes().map(|note| format!("{}: {note}", path.display())));
+        log.notes().for_each(|note| self.notes.entry(note).or_default().push(self.paths.len()));
         for table in log.tables {
             self.timings += table.timings.len();
             self.tables.push(LogTable { file: self.paths.len(), ..table });
@@ -105,11 +106,12 @@ impl<'a> Importer<'a> {
     pub fn finish(mut self) -> Result<ImportedRun> {
         let mut timings = self.tables.iter().flat_map(|table| &table.timings);
         if timings.all(|timing| matches!(timing.reading, Reading::Failed(_))) {
-            let why = text::join(self.warnings.iter().map(|warning| format!("\n  {warning}")), "");
+            let why = text::join(self.file_warnings().map(|warning| format!("\n  {warning}")), "");
             return Err(Error::Input(format!("nothing to import: no row was completed{why}")));
         }
+        let mut pair_warnings = Vec::new();
         let pair_hosts =
-            pairs::assign_groups(&mut self.tables, &mut self.warnings).map_err(Error::Input)?;
+            pairs::assign_groups(&mut self.tables, &mut pair_warnings).map_err(Error::Input)?;
         self.tables.retain(|table| !table.timings.is_empty());
         let variants = variants::split(&self.tables).map_err(Error::Input)?;
         for variant in &variants {
@@ -128,13 +130,22 @@ impl<'a> Importer<'a> {
         // Those about the whole run come first, because a run keeps only so many.
         let mut warnings = self.setup_warnings(&variants);
         let subtracted = self.kernel_times.finish(&mut warnings)?;
-        warnings.append(&mut self.warnings);
+        warnings.extend(self.file_warnings().chain(pair_warnings));
         let is_named = variants.len() > 1;
         let mut stacks: Vec<_> =
             variants.iter().flat_map(|it| self.stacks(it, is_named, &pair_hosts)).collect();
         stacks.iter_mut().for_each(|stack| self.kernel_times.describe(stack));
         let variants = if is_named { records(&variants) } else { Vec::new() };
         Ok(ImportedRun { cases, outcomes, replicates, stacks, variants, subtracted, warnings })
+    }
+
+    /// In the order of the files. A warning that many files share is given once.
+    fn file_warnings(&self) -> impl Iterator<Item = String> {
+        let mut notes = Vec::from_iter(&self.notes);
+        notes.sort_by_key(|(_, files)| files[0]);
+        notes.into_iter().map(|(note, files)| {
+            format!("{}: {note}", text::some_of(files.iter().map(|&file| &self.paths[file])))
+        })
     }
 
     fn setup_warnings(&self, variants: &[ImportedVariant]) -> Vec<String> {

@@ -33,6 +33,19 @@ fn what_editors_terminals_and_launchers_add_changes_nothing() {
 }
 
 #[test]
+fn a_text_log_that_a_spreadsheet_saved_gives_the_same_figures() {
+    let sandbox = Sandbox::new();
+    for (log, flags) in [(NCCL, ""), (OSU, "--num-devices 4"), (HCCL_TEST, HCCL_FLAGS), (IMB, "")] {
+        let clean = sandbox.import(log, flags).figures();
+        let in_columns =
+            log.lines().map(|line| Vec::from_iter(line.split_whitespace()).join("\t") + "\t\r\n");
+        for text in [each_line(log, "", ",,"), each_line(log, "\"", "\";"), in_columns.collect()] {
+            assert_eq!(sandbox.import(&text, flags).figures(), clean, "{text}");
+        }
+    }
+}
+
+#[test]
 fn any_prefix_is_dropped() {
     let sandbox = Sandbox::new();
     // `%` stands for a number that differs from line to line.

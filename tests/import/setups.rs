@@ -72,6 +72,14 @@ fn launches_of_one_setup_are_replicates_on_any_hosts() {
 }
 
 #[test]
+fn a_warning_that_files_share_is_given_once() {
+    let unnamed =
+        |factor| launch(&["a"], factor).replace("Collective test starting: all_reduce_perf", "");
+    let import = import_files(&[unnamed(1.0), unnamed(1.1)]);
+    assert_eq!(import.says(&["logs/0.log, logs/1.log: line 2: "]).stderr.lines().count(), 1);
+}
+
+#[test]
 fn tables_of_one_file_that_differ_tenfold_are_variants() {
     let of = |factors: &[f64]| String::from_iter(factors.iter().map(|&it| launch(&["a"], it)));
     let columns = "variant,replicates,median_us,speedup";

@@ -126,10 +126,10 @@ impl Reader<'_> {
     /// Returns whether the line states a version.
     fn versions(&mut self, text: &str) -> bool {
         let versions = pattern!(
-            r"\b(NCCL|RCCL|HIP|ROCm|nccl-tests|rccl-tests):? [Vv]ersion\s*:?\s*([\w.:-]+)"
+            r"\b(NCCL|RCCL|HIP|ROCm|nccl-tests|rccl-tests):? [Vv]ersion[\s:]+([0-9][\w.:-]*|[\w.-]+:[\w.:-]+)"
         );
         let Some(found) = versions.captures(text) else { return false };
-        self.add_fact(FactKind::Version, &found[1].to_lowercase(), &found[2]);
+        self.add_fact(FactKind::Version, &found[1].to_lowercase(), found[2].trim_end_matches('.'));
         if let Some(code) = number_after(text, "nccl-library=") {
             self.add_fact(FactKind::Version, "nccl", &library_version(code));
         }
