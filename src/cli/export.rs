@@ -11,11 +11,11 @@ use crate::analysis::CaseSummary;
 use crate::error::{Error, Exit, Result};
 use crate::export::folder::{ExportSettings, MergedFolder, RowCounts, TableFolder};
 use crate::export::hcom::{self, Clash, Tables};
-use crate::export::interpolation::Prediction;
+use crate::export::interpolation::{self, Prediction};
 use crate::export::provenance::{Provenance, RowSource};
 use crate::export::run_tables::RunTables;
 use crate::export::{Chosen, jsonl};
-use crate::model::{Condition, Selector, text, units};
+use crate::model::{Condition, Selector, text};
 use crate::plan::{self, Overheads};
 use crate::store::{Run, files};
 
@@ -198,23 +198,11 @@ impl Export {
             Some(path) => format!("the times include the dispatch overhead of {}", path.display()),
             None => "no dispatch overhead was added; --overhead FILE adds it".into(),
         };
-        output::print(&text::join(tables.chain([overhead]).chain(worst(predictions)), "\n"))
+        output::print(&text::join(
+            tables.chain([overhead, interpolation::describe(predictions)]),
+            "\n",
+        ))
     }
-}
-
-fn worst(predictions: &[Prediction]) -> Option<String> {
-    let error = |one: &Prediction| (one.predicted_us / one.measured_us).ln().abs();
-    let worst = predictions.iter().max_by(|a, b| error(a).total_cmp(&error(b)))?;
-    Some(format!(
-        "of {} between earlier rows, the simulator would have been furthest off at {} on {} \
-         devices in {}: {} for a measured {}; --json lists all",
-        text::count(predictions.len(), "new size"),
-        units::exact_size(worst.message_bytes),
-        worst.num_devices,
-        worst.table,
-        units::rough_time(worst.predicted_us),
-        units::rough_time(worst.measured_us)
-    ))
 }
 
 fn check_overheads(overheads: &Overheads, chosen: &[Chosen]) -> Result<()> {

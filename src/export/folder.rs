@@ -95,8 +95,7 @@ impl TableFolder {
                 file.push(row.key, key.dtype, row.us + overhead_us, source);
             }
             let (old, added) = file.rows.split_at(kept);
-            let added = added.iter().filter(|row| !replaced.contains(&row.key));
-            predictions.extend(interpolation::predict(old, added));
+            predictions.extend(interpolation::predict(old, added, &replaced));
             file.rows.sort_by_key(|row| row.key);
             changes.insert(table, RowCounts { written: rows.len(), replaced: before - kept, kept });
         }

@@ -189,3 +189,55 @@ fn jsonl_has_a_line_for_each_case_with_the_overhead_beside_the_measured_time() {
     assert_eq!([&line["median_us"], &line["median_with_overhead_us"]], [23.25, 25.25]);
     sandbox.line("export one --format jsonl --out new").exits(2).says(&["not a regular file"]);
 }
+
+fn export_table(rows: &[(u64, f64)], flags: &str) -> crate::support::Ended {
+    let sandbox = Sandbox::new();
+    let header = "message_bytes,num_devices,dtype,topology_tier,Duration(us),bandwidth_gbps\n";
+    let rows = rows
+        .iter()
+        .map(|&(bytes, us)| format!("{bytes},8,DT_BF16,1,{us},{:.2}\n", bytes as f64 / us / 1e3));
+    sandbox.write("hcom_allGather_.csv", header.to_owned() + &String::from_iter(rows));
+    let run = sandbox.line("import hcom_allGather_.csv").exits(0).run_dir();
+    sandbox
+        .line(&format!("export {} --format hcom --out tables --force {flags}", run.name()))
+        .exits(0)
+}
+
+#[test]
+fn sizes_off_the_grid_are_predicted_by_the_simulators_rule() {
+    // The least-squares line through the grid is 3 + 5 x bytes / 256.
+    let grid = [(256, 10.0), (512, 10.0), (1024, 24.0)];
+    let mut rows = [&grid[..], &[(100, 9.0), (272, 10.5), (528, 20.0), (768, 18.0)]].concat();
+    rows.sort_by_key(|row| row.0);
+    let json = export_table(&rows, "--json").json();
+    let sizes = json["predictions"].as_array().unwrap();
+    let simulated = Vec::from_iter(sizes.iter().map(|size| size["predicted_us"].as_f64()));
+    assert_eq!(simulated, [None, Some(10.0), Some(13.3125), Some(18.0)]);
+    export_table(&rows, "").says(&[
+        "-33% at 528 B",
+        "-4.8% at 272 B",
+        "no answer at 100 B",
+        "hcom_allGather_.csv: [100, 528]",
+    ]);
+    export_table(&grid, "").says(&["not checked", "plans/atlas-a3-validate.toml"]);
+}
+
+#[test]
+fn the_shipped_plan_has_both_sides_of_each_aiv_limit() {
+    let plan = Sandbox::new().collplan(&[
+        "plan",
+        &crate::support::shipped("plans/atlas-a3-validate.toml"),
+        "--json",
+    ]);
+    let plan = plan.exits(0).json();
+    for (op, limit) in [("all_gather", 512.0), ("reduce_scatter", 1024.0), ("all_reduce", 16384.0)]
+    {
+        let cases = plan["cases"].as_array().unwrap().iter().filter(|case| case["op"] == op);
+        let ratios = Vec::from_iter(
+            cases.map(|case| case["message_bytes"].as_f64().unwrap() / 1024.0 / limit),
+        );
+        for side in [0.95..0.999, 1.001..1.05] {
+            assert!(ratios.iter().any(|ratio| side.contains(ratio)), "{op} {side:?}");
+        }
+    }
+}
