@@ -147,7 +147,10 @@ impl RunArgs {
                     {
                         output::warn(&format!("the resumed run keeps its label `{old}`"));
                     }
-                    return Ok(Writer::resume(&run.directory, &manifest)?.redacting(redactor));
+                    let cases = prepared.matrices().flat_map(|matrix| &matrix.cases);
+                    let cases = cases.map(|case| case.id).collect();
+                    let writer = Writer::resume(&run.directory, &manifest, &cases)?;
+                    return Ok(writer.redacting(redactor));
                 }
                 _ => output::say(&format!(
                     "no run of {} is left to resume, so a new one starts",

@@ -25,12 +25,19 @@ impl Manifest {
 
 impl Writer {
     /// Wants the run's pending, failed and timed-out replicates again. `fresh` is the manifest
-    /// that a new run would have, and must describe the same plan, stack and hosts.
-    pub fn resume(directory: &Path, fresh: &Manifest) -> Result<Self> {
+    /// that a new run would have, and must describe the same plan, stack and hosts. `cases` are
+    /// the cases that it would have.
+    pub fn resume(directory: &Path, fresh: &Manifest, cases: &BTreeSet<CaseId>) -> Result<Self> {
         let lock = Lock::take(directory)?;
         let mut run = Run::open(directory)?;
-        let obstacles =
+        let mut obstacles =
             [run.manifest.all_damage(directory), changes(&run.manifest, fresh)].concat();
+        let mut planned = run.cases.iter().filter(|case| case.skip_reason.is_none());
+        let lost = planned.find(|case| !cases.contains(&case.id));
+        if let Some(case) = lost.filter(|_| obstacles.is_empty()) {
+            obstacles
+                .push(format!("this release no longer makes the case {} of its plan", case.key));
+        }
         if !obstacles.is_empty() {
             return Err(Error::Input(format!(
                 "cannot resume {}:\n  {}\nwithout --resume a new run starts, and this one is left as it is",

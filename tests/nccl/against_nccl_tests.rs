@@ -1,6 +1,6 @@
 //! A plan that follows the manual measures the same cases as nccl-tests, in the same way.
 
-use super::{gpus, run};
+use super::{BRIEF, gpus, run};
 use crate::support::*;
 
 const LIKE_NCCL_TESTS: &str = "ops = 'all_gather'\ndtype = 'f32'\nsize_basis = 'total'\n\
@@ -49,4 +49,18 @@ fn sizes_that_do_not_split_evenly_match_logs_of_either_rounding() {
         assert_eq!(sizes, [100, 1360]);
         assert_has(&cautions, &["In 1 case the sizes differ only by rounding", note]);
     }
+}
+
+#[test]
+fn a_run_with_sizes_of_the_earlier_rounding_is_not_resumed() {
+    let keys = |bytes| format!("ops = 'all_to_all'\nnum_devices = 3\nbytes_grid = {bytes}");
+    let sandbox = gpus().with("STANDIN_FAULT", "error,from=1000");
+    let plan_hash = run(&sandbox, &keys(1024), &[], 3).manifest()["plan_hash"].clone();
+    // Rounded to whole elements, 1 KiB gave this size.
+    let earlier = run(&sandbox, &keys(1020), &[], 3);
+    let mut manifest = earlier.manifest();
+    manifest["plan_hash"] = plan_hash;
+    earlier.edit("manifest.toml", |_| manifest.to_string());
+    let resumed = sandbox.run(&format!("{BRIEF}{}", keys(1024)), &["--resume"]);
+    resumed.exits(2).says(&["no longer makes the case all_to_all", "1020 B"]);
 }
