@@ -62,6 +62,7 @@ fn outcome(table: &LogTable, timing: &LoggedTiming, case_id: CaseId, replicate: 
         total_us: None,
         host_us: None,
         slowest_rank: None,
+        fastest_us: None,
     });
     Outcome { replicate: row, samples: Vec::from_iter(sample), ranks: Vec::new() }
 }

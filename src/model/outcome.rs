@@ -24,6 +24,9 @@ pub struct SampleRow {
     pub total_us: Option<f64>,
     pub host_us: Option<f64>,
     pub slowest_rank: Option<u32>,
+    /// `duration_us` on the fastest rank. The gap to the slowest holds any skew at the start.
+    #[serde(default)]
+    pub fastest_us: Option<f64>,
 }
 
 /// A row of `replicates.csv`. Only an `ok` replicate has figures.

@@ -114,6 +114,7 @@ fn rows(case: &Case, replicate: u32, session: u32, us: f64) -> (ReplicateRow, Op
         total_us: None,
         host_us: None,
         slowest_rank: None,
+        fastest_us: None,
     };
     (row, Some(sample))
 }

@@ -37,7 +37,9 @@ impl RowBuilder<'_> {
         let rows = samples().zip(1..).map(|(sample, number)| {
             let (index, timing) = measure::slowest(sample);
             let host_us = sample.iter().map(|timing| timing.host_us).fold(0.0, f64::max);
+            let least_us = sample.iter().map(|timing| timing.total_us).fold(f64::MAX, f64::min);
             SampleRow {
+                fastest_us: Some(stored(self.duration_us(least_us))),
                 host_us: Some(stored(host_us)),
                 slowest_rank: Some(self.locations[index].rank),
                 ..self.sample(session, number, timing.total_us)
@@ -85,6 +87,7 @@ impl RowBuilder<'_> {
             total_us: Some(stored(us)),
             host_us: None,
             slowest_rank: None,
+            fastest_us: None,
         }
     }
 

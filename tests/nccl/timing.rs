@@ -25,6 +25,9 @@ fn ranks_of_one_node_start_an_event_sample_together() {
     let sandbox = gpus().with("STANDIN_HOP_NS", "2000");
     let run = run(&sandbox, keys, &[], 0);
     assert_measured(&run.summary(), 1);
+    for sample in run.rows("raw_measurements.csv") {
+        assert_close(number(&sample, "fastest_us"), standin::duration_us("all_gather", 4, 0, 64));
+    }
 }
 
 const BATCH: &str =
