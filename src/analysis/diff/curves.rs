@@ -40,6 +40,11 @@ impl<'a> Curves<'a> {
         Self { series: series.collect(), earlier: earlier.collect(), design }
     }
 
+    /// The old and the new case at each place.
+    pub fn pairs(&self) -> HashMap<usize, [&'a Measured; 2]> {
+        self.series.iter().flatten().copied().collect()
+    }
+
     pub fn medians(&self) -> Vec<Curve> {
         self.curves(|case| case.times_us.clone(), &self.earlier)
     }

@@ -5,19 +5,9 @@ use std::ops::Range;
 use serde_json::{Map, Value};
 
 use super::measured::PERCENTILES;
-use super::method::{Change, Kind, Reach, Threshold};
-use super::{CaseDiff, Finding, log_ratio, percent};
+use super::method::{Change, Kind, Reach};
+use super::{CaseDiff, Finding, percent};
 use crate::model::{CaseKey, Column, Scope, Verdict, text};
-
-/// A tail is tested relative to the median. This keeps the cases whose percentile itself moved
-/// that way by more than the threshold, with that change.
-pub fn of_tail(change: Change, tail: usize, cases: &[CaseDiff], threshold: Threshold) -> Change {
-    let moved = change.cases.iter().filter_map(|&(case, relative)| {
-        let own = log_ratio(cases[case].figures.tail_us(PERCENTILES[tail].percent))?;
-        (own * relative > 0.0 && !threshold.contains(own)).then_some((case, own))
-    });
-    Change { cases: moved.collect(), ..change }
-}
 
 /// Gives the cases their verdicts. Each change comes with its place in [`PERCENTILES`], if it is
 /// one of a tail. A case that is in several goes to a slowdown first, and then to its median.

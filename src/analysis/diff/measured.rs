@@ -4,7 +4,7 @@ use crate::analysis::CaseSummary;
 use crate::analysis::stats::Sorted;
 use crate::model::{CaseId, CaseKey, CaseRow, ReplicateRow, Status};
 
-/// A percentile that is compared, with the samples that it needs in a replicate and in all of them.
+/// A percentile that is compared, with the samples that it needs in each replicate and in all of them.
 #[derive(Clone, Copy)]
 pub struct Percentile {
     pub percent: u32,
@@ -75,11 +75,14 @@ impl Measured {
         let samples = self.times_us.iter().map(|&(n, _)| (n, Sorted::new(samples_of(n))));
         let samples = Vec::from_iter(samples);
         for (tails, percentile) in self.tails_us.iter_mut().zip(PERCENTILES) {
-            let enough = samples.iter().filter(|(_, own)| own.len() >= percentile.least_each);
-            if enough.clone().map(|(_, own)| own.len()).sum::<usize>() >= percentile.least_in_all {
+            // Noisy replicates get the most samples, so those alone would give a biased tail.
+            let counts = samples.iter().map(|(_, own)| own.len());
+            let is_enough = counts.clone().all(|count| count >= percentile.least_each);
+            if is_enough && counts.sum::<usize>() >= percentile.least_in_all {
                 let fraction = f64::from(percentile.percent) / 100.0;
-                *tails =
-                    enough.filter_map(|(n, own)| Some((*n, own.quantile(fraction)?))).collect();
+                let each =
+                    samples.iter().filter_map(|(n, own)| Some((*n, own.quantile(fraction)?)));
+                *tails = each.collect();
             }
         }
     }

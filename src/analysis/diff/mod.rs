@@ -10,6 +10,7 @@ mod reasons;
 mod sensitivity;
 pub mod stack;
 mod statuses;
+mod tails;
 
 pub use measured::Measured;
 pub use method::{Design, LARGE_FROM_BYTES, LEAST_RUNS, LOOKS, Threshold};
@@ -18,13 +19,9 @@ pub use reasons::{FailOn, Reason, ReasonKind};
 pub use sensitivity::Sensitivity;
 
 use self::curves::Curves;
-use self::measured::PERCENTILES;
 use self::method::{Curve, Settings, Statistic, Student};
 use crate::error::Result;
 use crate::model::{Column, Selector, Status, Verdict, units};
-
-/// Tails vary much more than medians, so a smaller change of one is never a finding.
-const LEAST_TAIL_PERCENT: f64 = 50.0;
 
 pub struct Options {
     pub threshold: Threshold,
@@ -94,13 +91,7 @@ fn compare_as(
         method::judge(&medians, Settings { threshold, design, statistic: Statistic::Median });
     judge_alone(&mut cases, &medians, design, threshold);
     let mut changes = Vec::from_iter(judgement.changes.into_iter().map(|change| (change, None)));
-    for tail in 0..PERCENTILES.len() {
-        let threshold = Threshold { percent: threshold.percent.max(LEAST_TAIL_PERCENT) };
-        let settings = Settings { threshold, design, statistic: Statistic::Tail };
-        let found = method::judge(&curves.tails(tail), settings).changes.into_iter();
-        changes
-            .extend(found.map(|it| (findings::of_tail(it, tail, &cases, threshold), Some(tail))));
-    }
+    changes.extend(tails::changes(&curves, &cases, design, threshold));
     found.extend(findings::of_changes(changes, &mut cases));
     findings::sort(&mut found);
 

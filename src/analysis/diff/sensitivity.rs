@@ -20,7 +20,8 @@ pub struct Sensitivity {
     /// The same for a whole series, and for the whole run.
     pub series_percent: Option<f64>,
     pub run_percent: Option<f64>,
-    /// Outside the findings, no four adjacent sizes below 2 MiB are slower by more than this.
+    /// Outside the findings, no four adjacent sizes that start below 2 MiB are slower by more
+    /// than this.
     pub ruled_out_small_percent: Option<f64>,
     /// The same from 2 MiB on.
     pub ruled_out_large_percent: Option<f64>,

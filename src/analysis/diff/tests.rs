@@ -182,6 +182,12 @@ fn a_longer_tail_is_a_finding_of_its_own() {
         let expected = percentile.map(|_| (Scope::Tail, percentile, Some(1900.0)));
         assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{samples} samples");
     }
+    // On a busy machine, one size often has stragglers in some of its launches.
+    let mut some = with_tail(40, 0);
+    some[3].tails_us[0][..3].iter_mut().for_each(|(_, us)| *us *= 20.0);
+    assert_eq!(diff(&with_tail(40, 0), &some).verdict, Verdict::Unchanged);
+    some[3].tails_us[0][3..].iter_mut().for_each(|(_, us)| *us *= 20.0);
+    assert_eq!(findings(&with_tail(40, 0), &some), ["regression tail 8..8 KiB x1 +1900%"]);
     assert_eq!(diff(&with_tail(40, 4), &with_tail(40, 0)).verdict, Verdict::Improvement);
 }
 
@@ -264,7 +270,7 @@ fn runs_without_a_common_case_name_the_column() {
     let ignoring = Options { ignore: vec!["dtype".parse().unwrap()], ..Options::default() };
     assert_eq!(compare([&old, &new], &ignoring).unwrap().count(Verdict::Unchanged), 8);
 
-    let new = rekeyed(old.clone(), |key| key.message_bytes += 2);
+    let new = rekeyed(old.clone(), |key| key.message_bytes += 48);
     let error = compare([&old, &new], &Options::default()).unwrap_err().to_string();
     assert!(error.contains("`message_bytes`"), "{error}");
 }

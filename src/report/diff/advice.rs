@@ -82,6 +82,8 @@ fn listed<const N: usize>(parts: [(Option<f64>, &str); N]) -> Option<String> {
 fn ruled_out(own: &Sensitivity, is_everywhere: bool) -> Option<String> {
     let [small, large] =
         ["below", "from"].map(|it| format!("{it} {}", exact_size(LARGE_FROM_BYTES)));
+    // Four sizes that start below the limit may end above it.
+    let small = if own.ruled_out_large_percent.is_some() { small } else { "anywhere".into() };
     let bounds =
         listed([(own.ruled_out_small_percent, &small), (own.ruled_out_large_percent, &large)])?;
     let place = if is_everywhere { "" } else { " outside the findings" };
@@ -104,7 +106,8 @@ fn replicates(own: &Sensitivity, threshold: Threshold) -> Option<String> {
     if let Some(count) = own.replicates_needed {
         return Some(format!("To show {wanted}%, run about {count} replicates a side."));
     }
-    let is_coarse = own.sizes_percent.or(own.series_percent)? > wanted && wanted > 0.0;
+    let is_coarse =
+        own.series_percent?.max(own.sizes_percent.unwrap_or(0.0)) > wanted && wanted > 0.0;
     is_coarse.then(|| match own.design {
         Design::Paired => format!("These times are too noisy to show {wanted}%."),
         Design::Separate if own.earlier_runs > 0 => format!(

@@ -81,6 +81,11 @@ impl Contrast {
         self.old_variance.freedom + self.prior.freedom + self.new.len() as f64 - 1.0
     }
 
+    /// For the critical value. A cap takes away part of the new variance, so that counts half.
+    pub fn test_freedom(&self) -> f64 {
+        self.freedom() - (self.new.len() as f64 - 1.0) / 2.0
+    }
+
     /// The standard error of the change, with no cap.
     pub fn error(&self) -> f64 {
         self.capped(Direction::Slower, f64::INFINITY).1
@@ -105,7 +110,14 @@ impl Contrast {
         alpha: f64,
         student: &mut Student,
     ) -> bool {
-        let critical = student.critical(self.freedom(), alpha);
+        if let Some(rounds) = &self.rounds {
+            let is_significant = rounds.is_significant(direction, reference, alpha);
+            // Without a prior, the t-test of a few blocks would only add false alarms to that.
+            if is_significant || rounds.are_many() && self.prior.freedom == 0.0 {
+                return is_significant;
+            }
+        }
+        let critical = student.critical(self.test_freedom(), alpha);
         let surplus = |cap: f64| {
             let (change, error) = self.capped(direction, cap);
             change - direction.along(reference) - critical * error
@@ -113,14 +125,23 @@ impl Contrast {
         let caps = self.new.iter().map(|&value| direction.along(value));
         let caps =
             caps.fold([f64::MAX, f64::MIN], |[low, high], cap| [low.min(cap), high.max(cap)]);
-        let variance = self.old_variance.value.max(self.least_variance);
-        let old = Variance { value: variance, ..self.old_variance };
-        let by_rounds =
-            |rounds: &Rounds| rounds.is_significant(direction, reference, old, alpha, student);
         // No cap helps a change that would not be significant even without any new variance.
         let best = self.capped(direction, f64::INFINITY).0 - direction.along(reference);
         let may_be = best > critical * self.capped(direction, caps[0]).1;
-        may_be && maximum(surplus, caps) > 0.0 || self.rounds.as_ref().is_some_and(by_rounds)
+        may_be && maximum(surplus, caps) > 0.0
+    }
+
+    /// Whether every round of two variants shows a change in `direction` that chance does not
+    /// explain.
+    pub fn holds_in_every_round(
+        &self,
+        direction: Direction,
+        alpha: f64,
+        student: &mut Student,
+    ) -> bool {
+        let value = self.old_variance.value.max(self.least_variance);
+        let old = Variance { value, ..self.old_variance };
+        self.rounds.as_ref().is_some_and(|it| it.are_all_beyond(direction, old, alpha, student))
     }
 }
 

@@ -23,12 +23,15 @@ const BROAD: (usize, f64) = (4, 2.3);
 const BROAD_ERRORS: f64 = 7.0;
 /// With more cases than this the bars rise, because chance has more tries.
 const USUAL_CASES: f64 = 54.0;
-/// A change must exceed this many standard deviations of the old launches, beyond their slowest.
-const LAUNCH_DEVIATIONS: f64 = 3.0;
+/// A change must exceed this many standard deviations of the old launches beyond their slowest,
+/// and as many of the difference between two earlier runs.
+const DEVIATIONS: f64 = 3.0;
 /// The same for a minority of slow launches, which a noisy machine often has.
 const MINORITY_DEVIATIONS: f64 = 5.0;
-/// And this many standard deviations of the difference between two earlier runs.
-const RUN_DEVIATIONS: f64 = 3.0;
+/// A change of this size need only exceed that many standard errors of the two medians.
+const VERY_LARGE: Threshold = Threshold { percent: 40.0 };
+/// Launches that follow each other are alike, so more than this many do not lower that error.
+const MOST_INDEPENDENT: usize = 5;
 /// A case's deviation is pooled with those within this many sizes.
 const NEIGHBOURS: usize = 2;
 /// With one old launch, a change of this much and of twice its bar counts as confirmed.
@@ -105,8 +108,8 @@ impl Candidate {
         let direction = kind.direction();
         let change = direction.along(kind.change(point));
         let is_minority = kind == Kind::SuspectMinority;
-        let deviations = if is_minority { MINORITY_DEVIATIONS } else { LAUNCH_DEVIATIONS };
-        let mut floor = (deviations * noise.launches).max(RUN_DEVIATIONS * noise.runs);
+        let deviations = if is_minority { MINORITY_DEVIATIONS } else { DEVIATIONS };
+        let mut floor = (deviations * noise.launches).max(DEVIATIONS * noise.runs);
         let mut assumed = noise.assumed;
         let excess = match kind {
             Kind::Slower | Kind::Faster if old.len() > 1 => 0.0,
@@ -126,6 +129,17 @@ impl Candidate {
                     _ => change - slowest,
                 }
             }
+        };
+        // A very large change of the median is suspect even if some launches overlap.
+        let counts = [old.len(), new.len()].map(|count| count.min(MOST_INDEPENDENT));
+        let error =
+            noise.launches * counts.map(stats::variance_of_median).iter().sum::<f64>().sqrt();
+        let bar = (DEVIATIONS * error.max(noise.runs)).max(VERY_LARGE.towards(Direction::Slower));
+        // Where launches are noisier than `MOST_NOISE`, such changes happen by chance.
+        let applies = kind == Kind::Suspect && new.len() > 2 && noise.launches < MOST_NOISE;
+        let (excess, floor) = match applies && change > bar {
+            true => (change, 0.0),
+            false => (excess, floor),
         };
         let excess = if change > threshold { excess } else { excess.min(0.0) };
         Self { change, excess, assumed, roughness: noise.roughness, floor }

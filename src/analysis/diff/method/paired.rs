@@ -11,12 +11,16 @@ use crate::analysis::stats::{self, Sorted};
 /// false alarm is divided among them.
 pub const LOOKS: [u32; 8] = [5, 12, 24, 48, 96, 160, 256, 400];
 
+/// From this many rounds on, the signed-rank test decides.
+pub const MANY_ROUNDS: u32 = 24;
+
 /// From this many rounds on, a fifth of them is trimmed from each end.
 const LEAST_TRIMMED_ROUNDS: usize = 10;
 
-/// The share of the false alarms that a comparison of so many rounds may use.
+/// The share of the false alarms that a comparison of so many rounds may use. The shares add
+/// up to well under 1, which leaves room for a last look between two of those.
 pub fn share_of_budget(rounds: usize) -> f64 {
-    if rounds <= LOOKS[0] as usize { 0.5 } else { 0.5 / (LOOKS.len() - 1) as f64 }
+    if rounds <= LOOKS[0] as usize { 0.15 } else { 0.03 }
 }
 
 /// New minus old in each of at least two rounds.
@@ -36,6 +40,11 @@ impl Rounds {
         Self(Sorted::new(differences))
     }
 
+    /// Whether they are enough for the signed-rank test to reach a small p-value.
+    pub fn are_many(&self) -> bool {
+        self.0.len() >= MANY_ROUNDS as usize
+    }
+
     /// Yuen's trimmed mean, whose error comes from the winsorised variance.
     pub fn estimate(&self) -> Estimate {
         let (values, count) = (self.0.values(), self.0.len());
@@ -51,22 +60,26 @@ impl Rounds {
         }
     }
 
-    /// Two tests, in which a larger difference never weakens the evidence. `old` is the variance
-    /// of one old value.
-    pub fn is_significant(
+    /// The signed-rank test, in which a larger difference never weakens the evidence.
+    pub fn is_significant(&self, direction: Direction, reference: f64, alpha: f64) -> bool {
+        let along = self.0.values().iter().map(|value| direction.along(value - reference));
+        signed_rank_p(along.collect()) < alpha
+    }
+
+    /// For rounds that are too few for that test: whether each one exceeds what chance reaches in
+    /// all of them together. `old` is the variance of one old value.
+    pub fn are_all_beyond(
         &self,
         direction: Direction,
-        reference: f64,
         old: Variance,
         alpha: f64,
         student: &mut Student,
     ) -> bool {
-        let along = self.0.values().iter().map(|value| direction.along(value - reference));
-        let along = Vec::from_iter(along);
-        // With few rounds, every one must exceed what chance reaches in all of them together.
-        let each = alpha.powf(1.0 / along.len() as f64).min(0.5);
+        // All rounds share one estimate of the variance, so they pass together more often.
+        const SHARED_ESTIMATE: f64 = 4.0;
+        let each = (alpha / SHARED_ESTIMATE).powf(1.0 / self.0.len() as f64).min(0.5);
         let bar = student.critical(old.freedom, each) * (2.0 * old.value).sqrt();
-        along.iter().all(|&value| value > bar.max(0.0)) || signed_rank_p(along) < alpha
+        self.0.values().iter().all(|&value| direction.along(value) > bar.max(0.0))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the data rule out, and how small a slowdown they would have shown.
 
 use super::contrast::Contrast;
-use super::paired::{Estimate, LOOKS};
+use super::paired::{Estimate, LOOKS, MANY_ROUNDS};
 use super::threshold::Direction;
 use super::windows::{Tests, Window};
 use super::{Curve, Design, Settings, Student};
@@ -78,8 +78,7 @@ impl Power {
         let (sizes, series) = (typical(stated, student), typical(tests.series.iter(), student)?);
         let run = tests.run.as_ref().map(|(contrast, alpha)| Test(contrast, *alpha, 1.0));
 
-        let test = sizes.unwrap_or(series);
-        let now = test.0.replicates as u32;
+        let now = series.0.replicates as u32;
         // Earlier runs show the variance between runs only down to about the present error.
         let most = match settings.design {
             Design::Paired => LOOKS[LOOKS.len() - 1],
@@ -87,7 +86,9 @@ impl Power {
             Design::Separate => USUAL_REPLICATES,
         };
         let wanted = settings.threshold.doubled().towards(Direction::Slower);
-        let needed = (now..=most).find(|&count| test.detectable_with(count, student) <= wanted);
+        let needed = (now..=most).find(|&count| {
+            sizes.iter().chain([&series]).all(|test| test.detectable_with(count, student) <= wanted)
+        });
         Some(Self {
             sizes: sizes.map(|test| test.detectable(student)),
             series: series.detectable(student),
@@ -122,12 +123,12 @@ impl Test<'_> {
     fn detectable_with(self, count: u32, student: &mut Student) -> f64 {
         let Self(contrast, alpha, share) = self;
         let (now, count) = (contrast.replicates as f64, f64::from(count));
-        // The signed-rank test needs rounds enough before it can be significant at all.
-        let is_paired = count >= f64::from(LOOKS[2]);
-        let Estimate { error, freedom, .. } =
-            if is_paired { estimate(contrast) } else { unpaired(contrast) };
+        let Estimate { error, freedom, .. } = match &contrast.rounds {
+            Some(rounds) if count >= f64::from(MANY_ROUNDS) => rounds.estimate(),
+            _ => Estimate { freedom: contrast.test_freedom(), ..unpaired(contrast) },
+        };
         let within = (error.powi(2) - contrast.run_variance).max(0.0) * now / count;
-        let critical = student.critical(freedom + count - now, alpha);
+        let critical = student.critical(freedom + (count - now).max(0.0), alpha);
         (critical + POWER_80) * (within + contrast.run_variance).sqrt() / share
     }
 }

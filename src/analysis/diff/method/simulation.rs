@@ -238,6 +238,12 @@ fn noisy_machines_stay_quiet() {
 }
 
 #[test]
+fn a_large_slowdown_among_noisy_launches_is_at_least_suspect() {
+    let world = World { series: 1, replicates: [3, 3], launch: 0.12, planted: (1.7, 20), ..USUAL };
+    world.holds("three noisy launches", 3.0, 75.0);
+}
+
+#[test]
 fn earlier_runs_keep_the_noise_between_runs_from_raising_alarms() {
     let world = World { series: 2, run: 0.06, planted: (2.0, 20), ..USUAL };
     assert!(world.rates("no earlier runs").alarms > 15.0, "the noise is too low to be a test");
@@ -247,7 +253,7 @@ fn earlier_runs_keep_the_noise_between_runs_from_raising_alarms() {
 #[test]
 fn many_replicates_raise_no_more_alarms_than_few() {
     let world = World { series: 2, sizes: 8, launch: 0.3, run: 0.1, planted: (3.0, 8), ..USUAL };
-    World { replicates: [40, 40], ..world }.holds("40 against 40", 4.0, 95.0);
+    World { replicates: [40, 40], ..world }.holds("40 against 40", 4.0, 90.0);
 }
 
 #[test]
@@ -256,6 +262,34 @@ fn pairing_takes_out_what_the_rounds_share() {
         World { series: 2, sizes: 8, replicates: [24, 24], round: 0.3, planted: (1.1, 8), ..USUAL };
     assert!(world.rates("24 rounds, unpaired").found < 10.0);
     World { design: Design::Paired, ..world }.holds("24 rounds, paired", 1.0, 97.0);
+}
+
+#[test]
+fn a_few_rounds_that_all_agree_are_a_finding() {
+    let world =
+        World { series: 1, sizes: 6, round: 0.12, launch: 0.0, planted: (1.22, 6), ..USUAL };
+    assert!(world.rates("5 rounds, unpaired").found < 45.0);
+    World { design: Design::Paired, ..world }.holds("5 rounds, paired", 1.0, 55.0);
+}
+
+#[test]
+fn looking_again_after_more_rounds_keeps_the_error_rate() {
+    let (replicates, design) = ([LOOKS[4] as usize; 2], Design::Paired);
+    let noise = (0.05, 0.15);
+    let world = World { series: 2, sizes: 8, replicates, design, noise, launch: 0.3, ..USUAL };
+    let alarms = (0..DIFFS).filter(|&seed| {
+        let cases = world.cases(&mut Rng::with_seed(seed));
+        LOOKS[..=4].iter().any(|&rounds| {
+            let mut so_far = cases.clone();
+            for Values { old, new, .. } in &mut so_far {
+                [old, new].into_iter().for_each(|side| side.truncate(rounds as usize));
+            }
+            slower(&world.judge(&so_far)).next().is_some()
+        })
+    });
+    let alarms = alarms.count();
+    println!("five looks: {alarms} alarms in {DIFFS}");
+    assert!(alarms <= 3);
 }
 
 #[test]

@@ -108,12 +108,15 @@ impl Tests {
                 marks.add_windows(windows.iter().filter_map(evidence).collect());
             }
             for window in &self.series {
-                if window.evidence(direction, 0.0, marks, student).is_some() {
+                if window.evidence(direction, 0.0, marks, student).is_some()
+                    || window.plain.holds_in_every_round(direction, window.budget.plain, student)
+                {
                     marks.add_series(window.curve, Kind::confirmed(direction));
                 }
             }
             if let Some((run, alpha)) = &self.run
-                && run.is_significant(direction, 0.0, *alpha, student)
+                && (run.is_significant(direction, 0.0, *alpha, student)
+                    || run.holds_in_every_round(direction, *alpha, student))
             {
                 marks.add_run(direction);
             }
