@@ -1,12 +1,14 @@
 //! Starts agents through the plan's launcher.
 
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
 
 use clap::ValueEnum;
 use socket2::Socket;
 
 use super::agents::{AgentTitle, Agents};
+use super::launcher::binary::OwnBinary;
 use super::launcher::process::LauncherProcess;
 use super::launcher::style::{self, Flag, LauncherStyle, TaskLayout};
 use super::launcher::variables;
@@ -43,6 +45,7 @@ pub struct AgentLauncher {
     /// Empty while the launcher is free to choose.
     hosts: Vec<String>,
     pub resources: StepResources,
+    binary: Rc<OwnBinary>,
     timeout: Duration,
     silence: Duration,
 }
@@ -71,7 +74,17 @@ impl AgentLauncher {
             _ if are_local(&hosts) => StepResources::default(),
             _ => StepResources::for_nodes(&hosts, &[])?,
         };
-        Ok(Self { style, program, args, nodes, hosts, resources, timeout, silence })
+        Ok(Self {
+            style,
+            program,
+            args,
+            nodes,
+            hosts,
+            resources,
+            binary: Rc::default(),
+            timeout,
+            silence,
+        })
     }
 
     /// Makes later launches use the hosts that the first one `found`, and returns their names.
@@ -163,10 +176,10 @@ impl AgentLauncher {
         flag: Option<Flag>,
         addresses: &[Address],
     ) -> std::io::Result<Command> {
-        let text_of = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
         let style = self.style.to_possible_value().expect("no style is hidden");
-        let mut task = vec![text_of(std::env::current_exe()?), "agent".into()];
-        task.extend([style.get_name().into(), text_of(std::env::current_dir()?)]);
+        let mut task = self.binary.command(are_local(&self.hosts))?;
+        let folder = std::env::current_dir()?.to_string_lossy().into_owned();
+        task.extend(["agent".into(), style.get_name().into(), folder]);
         task.extend(addresses.iter().cloned());
 
         let is_stated = |option| self.args.iter().any(|arg| arg.split('=').next() == Some(option));

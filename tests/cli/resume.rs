@@ -127,16 +127,19 @@ fn resuming_never_replaces_a_label() {
 #[test]
 fn a_report_that_could_not_be_written_costs_no_new_measurement() {
     let sandbox = Sandbox::new();
-    sandbox.write("plan.toml", SMALL);
+    let plan = format!(
+        "{SMALL}[[variant]]\nname = 'a'\ncommand = ['echo', '5 us']\nresult = {{ regex = '(.) us', unit = 'us' }}"
+    );
+    sandbox.write("plan.toml", &plan);
     // The measurements fit in 8 KiB, and the page does not.
     sandbox.limited("-f 16", &["run", "plan.toml"]).exits(4).says(&["--resume"]);
     let run = sandbox.runs().remove(0);
     assert_eq!(run.manifest()["status"].as_str(), Some("complete"));
     let measured = run.text("raw_measurements.csv");
-    assert_eq!(sandbox.run(SMALL, &["--resume"]).exits(0).run_dir().0, run.0);
+    assert_eq!(sandbox.run(&plan, &["--resume"]).exits(0).run_dir().0, run.0);
     assert_eq!(run.text("raw_measurements.csv"), measured);
     assert_has(&run.text("report.html"), &["all_gather"]);
-    sandbox.run(SMALL, &["--resume"]).exits(0).says(&["a new one starts"]);
+    sandbox.run(&plan, &["--resume"]).exits(0).says(&["a new one starts"]);
 }
 
 #[test]
@@ -144,10 +147,10 @@ fn a_repository_that_ignores_csv_files_still_commits_the_data() {
     let sandbox = Sandbox::new();
     sandbox.git(&["init", "-q"]);
     sandbox.write(".gitignore", "*.csv\n*.toml\n*.svg\nplots/\n.*\n");
-    let run = sandbox.run(SMALL, &[]).exits(0).run_dir();
+    sandbox.run(SMALL, &[]).exits(0);
     sandbox.git(&["add", "runs"]);
     sandbox.git(&["commit", "-qm", "A run"]);
     sandbox.git(&["clone", "-q", ".", "clone"]);
-    sandbox.collplan(&["verify", &format!("clone/runs/{}", run.name())]).exits(0);
+    sandbox.collplan(&["verify", "latest", "--runs-dir", "clone/runs"]).exits(0);
     assert!(!sandbox.git(&["ls-files"]).contains(".lock"));
 }

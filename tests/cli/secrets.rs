@@ -72,16 +72,14 @@ fn secrets_planted_wherever_a_user_writes_text_are_in_no_output() {
         assert_eq!(sandbox.runs().len(), 1);
         let log = include_str!("../import/logs/nccl-tests.log");
         let command =
-            "$ mpirun -x Z_TOKEN=<20> -x NCCL_PROXY=http://me:<21>@proxy all_reduce_perf\n";
+            "$ mpirun -x Z_TOKEN=<20> -x NCCL_PROXY=http://me:<21>@proxy all_gather_perf\n";
         sandbox.write("nccl.log", plant(command) + log);
-        let run = sandbox.runs().remove(0);
         for command in [
-            "show RUN --json",
-            "export RUN --format jsonl --out runs/export.jsonl",
-            "diff RUN:own RUN:other --out runs/diff",
-            "import nccl.log --op all_reduce",
+            "show latest --json",
+            "export latest --format jsonl --out runs/export.jsonl",
+            "diff latest:own latest:other --out runs/diff",
+            "import nccl.log",
         ] {
-            let command = command.replace("RUN", run.name());
             ended.push(sandbox.collplan(&Vec::from_iter(command.split(' '))));
             assert!(
                 ended.last().unwrap().code < Some(2),

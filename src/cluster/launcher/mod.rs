@@ -1,5 +1,6 @@
 //! The launchers that collplan calls.
 
+pub mod binary;
 pub mod process;
 pub mod style;
 pub mod variables;
