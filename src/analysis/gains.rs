@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::diff::{self, Measured, Options};
+use super::diff::{self, Comparison, Measured, Options, Threshold};
 use super::{Baselines, CaseSummary, stats};
 use crate::model::{Status, Verdict};
 
@@ -24,25 +24,16 @@ pub fn all<'a>(
     summary: &'a [CaseSummary],
     measured: &[Measured],
     baselines: Baselines,
+    threshold: Threshold,
 ) -> Vec<Gain<'a>> {
-    let compared = summary.iter().zip(measured);
-    let compared = compared
-        .filter(|(case, _)| case.figures.speedup.is_some() && case.figures.status == Status::Ok);
-    let by_cells: HashMap<_, _> = compared.clone().map(|(_, it)| (it.key.cells(), it)).collect();
-    let (column, mut groups) = (baselines.column().index(), BTreeMap::<_, Vec<_>>::new());
-    for (case, own) in compared {
-        let Some(cells) = baselines.baseline(&case.key) else { continue };
-        if let Some(&baseline) = by_cells.get(&cells).filter(|baseline| baseline.id != own.id) {
-            let names = [&cells, &case.key.cells()].map(|cells| cells[column].clone());
-            groups.entry(names).or_default().push((case, [baseline, own]));
-        }
-    }
-    let gains = groups.into_iter().map(|([baseline, contender], group)| {
-        let (mut cases, pairs): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+    let by_id: HashMap<_, _> = summary.iter().map(|case| (case.case_id, case)).collect();
+    let gains = pairs(measured, baselines).into_iter().map(|([baseline, contender], pairs)| {
+        let mut cases = Vec::from_iter(pairs.iter().map(|[_, own]| by_id[&own.id]));
         let speedup = |case: &CaseSummary| case.figures.speedup.unwrap_or_default();
         cases.sort_by(|a, b| speedup(a).total_cmp(&speedup(b)));
         let mean = stats::geometric_mean(&Vec::from_iter(cases.iter().map(|case| speedup(case))));
-        let significant = significant(&pairs);
+        let significant = compare(&pairs, threshold)
+            .map(|it| [Verdict::Improvement, Verdict::Regression].map(|verdict| it.count(verdict)));
         Gain { contender, baseline, cases, mean_speedup: mean.unwrap_or_default(), significant }
     });
     let mut gains = Vec::from_iter(gains);
@@ -52,13 +43,33 @@ pub fn all<'a>(
     gains
 }
 
-fn significant(pairs: &[[&Measured; 2]]) -> Option<[usize; 2]> {
+/// Each `ok` case after its `ok` baseline, by the names of the baseline and of the contender.
+pub fn pairs<'a>(
+    cases: &'a [Measured],
+    baselines: Baselines,
+) -> BTreeMap<[String; 2], Vec<[&'a Measured; 2]>> {
+    let ok = cases.iter().filter(|case| case.status == Status::Ok && case.median_us > Some(0.0));
+    let compared =
+        Vec::from_iter(ok.filter_map(|case| Some((case, baselines.baseline(&case.key)?))));
+    let by_cells: HashMap<_, _> =
+        compared.iter().map(|&(case, _)| (case.key.cells(), case)).collect();
+    let (column, mut groups) = (baselines.column().index(), BTreeMap::<_, Vec<_>>::new());
+    for (own, cells) in compared {
+        if let Some(&baseline) = by_cells.get(&cells).filter(|baseline| baseline.id != own.id) {
+            let names = [&cells, &own.key.cells()].map(|cells| cells[column].clone());
+            groups.entry(names).or_default().push([baseline, own]);
+        }
+    }
+    groups
+}
+
+/// A diff of one contender's `pairs`, under the contender's IDs. `None` without two replicates.
+pub fn compare(pairs: &[[&Measured; 2]], threshold: Threshold) -> Option<Comparison> {
     let repeated = pairs.iter().filter(|pair| pair.iter().all(|case| case.times_us.len() > 1));
     // The baseline takes the contender's key, so that the diff matches the two.
     let renamed = repeated.map(|&[baseline, own]| {
         (Measured { id: own.id, key: own.key.clone(), ..baseline.clone() }, own.clone())
     });
     let (old, new): (Vec<_>, Vec<_>) = renamed.unzip();
-    let comparison = diff::compare_paired([&old, &new], &Options::default()).ok()?;
-    Some([Verdict::Improvement, Verdict::Regression].map(|verdict| comparison.count(verdict)))
+    diff::compare_paired([&old, &new], &Options { threshold, ..Options::default() }).ok()
 }

@@ -8,6 +8,7 @@ mod imported;
 pub mod limits;
 pub mod node_ranking;
 pub mod remarks;
+pub mod rounds;
 mod series;
 mod speedup;
 pub mod stats;

@@ -1,9 +1,10 @@
-//! `collplan diff`: what got slower between two runs, and what changed underneath.
+//! `collplan diff`: what got slower between two runs, and what changed in the stack.
 
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::junit::{Junit, JunitArgs};
 use super::{Global, output};
 use crate::analysis::diff::{FailOn, Options, Threshold};
 use crate::error::{Exit, Result};
@@ -12,16 +13,16 @@ use crate::report::diff::{Diff, DiffView, Side};
 use crate::store::{Before, Run, Runs};
 
 /// With these the text fits one screen.
-const MOST_FINDINGS: usize = 8;
-const MOST_UNMATCHED: usize = 3;
-const LONGEST_DETAIL: usize = 80;
+const MAX_FINDINGS: usize = 8;
+const MAX_UNMATCHED: usize = 3;
+const MAX_DETAIL_CHARS: usize = 80;
 
 /// Compare two runs, or two variants, and exit 1 if the new one is slower or broken
 #[derive(Args)]
 #[command(after_help = "Examples:\n  collplan diff previous latest\n  \
                         collplan diff before after --where op=all_reduce --out upgrade\n  \
                         collplan diff latest:ring latest:tree")]
-pub struct Compare {
+pub struct DiffArgs {
     /// A path, run ID, label, unique prefix, `latest` or `previous`; RUN:VARIANT for one variant
     old: String,
     /// The run to compare with it, named in the same way
@@ -40,6 +41,8 @@ pub struct Compare {
     /// Also write the diff's files into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    junit: JunitArgs,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -91,15 +94,20 @@ impl Named {
     }
 }
 
-impl Compare {
+impl DiffArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
+        self.junit.record(|junit| self.compare(junit, global))
+    }
+
+    fn compare(&self, junit: &mut Junit, global: &Global) -> Result<Exit> {
         let [old, new] = self.open(global)?;
         let options = Options {
-            selector: self.conditions.into_iter().collect(),
-            ignore: self.ignore,
+            selector: self.conditions.iter().cloned().collect(),
+            ignore: self.ignore.clone(),
             ..self.criteria.options()
         };
         let diff = Diff::new([old.side(), new.side()], &options)?;
+        junit.add_diff(&new.run.manifest.name, &diff);
         match self.format {
             _ if global.json => output::json(&diff)?,
             Format::Text => output::print(&page(&diff))?,
@@ -146,7 +154,7 @@ pub fn page(diff: &Diff) -> String {
     }
     if !view.findings.is_empty() {
         let count = view.findings.len();
-        let rows = view.findings.into_iter().take(MOST_FINDINGS).map(|finding| {
+        let rows = view.findings.into_iter().take(MAX_FINDINGS).map(|finding| {
             [
                 finding.kind.to_string(),
                 finding.change,
@@ -156,12 +164,12 @@ pub fn page(diff: &Diff) -> String {
             ]
         });
         let table = output::table(["finding", ">time", "series", "sizes", "worst case"], rows);
-        parts.push(table + &more(count, MOST_FINDINGS));
+        parts.push(table + &more(count, MAX_FINDINGS));
     }
     if !view.unmatched.is_empty() {
-        let lines = view.unmatched.iter().take(MOST_UNMATCHED);
+        let lines = view.unmatched.iter().take(MAX_UNMATCHED);
         let lines = lines.map(|one| format!("{}: {}: {}", one.verdict, one.series, one.sizes));
-        parts.push(text::join(lines, "\n") + &more(view.unmatched.len(), MOST_UNMATCHED));
+        parts.push(text::join(lines, "\n") + &more(view.unmatched.len(), MAX_UNMATCHED));
     }
     let runs = [format!("old: {}", view.old), format!("new: {}", view.new)];
     let lines = view.unconfirmed.iter().chain(&view.sensitivity).chain(&view.notes).chain(&runs);
@@ -177,7 +185,7 @@ fn more(count: usize, shown: usize) -> String {
 }
 
 fn shortened(detail: String) -> String {
-    match detail.char_indices().nth(LONGEST_DETAIL) {
+    match detail.char_indices().nth(MAX_DETAIL_CHARS) {
         Some((end, _)) => format!("{}...", &detail[..end]),
         None => detail,
     }

@@ -2,16 +2,17 @@
 
 mod accept;
 mod agent;
+mod baseline;
 mod check;
 mod completions;
 mod debug_log;
 mod diff;
 mod doctor;
 mod export;
+mod extra_rounds;
 mod history;
 mod import;
 mod init;
-mod judge;
 mod junit;
 mod list;
 mod new_run;
@@ -64,7 +65,7 @@ enum Command {
     Run(run::RunArgs),
     List(list::ListArgs),
     Show(show::ShowArgs),
-    Diff(diff::Compare),
+    Diff(diff::DiffArgs),
     Check(check::CheckArgs),
     Accept(accept::AcceptArgs),
     History(history::HistoryArgs),

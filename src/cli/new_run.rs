@@ -24,7 +24,7 @@ pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &Prepar
         warnings: prepared.cautions(),
         plan: Some(PlanOrigin { path: path.display().to_string(), git_commit, git_dirty }),
         speedup_over: Some(plan.speedup_over).filter(|&over| over != SpeedupOver::Variant),
-        ..Manifest::new(&plan.name, plan.hash(), stacks, plan.replicates)
+        ..Manifest::new(&plan.name, plan.hash(), stacks, plan.planned_rounds())
     };
     if !plan.variants.is_empty() || !plan.env_sweep.is_empty() {
         manifest.variants = variants(prepared);

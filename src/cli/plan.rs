@@ -12,7 +12,7 @@ use crate::matrix::{Case, Estimate, Machine, Matrix, Ranks};
 use crate::model::text::{count, join};
 use crate::model::units::{exact_size, rough_size};
 use crate::model::{CaseId, CaseKey};
-use crate::plan::{Plan, limits};
+use crate::plan::{Plan, Replicates, limits};
 
 /// Show a plan's matrix, groups, sessions, skips, memory and size on disk
 #[derive(Args)]
@@ -67,7 +67,7 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         ),
         count(sessions, "session"),
         matrix.skipped().count(),
-        count(plan.replicates, "replicate"),
+        replicates(plan),
         count(estimate.launches, "launch"),
         rough_size(estimate.peak_memory_bytes),
         rough_size(estimate.peak_group_memory_bytes),
@@ -103,6 +103,14 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
     parts.join("\n\n")
 }
 
+fn replicates(plan: &Plan) -> String {
+    let planned = count(plan.planned_rounds(), "replicate");
+    match plan.replicates {
+        Replicates::Fixed(_) => planned,
+        Replicates::Auto => format!("the first {planned} of `auto`"),
+    }
+}
+
 fn sizes(cases: &[&Case]) -> String {
     let [first, last] =
         [cases[0], cases[cases.len() - 1]].map(|case| exact_size(case.key.message_bytes));
@@ -115,6 +123,8 @@ struct PlanJson<'a> {
     name: &'a str,
     plan_hash: String,
     replicates: u32,
+    /// Whether more may follow. The estimates are for `replicates` alone.
+    auto_replicates: bool,
     grid_shape: &'a [u32],
     #[serde(flatten)]
     estimate: Estimate,
@@ -185,7 +195,8 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
     PlanJson {
         name: &plan.name,
         plan_hash: plan.hash(),
-        replicates: plan.replicates,
+        replicates: plan.planned_rounds(),
+        auto_replicates: plan.replicates == Replicates::Auto,
         grid_shape: &matrix.grid_shape,
         estimate: matrix.estimate(plan),
         cases,

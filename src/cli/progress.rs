@@ -1,5 +1,6 @@
 //! The progress of a run: a bar with the time left on a terminal, and plain lines elsewhere.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use super::output;
 use crate::matrix::Case;
 use crate::model::{DEFAULT_VARIANT, ReplicateRow, Status, text};
-use crate::plan::Plan;
+use crate::plan::{Plan, Replicates};
 use crate::runner::{Observer, PreparedRun};
 use crate::store::Writer;
 
@@ -18,6 +19,8 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 pub struct Progress {
     /// Hidden if standard error is not a terminal, but still counting.
     bar: ProgressBar,
+    planned: u32,
+    /// The last round before the next decision.
     replicates: u32,
     last_line: Instant,
     last_reason: String,
@@ -37,20 +40,23 @@ fn time_left(done: u64, all: u64, elapsed: Duration) -> String {
     format!("{} left", humantime::format_duration(Duration::from_secs(seconds.ceil() as u64)))
 }
 
+fn wanted_rounds(case: &Case, writer: &Writer, last: u32) -> u64 {
+    (1..=last).filter(|&round| writer.wants(case.id, round)).count() as u64
+}
+
 impl Progress {
     pub fn new(plan: &Plan, prepared: &PreparedRun, writer: &Writer) -> Self {
-        let wanted = |case: &Case| {
-            (1..=plan.replicates).filter(|&replicate| writer.wants(case.id, replicate)).count()
-                as u64
-        };
         let run = writer.run();
+        let planned = run.manifest.replicates;
+        let wanted = |case: &Case| wanted_rounds(case, writer, planned);
+        let or_more = if plan.replicates == Replicates::Auto { " or more" } else { "" };
         output::say(&format!(
-            "{} {} on {}: {} in {}, {} skipped",
+            "{} {} on {}: {} in {}{or_more}, {} skipped",
             if run.manifest.resumed.is_empty() { "running" } else { "resuming" },
             run.manifest.run_id,
             run.manifest.backend,
             text::count(prepared.runnable().filter(|case| wanted(case) > 0).count(), "case"),
-            text::count(plan.replicates, "replicate"),
+            text::count(planned, "replicate"),
             prepared.skipped().count(),
         ));
         run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
@@ -75,10 +81,23 @@ impl Progress {
         ));
         Self {
             bar,
-            replicates: plan.replicates,
+            planned,
+            replicates: planned,
             last_line: Instant::now(),
             last_reason: String::new(),
         }
+    }
+
+    /// Adds the further rounds that the writer now wants, up to the `last`.
+    pub fn extend(&mut self, prepared: &PreparedRun, writer: &Writer, last: u32) {
+        let wanted = prepared.runnable().map(|case| (case, wanted_rounds(case, writer, last)));
+        let wanted = Vec::from_iter(wanted.filter(|&(_, rounds)| rounds > 0));
+        self.bar.inc_length(wanted.iter().map(|(case, rounds)| weight(case) * rounds).sum());
+        self.replicates = last;
+        let series: BTreeSet<_> = wanted.iter().map(|(case, _)| case.key.series()).collect();
+        let series = text::count(series.len(), "series");
+        self.bar
+            .suspend(|| output::say(&format!("measuring {series} further, to replicate {last}")));
     }
 
     fn line(&mut self, replicate: u32, what: &str) {
@@ -95,7 +114,8 @@ impl Observer for Progress {
     }
 
     fn launching(&mut self, replicate: u32, variant: &str, ranks: &str) {
-        if self.bar.is_hidden() {
+        // Further rounds can be hundreds, so they only get a line now and then.
+        if self.bar.is_hidden() && replicate <= self.planned {
             let variant = if variant == DEFAULT_VARIANT { "" } else { &format!("{variant}, ") };
             self.line(replicate, &format!("{variant}ranks {ranks}"));
         }

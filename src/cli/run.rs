@@ -1,17 +1,24 @@
 //! `collplan run`: from a plan to a run directory.
 
+use std::time::Instant;
+
 use clap::Args;
 
-use super::judge::Judge;
+use super::baseline::Baseline;
+use super::diff::Criteria;
+use super::extra_rounds::ExtraRounds;
+use super::junit::{Junit, JunitArgs};
 use super::plan_file::PlanFile;
 use super::progress::Progress;
 use super::{Global, new_run, output, show};
+use crate::analysis::expect;
 use crate::cluster::{self, Site};
 use crate::error::{Error, Exit, Result};
 use crate::matrix::{Case, Cause, Skip};
 use crate::model::{BackendKind, Status, text};
-use crate::plan::Plan;
+use crate::plan::{Plan, Replicates};
 use crate::report;
+use crate::report::diff::Diff;
 use crate::runner::{self, PreparedRun};
 use crate::secrets;
 use crate::store::{self, Redactor, Run, Runs, Writer};
@@ -19,7 +26,8 @@ use crate::system::signals;
 
 /// Run a plan and write a run directory
 #[derive(Args)]
-#[command(after_help = "Example:\n  collplan run plan.toml --label before-upgrade")]
+#[command(after_help = "Examples:\n  collplan run plan.toml --label before-upgrade\n  \
+                        collplan run nightly.toml --baseline previous --junit results.xml")]
 pub struct RunArgs {
     #[command(flatten)]
     file: PlanFile,
@@ -32,9 +40,14 @@ pub struct RunArgs {
     /// Continue the newest run of this name, if it is not complete
     #[arg(long)]
     resume: bool,
-    /// Diff against this run at the end, such as `previous`, and exit 1 on a regression
+    /// Compare with this run, and exit 1 on a regression. `previous` is the nightly gate: it compares
+    /// with the accepted run
     #[arg(long, value_name = "RUN")]
     baseline: Option<String>,
+    #[command(flatten)]
+    criteria: Criteria,
+    #[command(flatten)]
+    junit: JunitArgs,
     /// Store no host name, address or local path, so that the run can be shared
     #[arg(long)]
     redact: bool,
@@ -42,10 +55,20 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
+        // Of the copies that a launcher starts, only the coordinator writes its results.
+        let mut is_recorded = false;
+        let exit = self.take_part(global, &mut is_recorded);
+        if exit.is_err() && !is_recorded { self.junit.record(|_| exit) } else { exit }
+    }
+
+    fn take_part(&self, global: &Global, is_recorded: &mut bool) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
         secrets::require_all()?;
         signals::catch_interrupts().map_err(super::signal_error)?;
-        cluster::take_part(&plan, output::say, |site| self.coordinate(&plan, &text, site, global))
+        cluster::take_part(&plan, output::say, |site| {
+            *is_recorded = true;
+            self.junit.record(|junit| self.coordinate(&plan, &text, site, junit, global))
+        })
     }
 
     fn coordinate(
@@ -53,13 +76,15 @@ impl RunArgs {
         plan: &Plan,
         text: &str,
         site: &mut Site,
+        junit: &mut Junit,
         global: &Global,
     ) -> Result<Exit> {
-        let judge = Judge::new(plan, self.baseline.as_deref(), self.resume, global)?;
+        let mut baseline = Baseline::open(self.baseline.as_deref(), plan, self.resume, global)?;
         let prepared = PreparedRun::fit(plan, site)?;
         prepared.choice().iter().for_each(|choice| output::say(choice));
         self.refuse_skips(&prepared)?;
-        judge.foresee(&prepared)?;
+        warn_of_certain_misses(plan, &prepared);
+        baseline.match_cases(plan, &prepared)?;
         let mut setups = prepared.target().map(|target| &target.setup);
         if setups.any(|setup| setup.library.is_some() && setup.backend == BackendKind::Host) {
             output::warn("the host back end loads no library, so `library` has no effect");
@@ -70,16 +95,16 @@ impl RunArgs {
         store::unreported::mark(&directory)?;
 
         let mut progress = Progress::new(plan, &prepared, &writer);
-        let measured = runner::run(plan, &prepared, &mut writer, &mut progress);
+        let (options, started) = (&self.criteria.options(), Instant::now());
+        let extra =
+            ExtraRounds { plan, prepared: &prepared, baseline: &baseline, options, started };
+        let measured = runner::run(plan, &prepared, &mut writer, &mut progress)
+            .and_then(|()| extra.measure(&mut writer, &mut progress));
         drop(progress);
         let reported = writer.finish().and_then(|run| {
-            let summary = run.summary()?;
-            report::rebuild(&run, &summary)?;
-            super::export::mention_tables(&run, &summary);
-            let judged = judge.judge(&run, &summary)?;
-            show::print_briefly(&run, &summary, judged.diff.as_ref(), global)?;
+            let has_finding = self.report(&run, plan, &baseline, junit, global)?;
             store::unreported::clear(&directory);
-            Ok((run, judged.has_finding))
+            Ok((run, has_finding))
         });
         let resume_hint = || {
             output::say(&format!(
@@ -94,6 +119,33 @@ impl RunArgs {
                 Err(error)
             }
         }
+    }
+
+    /// Writes and prints the results. Returns whether the diff fails or an expectation is missed.
+    fn report(
+        &self,
+        run: &Run,
+        plan: &Plan,
+        baseline: &Baseline,
+        junit: &mut Junit,
+        global: &Global,
+    ) -> Result<bool> {
+        let summary = run.summary()?;
+        report::rebuild(run, &summary)?;
+        super::export::mention_tables(run, &summary);
+        if run.expectations()? != plan.expectations {
+            output::warn(
+                "a resumed run keeps the expectations that it began with; \
+                 `collplan check latest --plan PLAN` checks it against the new ones",
+            );
+        }
+        let checked = run.checked(&summary)?;
+        let diff = baseline.conclude(run, &self.criteria.options())?;
+        junit.add_cases(&plan.name, &summary);
+        junit.add_expectations(&plan.name, &checked);
+        diff.iter().for_each(|diff| junit.add_diff(&plan.name, diff));
+        show::print_briefly(run, &summary, diff.as_ref(), global)?;
+        Ok(diff.iter().any(Diff::fails) || !expect::all_met(&checked))
     }
 
     fn refuse_skips(&self, prepared: &PreparedRun) -> Result<()> {
@@ -134,7 +186,10 @@ impl RunArgs {
         prepared: &PreparedRun,
         global: &Global,
     ) -> Result<Writer> {
-        let manifest = new_run::manifest(plan, &self.file.path, self.label.as_deref(), prepared);
+        let mut manifest =
+            new_run::manifest(plan, &self.file.path, self.label.as_deref(), prepared);
+        manifest.auto_threshold_percent = (plan.replicates == Replicates::Auto)
+            .then(|| self.criteria.options().threshold.percent);
         let redactor =
             if self.redact { Redactor::new(plan, &manifest)? } else { Redactor::default() };
         let manifest = redactor.manifest(manifest)?;
@@ -183,5 +238,18 @@ impl RunArgs {
             _ if has_finding => Ok(Exit::Finding),
             _ => Ok(Exit::Done),
         }
+    }
+}
+
+/// Says before any timing what would otherwise show only hours later.
+fn warn_of_certain_misses(plan: &Plan, prepared: &PreparedRun) {
+    for selector in plan.expectations.iter().map(|expectation| &expectation.selector) {
+        let mut skipped = prepared.skipped().filter(|(_, skip)| skip.cause == Cause::Machine);
+        let cause = match skipped.find(|(case, _)| selector.selects(&case.key)) {
+            Some((case, _)) => format!("this machine must skip {}", case.key),
+            None if prepared.runnable().any(|case| selector.selects(&case.key)) => continue,
+            None => "it selects no case that can run".into(),
+        };
+        output::warn(&format!("the expectation for {selector} will be missed: {cause}"));
     }
 }

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::{Global, RunName, output};
 use crate::analysis::CaseSummary;
+use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
+use crate::analysis::rounds::{self, Undecided};
 use crate::error::{Exit, Result};
 use crate::model::text;
 use crate::report::View;
@@ -83,6 +85,8 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
         /// Null if the run's plan is damaged.
         expectations: Option<Vec<Checked>>,
         #[serde(skip_serializing_if = "Option::is_none")]
+        undecided: Option<Vec<Undecided>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         diff: Option<&'a Diff>,
     }
 
@@ -90,7 +94,27 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
     output::json(&RunWithVerdicts {
         run: RunJson { directory, manifest: &run.manifest, cases: Some(summary) },
         expectations: run.checked(summary).ok(),
+        undecided: undecided(run, summary),
         diff,
+    })
+}
+
+/// `None` unless the run compares variants under `replicates = "auto"`.
+fn undecided(run: &Run, summary: &[CaseSummary]) -> Option<Vec<Undecided>> {
+    run.manifest.auto_threshold_percent?;
+    let cases = Measured::all(summary.into(), &run.replicates);
+    rounds::of_variants(&cases, run.manifest.baselines(), run.manifest.threshold())
+}
+
+fn decision(view: &View) -> Option<String> {
+    let (undecided, threshold) = (undecided(view.run, view.cases)?, view.run.manifest.threshold());
+    let each = undecided.iter().map(|it| format!("`{}` after {} rounds", it.title, it.rounds));
+    Some(match undecided.len() {
+        0 => format!(
+            "At a threshold of {threshold}% every series is decided: it differs, or is within {}%.",
+            2.0 * threshold.percent
+        ),
+        _ => format!("Undecided at a threshold of {threshold}%: {}.", text::some_of(each)),
     })
 }
 
@@ -109,7 +133,8 @@ fn page(view: &View, mut parts: Vec<String>, max_findings: usize) -> String {
         });
         parts.push(text::join(lines.chain(more), "\n"));
     }
-    let answers = view.answers();
+    let mut answers = view.answers();
+    answers.extend(decision(view));
     parts.extend((!answers.is_empty()).then(|| answers.join("\n")));
     parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
     let manifest = &view.run.manifest;

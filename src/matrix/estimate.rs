@@ -48,7 +48,7 @@ impl Matrix {
     }
 
     pub fn estimate(&self, plan: &Plan) -> Estimate {
-        let replicates = plan.replicates;
+        let replicates = plan.planned_rounds();
         let mut round_bytes = 0;
         for session in self.sessions() {
             for case in session.cases.iter().map(|&case| &self.cases[case]) {

@@ -13,6 +13,7 @@ pub mod limits;
 mod overhead;
 mod overrides;
 mod range;
+mod replicates;
 mod settings;
 mod sweep;
 mod toml_limits;
@@ -25,6 +26,7 @@ use key::KeyTable;
 pub use launcher::Launcher;
 pub use overhead::Overheads;
 pub use overrides::Overrides;
+pub use replicates::Replicates;
 pub use settings::{Plan, Sessions};
 pub use sweep::{Point, Sweep};
 pub use variant::Variant;
@@ -76,6 +78,16 @@ impl Plan {
         let (tables, values): (Vec<_>, Vec<_>) =
             keys.expect("a table can be written").into_iter().partition(|it| it.starts_with('['));
         [vec![values.concat()], tables].concat().join("\n")
+    }
+
+    /// The rounds that every case gets, whatever its results and however long they take.
+    pub fn planned_rounds(&self) -> u32 {
+        match self.replicates {
+            Replicates::Fixed(count) => count,
+            // The least that shows the noise. Three more follow if there is time.
+            Replicates::Auto if self.max_duration.is_some() => 2,
+            Replicates::Auto => 5,
+        }
     }
 
     /// The plan's own, and those of its variants.

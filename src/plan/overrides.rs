@@ -1,8 +1,8 @@
 //! What the command line changes in a plan.
 
-use super::Plan;
 use super::diagnostics::{Diagnostic, Diagnostics, Origin};
 use super::tree::{self, TomlEntry, TomlNode, TomlValue};
+use super::{Plan, Replicates};
 
 const QUICK_SIZES: usize = 5;
 const QUICK_REPLICATES: u32 = 2;
@@ -45,7 +45,7 @@ impl Overrides {
         }
         let mut keys = self.set.iter().filter_map(|setting| setting.split('=').next());
         if !keys.any(|key| key.trim().eq_ignore_ascii_case("replicates")) {
-            plan.replicates = plan.replicates.min(QUICK_REPLICATES);
+            plan.replicates = Replicates::Fixed(plan.planned_rounds().min(QUICK_REPLICATES));
         }
         for sizes in plan.sweeps.iter_mut().map(|sweep| &mut sweep.bytes_grid) {
             let (last, gaps) = (sizes.len() - 1, QUICK_SIZES - 1);

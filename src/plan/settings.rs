@@ -12,6 +12,7 @@ use super::key::{KeyTable, keys};
 use super::kinds::{ValueKind, duration, filled, flag, name, size, string, whole, word};
 use super::launcher::{self, Launcher};
 use super::limits;
+use super::replicates::{self, Replicates};
 use super::sweep::{self, Sweep};
 use super::variant::{self, Variant};
 use crate::model::{BackendKind, ProcessModel, SpeedupOver};
@@ -39,8 +40,10 @@ keys! {
         grid_shape: Option<Vec<u32>> = None, grid_shape().optional();
         /// A name for each axis of the grid
         tier_names: Vec<String> = Vec::new(), tier_names();
-        /// How many times every case is measured, each in fresh processes
-        replicates: u32 = 5, whole(1, limits::REPLICATES);
+        /// How many times every case is measured, each in fresh processes; "auto" goes on until each series is decided
+        replicates: Replicates = Replicates::Fixed(5), replicates::kind();
+        /// The time within which "auto" and --baseline must end their further rounds
+        max_duration: Option<Duration> = None, duration().optional(), unhashed();
         /// The longest time without progress in a case
         timeout: Duration = Duration::from_secs(60), duration(), unhashed();
         /// The longest time to start a launch, and for an op's first call

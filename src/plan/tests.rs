@@ -199,6 +199,7 @@ fn each_kind_of_bad_value_names_its_cause() {
         ("timeout = 60", "needs a unit"),
         ("max_time = '0s'", "above zero"),
         ("replicates = 10001", "limit of 10000"),
+        ("replicates = 'many'", "neither a whole number nor"),
         ("replicates = [1, 2]", "found a list"),
         ("samples = 'many'", "nor \"auto\""),
         ("ops = []", "empty list"),
@@ -255,11 +256,14 @@ fn a_bad_override_is_blamed_on_its_flag() {
 fn quick_keeps_five_evenly_spread_sizes_and_two_replicates() {
     let plan = parse("num_devices = 2\nbytes_grid = { from = 1, to = 256, factor = 2 }", &[], true)
         .unwrap();
-    assert_eq!((plan.replicates, &plan.sweeps[0].bytes_grid[..]), (2, &[1, 4, 16, 64, 256][..]));
+    assert_eq!(
+        (plan.planned_rounds(), &plan.sweeps[0].bytes_grid[..]),
+        (2, &[1, 4, 16, 64, 256][..])
+    );
     assert_eq!(plan.name, "my-plan");
     let plan =
         parse("num_devices = 2\nbytes_grid = [1, 2, 3, 4]", &["replicates=4"], true).unwrap();
-    assert_eq!((plan.replicates, &plan.sweeps[0].bytes_grid[..]), (4, &[1, 2, 3, 4][..]));
+    assert_eq!((plan.planned_rounds(), &plan.sweeps[0].bytes_grid[..]), (4, &[1, 2, 3, 4][..]));
 }
 
 proptest::proptest! {

@@ -112,6 +112,7 @@ fn status(CaseSummary { figures, .. }: &CaseSummary, planned: u32) -> String {
     match (figures.status, figures.replicates) {
         (Status::Ok, _) if !figures.verified => "ok, not verified".into(),
         (status, good) if good == 0 || status == Status::Ok => status.to_string(),
+        (status, good) if good >= planned => format!("{status} ({good} good)"),
         (status, good) => format!("{status} ({good} of {planned} good)"),
     }
 }

@@ -23,7 +23,8 @@ pub struct Answer {
 }
 
 pub fn answers(view: &View) -> Vec<Answer> {
-    let gains = gains::all(view.cases, view.measured(), view.run.manifest.baselines());
+    let manifest = &view.run.manifest;
+    let gains = gains::all(view.cases, view.measured(), manifest.baselines(), manifest.threshold());
     let mut answers = Vec::new();
     for group in gains.chunk_by(|a, b| a.baseline == b.baseline) {
         let (mut listed, mut equal): (Vec<_>, Vec<_>) =

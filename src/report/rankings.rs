@@ -27,12 +27,7 @@ impl Rankings {
     }
 
     pub fn fleet(view: &View) -> Option<NodeRanking> {
-        // Each variant lists the nodes that it ran on, and an external command lists only the first.
-        let lists = view.run.manifest.nodes.chunk_by(|a, b| a.variant == b.variant);
-        let nodes = lists.max_by_key(|list| list.len()).unwrap_or_default();
-        let hosts: Vec<_> = nodes.iter().map(|node| node.host.as_str()).collect();
-        let has_groups = view.cases.iter().any(|case| case.key.group.is_some());
-        has_groups.then(|| NodeRanking::new(view.measured(), &hosts))
+        view.run.node_ranking(view.cases)
     }
 
     pub fn write(&self, run: &Run) -> Result<()> {

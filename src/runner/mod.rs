@@ -25,19 +25,20 @@ pub use recorder::Observer;
 use recorder::Recorder;
 
 use crate::error::Result;
-use crate::matrix::Cause;
+use crate::matrix::{Cause, GroupPlacement};
 use crate::model::{Outcome, ReplicateRow, Status};
 use crate::plan::Plan;
 use crate::store::Writer;
 
-/// Measures every replicate that the writer still wants. Failed cases are results, not errors.
+/// Measures every planned replicate that the writer still wants. Failed cases are results, not errors.
 pub fn run(
     plan: &Plan,
     prepared: &PreparedRun,
     writer: &mut Writer,
     observer: &mut dyn Observer,
 ) -> Result<()> {
-    skip_what_no_longer_fits(plan, prepared, writer)?;
+    let planned = writer.run().manifest.replicates;
+    skip_what_no_longer_fits(planned, prepared, writer)?;
     let needs_trace = plan.trace && !writer.run().is_traced();
     let sink = &mut Recorder::new(writer, observer);
     if needs_trace {
@@ -45,17 +46,35 @@ pub fn run(
         sink.save_trace(&trace)?;
     }
     let mut unstartable = BTreeMap::new();
-    for replicate in 1..=plan.replicates {
-        for variant in prepared.round(replicate) {
-            match &variant.runner {
-                Runner::Backend(target) => {
-                    let unstartable = unstartable.entry(&variant.variant.name).or_default();
-                    let mut runner = GroupRunner { target, replicate, unstartable, sink };
-                    target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))?;
-                }
-                Runner::Command(command, matrix) => {
-                    external::round((&variant.plan, command, matrix), replicate, sink)?;
-                }
+    (1..=planned).try_for_each(|replicate| round(prepared, replicate, &mut unstartable, sink))
+}
+
+/// Measures one round after the planned ones, of the cases that the writer wants in it.
+pub fn extra_round(
+    prepared: &PreparedRun,
+    replicate: u32,
+    writer: &mut Writer,
+    observer: &mut dyn Observer,
+) -> Result<()> {
+    round(prepared, replicate, &mut BTreeMap::new(), &mut Recorder::new(writer, observer))
+}
+
+/// `unstartable` has, for each variant, the groups that were given up in earlier rounds.
+fn round<'a>(
+    prepared: &'a PreparedRun,
+    replicate: u32,
+    unstartable: &mut BTreeMap<&'a str, BTreeMap<GroupPlacement, String>>,
+    sink: &mut Recorder,
+) -> Result<()> {
+    for variant in prepared.round(replicate) {
+        match &variant.runner {
+            Runner::Backend(target) => {
+                let unstartable = unstartable.entry(&variant.variant.name).or_default();
+                let mut runner = GroupRunner { target, replicate, unstartable, sink };
+                target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))?;
+            }
+            Runner::Command(command, matrix) => {
+                external::round((&variant.plan, command, matrix), replicate, sink)?;
             }
         }
     }
@@ -65,14 +84,14 @@ pub fn run(
 /// A resumed run may have less free memory than when it was planned. The cases that need a broken
 /// component get their rows here too.
 fn skip_what_no_longer_fits(
-    plan: &Plan,
+    planned: u32,
     prepared: &PreparedRun,
     writer: &mut Writer,
 ) -> Result<()> {
     let mut outcomes = Vec::new();
     for (case, skip) in prepared.skipped() {
         let status = if skip.cause == Cause::Broken { Status::Failed } else { Status::Skipped };
-        for replicate in (1..=plan.replicates).filter(|&it| writer.wants(case.id, it)) {
+        for replicate in (1..=planned).filter(|&it| writer.wants(case.id, it)) {
             let row =
                 ReplicateRow::without_figures(case.id, replicate, status, skip.reason.clone());
             outcomes.push(Outcome { replicate: row, samples: Vec::new(), ranks: Vec::new() });

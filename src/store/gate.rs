@@ -12,8 +12,9 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Runs, files, manifest};
+use super::{Before, Run, Runs, files, manifest};
 use crate::error::{Error, Result};
+use crate::model::RunStatus;
 
 const ACCEPTED: &str = "accepted.toml";
 const GATE: &str = "gate.toml";
@@ -69,6 +70,18 @@ impl Runs {
         let states = self.gate_states(name, plan_hash).into_iter().collect::<Result<Vec<_>>>()?;
         // Of equal states this takes the last, which is that of the newest gated run.
         Ok(states.into_iter().max_by_key(|state| state.accepted))
+    }
+
+    /// Whether an earlier run of the plan is complete, or would be if it could be read.
+    pub fn has_previous(&self, before: Before) -> bool {
+        let prefix = format!("{}-{}-", before.name, before.plan_hash);
+        let mut manifests = self.readable.iter().map(|run| &run.manifest);
+        self.unreadable.iter().any(|(directory, _)| name_of(directory).starts_with(&prefix))
+            || manifests.any(|run| {
+                run.run_id.starts_with(&prefix)
+                    && run.status == RunStatus::Complete
+                    && run.started < before.started
+            })
     }
 
     /// When each run of this name was last accepted, by the name of its directory.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::lock::Lock;
 use super::{MANIFEST, files};
 use crate::analysis::Baselines;
+use crate::analysis::diff::Threshold;
 use crate::error::{Error, Result};
 use crate::model::{CaseId, RunStatus, SpeedupOver, Stack, Status, VariantRecord, text};
 use crate::plan::Overheads;
@@ -47,8 +48,10 @@ pub struct Manifest {
     pub backend: String,
     /// Why `auto` chose it.
     pub backend_choice: Option<String>,
-    /// Planned for each case.
+    /// Planned for each case. `auto` and `--baseline` may add more.
     pub replicates: u32,
+    /// Under `replicates = "auto"`, the threshold at which the series are decided.
+    pub auto_threshold_percent: Option<f64>,
     pub grid_shape: Vec<u32>,
     /// Whether the plan gave the grid, or it is just nodes by devices.
     pub grid_stated: bool,
@@ -153,6 +156,7 @@ impl Manifest {
             backend: text::join(backends, ", "),
             backend_choice: None,
             replicates,
+            auto_threshold_percent: None,
             grid_shape: Vec::new(),
             grid_stated: false,
             tier_names: Vec::new(),
@@ -231,6 +235,11 @@ impl Manifest {
     pub fn baselines(&self) -> Baselines<'_> {
         let over = self.speedup_over.unwrap_or(SpeedupOver::Variant);
         Baselines { over, variants: &self.variants }
+    }
+
+    /// The threshold of the comparisons inside the run.
+    pub fn threshold(&self) -> Threshold {
+        self.auto_threshold_percent.map_or(Threshold::DEFAULT, |percent| Threshold { percent })
     }
 
     pub fn is_unfinished(&self) -> bool {

@@ -17,6 +17,7 @@ mod trace;
 pub mod unreported;
 mod writer;
 
+pub use gate::GateState;
 pub use locate::{Before, Runs};
 pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use redact::Redactor;

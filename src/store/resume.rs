@@ -73,6 +73,7 @@ impl Writer {
         let manifest = &mut run.manifest;
         (manifest.status, manifest.ended) = (RunStatus::Running, None);
         manifest.resumed.push(manifest::now());
+        manifest.auto_threshold_percent = fresh.auto_threshold_percent;
         manifest.label = manifest.label.take().or(fresh.label.clone());
         manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
         manifest.write(directory)?;

@@ -1,6 +1,6 @@
 //! Creates a run directory and saves results into it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -16,7 +16,8 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::model::{
-    CaseId, CaseKey, CaseRow, Outcome, RankRow, ReplicateRow, RunStatus, SampleRow, Used, text,
+    CaseId, CaseKey, CaseRow, Outcome, RankRow, ReplicateRow, RunStatus, SampleRow, Status, Used,
+    text,
 };
 
 const MOST_WARNINGS: usize = 100;
@@ -41,6 +42,8 @@ pub struct Writer {
     measurements: Vec<File>,
     planned: HashSet<CaseId>,
     saved: HashSet<(CaseId, u32)>,
+    /// The last round that each case is to get, where that is beyond the planned ones.
+    extra_rounds: HashMap<CaseId, u32>,
     launches: u32,
     redactor: Redactor,
     /// Whether the manifest has facts or cautions that its file lacks.
@@ -132,6 +135,7 @@ impl Writer {
                 .map(|case| case.id)
                 .collect(),
             saved: run.replicates.iter().map(|row| (row.case_id, row.replicate)).collect(),
+            extra_rounds: HashMap::new(),
             launches: run.replicates.iter().filter_map(|row| row.launch).max().unwrap_or(0),
             redactor: Redactor::default(),
             has_unsaved_facts: false,
@@ -158,7 +162,26 @@ impl Writer {
     }
 
     pub fn wants(&self, case: CaseId, replicate: u32) -> bool {
-        self.plans(case) && !self.saved.contains(&(case, replicate))
+        let last = self.extra_rounds.get(&case).copied().unwrap_or(self.run.manifest.replicates);
+        self.plans(case) && replicate <= last && !self.saved.contains(&(case, replicate))
+    }
+
+    /// Wants each of these cases up to that round, in place of any earlier such wish. Returns the
+    /// rounds that are still to be measured, each with its number of cases.
+    pub fn want_rounds(&mut self, mut last_rounds: HashMap<CaseId, u32>) -> Vec<(u32, u32)> {
+        last_rounds.retain(|_, last| *last > self.run.manifest.replicates);
+        self.extra_rounds = last_rounds;
+        self.wanted_extra_rounds()
+    }
+
+    fn wanted_extra_rounds(&self) -> Vec<(u32, u32)> {
+        let mut counts = BTreeMap::new();
+        for (&case, &last) in &self.extra_rounds {
+            for round in (1..=last).filter(|&round| self.wants(case, round)) {
+                *counts.entry(round).or_insert(0) += 1;
+            }
+        }
+        counts.into_iter().collect()
     }
 
     pub fn next_launch(&mut self) -> u32 {
@@ -263,23 +286,30 @@ impl Writer {
         self.saved.extend(
             outcomes.iter().map(|outcome| (outcome.replicate.case_id, outcome.replicate.replicate)),
         );
+        // Further rounds of a case that failed would only cost its timeout again.
+        for outcome in outcomes.iter().filter(|outcome| outcome.replicate.status != Status::Ok) {
+            self.extra_rounds.remove(&outcome.replicate.case_id);
+        }
         self.run.replicates.extend(outcomes.iter().map(|outcome| outcome.replicate.clone()));
         Ok(())
     }
 
     /// Writes the last manifest. A run that still wants replicates is `interrupted`.
     pub fn finish(self) -> Result<Run> {
+        let planned = &self.run.manifest;
+        let saved = self.saved.iter().filter(|(_, round)| *round <= planned.replicates).count();
+        let is_unfinished = saved < self.planned.len() * planned.replicates_due() as usize
+            || !self.wanted_extra_rounds().is_empty();
         let mut run = self.run;
         run.tally();
         let manifest = &mut run.manifest;
-        manifest.status =
-            if self.saved.len() < self.planned.len() * manifest.replicates_due() as usize {
-                RunStatus::Interrupted
-            } else if manifest.counts.failures() > 0 {
-                RunStatus::Partial
-            } else {
-                RunStatus::Complete
-            };
+        manifest.status = if is_unfinished {
+            RunStatus::Interrupted
+        } else if manifest.counts.failures() > 0 {
+            RunStatus::Partial
+        } else {
+            RunStatus::Complete
+        };
         manifest.ended = Some(manifest::now());
         seal(manifest, &run.directory, MEASUREMENTS.into_iter())?;
         manifest.write(&run.directory)?;

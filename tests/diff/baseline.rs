@@ -6,7 +6,7 @@ use crate::support::*;
 #[test]
 fn a_baseline_that_cannot_serve_starts_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.run(SMALL, &["--baseline", "previous"]).exits(2).says(&["--baseline: no run"]);
+    sandbox.run(SMALL, &["--baseline", "latest"]).exits(2).says(&["--baseline: no run"]);
     assert!(sandbox.runs().is_empty());
     imported(&sandbox, "log", 1, steady);
     sandbox.run(SMALL, &["--baseline", "log"]).exits(2).says(&["`dtype` (old: f32; new: bf16)"]);

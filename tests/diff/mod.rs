@@ -1,11 +1,14 @@
 //! `diff`, `check` and `history`, through the real binary.
 
 mod acceptance;
+mod auto;
 mod baseline;
 mod compare;
 mod decision;
 mod expect;
+mod gate;
 mod history;
+mod junit;
 mod naming;
 mod samples;
 mod upgrade;

@@ -1,11 +1,17 @@
 //! Verdicts as JUnit XML, for CI systems. A report has a failure exactly if the command does not
 //! exit 0. Test names do not depend on the outcome, so that CI can follow a test from run to run.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use tera::{Context, Tera};
 
+use crate::analysis::diff::CaseDiff;
 use crate::analysis::expect::Checked;
-use crate::model::text;
+use crate::analysis::{CaseSummary, Series};
+use crate::model::units::{percent_change, rough_time};
+use crate::model::{Status, text};
+use crate::report::diff::Diff;
 
 #[derive(Default)]
 pub struct Junit {
@@ -37,7 +43,36 @@ impl Test {
 }
 
 impl Junit {
-    /// A test for each limit. `name` is that of the run's plan.
+    /// A test for each series of a run. `name` is that of its plan, here and below.
+    pub fn add_cases(&mut self, name: &str, summary: &[CaseSummary]) {
+        let tests = Series::all(summary).into_iter().map(|Series { key, cases, .. }| {
+            let has =
+                |case: &&&CaseSummary| !matches!(case.figures.status, Status::Ok | Status::Skipped);
+            let failures = cases.iter().filter(has).map(|CaseSummary { key, figures, .. }| {
+                format!("{}: {key}: {}", figures.status, figures.reason)
+            });
+            let is_skipped = cases.iter().all(|case| case.figures.status == Status::Skipped);
+            let skipped = is_skipped.then(|| xml_text(&cases[0].figures.reason));
+            Test { skipped, ..Test::new(&key.series_title(), failures) }
+        });
+        self.add_suite(&format!("{name}.cases"), tests.collect());
+    }
+
+    /// A test for each series, and one for the reasons that are about no particular case.
+    pub fn add_diff(&mut self, name: &str, diff: &Diff) {
+        let failing = diff.reasons.iter().filter(|reason| reason.fails);
+        let of_cases = failing.clone().flat_map(|reason| &reason.case_ids);
+        let of_cases: HashSet<_> = of_cases.collect();
+        let of_run = failing.filter(|reason| reason.case_ids.is_empty());
+        let mut tests = vec![Test::new("the whole run", of_run.map(|it| it.message.clone()))];
+        tests.extend(diff.comparison.series().map(|cases| {
+            let failed = cases.iter().filter(|case| of_cases.contains(&case.case_id));
+            Test::new(&cases[0].key.series_title(), failed.map(describe))
+        }));
+        self.add_suite(&format!("{name}.diff"), tests);
+    }
+
+    /// A test for each limit.
     pub fn add_expectations(&mut self, name: &str, checked: &[Checked]) {
         let tests = checked.iter().map(|one| {
             let failure = (!one.met).then(|| one.outcome.clone());
@@ -72,6 +107,25 @@ impl Junit {
         Tera::one_off(include_str!("../../../templates/junit.xml"), &context, true)
             .expect("a fixed template")
     }
+}
+
+/// "regression: all_gather ..., 8 KiB: median 8.95 us to 10.7 us (+20%)".
+fn describe(CaseDiff { key, figures, verdict, .. }: &CaseDiff) -> String {
+    let change = figures.change_percent.map(|percent| format!(" ({})", percent_change(percent)));
+    let from_to = |what: &str, [old, new]: [Option<f64>; 2]| {
+        Some(format!("{what} {} to {}", rough_time(old?), rough_time(new?)))
+    };
+    let parts = [
+        figures
+            .new_status
+            .filter(|&it| it != Status::Ok)
+            .map(|it| format!("{it} ({})", figures.reason)),
+        from_to("median", [figures.old_us, figures.new_us])
+            .map(|it| it + &change.unwrap_or_default()),
+        from_to("p95", figures.tail_us(95)),
+        from_to("p99", figures.tail_us(99)),
+    ];
+    format!("{verdict}: {key}: {}", text::join(parts.into_iter().flatten(), ", "))
 }
 
 /// Removes secrets, and the characters that XML cannot hold even when they are escaped.
