@@ -8,5 +8,6 @@ mod import;
 mod nccl;
 mod report;
 mod standin;
+mod structure;
 mod submit;
 mod support;
