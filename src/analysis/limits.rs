@@ -124,7 +124,7 @@ fn expectation(cells: &[(Column, String)], range: &[Ceiling]) -> Expectation {
         }
     };
     let columns = cells.iter().map(|(column, cell)| Condition::Is(*column, cell.clone()));
-    let busbw = |ceiling: &Ceiling| ceiling.key.collective().busbw_gb_per_s(ceiling.max_us);
+    let busbw = |ceiling: &Ceiling| ceiling.key.busbw_gb_per_s(ceiling.max_us);
     let floors = range.iter().map(busbw).collect::<Option<Vec<_>>>().filter(|_| range.len() > 1);
     let floor = floors.into_iter().flatten().reduce(f64::min).filter(|&floor| floor > 0.0);
     Expectation {

@@ -107,7 +107,6 @@ pub fn summarise(
     let (median, mean, stddev) =
         (median_of(|row| row.median_us), stats::mean(&values), stats::stddev(&values));
     let interval = stats::time_interval(&values);
-    let collective = case.key.collective();
     let figures = Figures {
         backend: backend.into(),
         total_bytes: case.key.total_bytes(),
@@ -128,8 +127,8 @@ pub fn summarise(
         p95_us: durations.quantile(0.95).map(stored),
         p99_us: durations.quantile(0.99).map(stored),
         max_us: durations.quantile(1.0),
-        algbw_gb_per_s: median.and_then(|us| collective.algbw_gb_per_s(us)).map(stored),
-        busbw_gb_per_s: median.and_then(|us| collective.busbw_gb_per_s(us)).map(stored),
+        algbw_gb_per_s: median.and_then(|us| case.key.algbw_gb_per_s(us)).map(stored),
+        busbw_gb_per_s: median.and_then(|us| case.key.busbw_gb_per_s(us)).map(stored),
         speedup: None,
         median_host_us: median_of(|row| row.median_host_us),
         p95_host_us: hosts.quantile(0.95).map(stored),

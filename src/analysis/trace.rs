@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{CaseTrace, KernelLaunch, KernelRow, Op, Traceable, WorkItem, text};
+use crate::model::{CaseTrace, KernelLaunch, KernelRow, Operation, Traceable, WorkItem, text};
 
 pub struct Seen {
     pub items: Vec<WorkItem>,
@@ -11,7 +11,7 @@ pub struct Seen {
 }
 
 /// An error says why the case could not be traced at all.
-pub fn judge(op: Op, traceable: Traceable, seen: Result<Seen, String>) -> CaseTrace {
+pub fn judge(op: Operation, traceable: Traceable, seen: Result<Seen, String>) -> CaseTrace {
     let Seen { items, kernels } = match seen {
         Ok(seen) => seen,
         Err(why) => {
@@ -22,7 +22,7 @@ pub fn judge(op: Op, traceable: Traceable, seen: Result<Seen, String>) -> CaseTr
     };
     let is_copied = items.iter().any(WorkItem::is_copy);
     let expected = traceable.kernels.filter(|_| !is_copied);
-    let counts = |kernel: &&KernelLaunch| kernel.is_collective || op == Op::Projection;
+    let counts = |kernel: &&KernelLaunch| kernel.is_collective || op == Operation::Projection;
     let seen = kernels.as_ref().map(|kernels| kernels.iter().filter(counts).count() as u32);
     let wrong_count = match (seen, expected) {
         (Err(why), _) => Some(format!("the kernels could not be counted: {why}")),
@@ -56,6 +56,7 @@ fn rows(kernels: Vec<KernelLaunch>, counts: KernelRow) -> Vec<KernelRow> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Op;
 
     #[test]
     fn no_kernel_is_a_miss_unless_the_copy_engine_did_the_work() {
@@ -63,9 +64,15 @@ mod tests {
             let seen = Seen { items, kernels: Ok(Vec::new()) };
             judge(op, Traceable { has_items: false, kernels }, Ok(seen)).problem().map(String::from)
         };
-        assert_eq!(problem(Op::AllToAll, Some(1), vec![]).unwrap(), "1 kernel expected, 0 seen");
-        assert_eq!(problem(Op::Projection, None, vec![]).unwrap(), "the profiler saw no kernel");
+        assert_eq!(
+            problem(Op::AllToAll.into(), Some(1), vec![]).unwrap(),
+            "1 kernel expected, 0 seen"
+        );
+        assert_eq!(
+            problem(Operation::Projection, None, vec![]).unwrap(),
+            "the profiler saw no kernel"
+        );
         let copy = WorkItem { algorithm: "COPY_ENGINE".into(), ..WorkItem::default() };
-        assert_eq!(problem(Op::AllToAll, Some(1), vec![copy]), None);
+        assert_eq!(problem(Op::AllToAll.into(), Some(1), vec![copy]), None);
     }
 }

@@ -32,7 +32,7 @@ pub struct Import {
     #[arg(long, value_name = "TEXT", value_parser = crate::store::Runs::check_label)]
     label: Option<String>,
     /// The op, for files that do not state it
-    #[arg(long, value_parser = Op::parse_collective)]
+    #[arg(long, value_parser = Op::parse)]
     op: Option<Op>,
     /// The rank count, for files that do not state it
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::RANKS)))]

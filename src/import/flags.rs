@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::lines::Parsed;
-use crate::model::{Collective, Dtype, Op, Redop, text};
+use crate::model::{Collective, Dtype, Op, text};
 
 /// Also holds what a table states itself.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,7 +20,7 @@ impl CaseFlags {
         let ranks = agreed("--num-devices", self.num_devices, stated.num_devices, line)?;
         let dtype = agreed("--dtype", self.dtype, stated.dtype, line)?;
         if let (Some(op), Some(dtype), Some(ranks)) = (op, dtype, ranks) {
-            return Ok(unsized_collective(op, dtype, ranks));
+            return Ok(Collective::new(op, dtype, ranks));
         }
         let missing = [
             (op.is_none(), "the op", "--op OP"),
@@ -49,10 +49,4 @@ fn agreed<T: Copy + PartialEq + Display>(
         )),
         _ => Ok(stated.or(given)),
     }
-}
-
-/// An out-of-place collective without a size. If it reduces, it sums.
-pub fn unsized_collective(op: Op, dtype: Dtype, ranks: u32) -> Collective {
-    let redop = op.reduces().then_some(Redop::Sum);
-    Collective { op, dtype, redop, in_place: false, ranks, message_bytes: 0 }
 }

@@ -57,7 +57,7 @@ impl LogFile {
         if !(1..=RANKS).contains(&timing.key.num_devices) {
             return Err(format!("line {line}: the rank count is outside 1 to {RANKS}, the limit"));
         }
-        let sent = timing.key.collective().sized(bytes, basis);
+        let sent = timing.key.collective().expect("logs hold collectives").sized(bytes, basis);
         let printed = match basis {
             SizeBasis::Message => sent.message_bytes,
             SizeBasis::Total => sent.total_bytes(),

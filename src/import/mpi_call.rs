@@ -27,7 +27,7 @@ impl MpiCall {
         let name = name.to_lowercase().replace(['-', '_'], "");
         let other = OTHER_CALLS.into_iter().find(|(call, _)| *call == name);
         let op = Op::read(other.map_or(&name, |(_, op)| op))?;
-        let is_collective = op != Op::SendRecv && Op::collectives().any(|known| known == op);
+        let is_collective = op != Op::SendRecv;
         is_collective.then(|| Self { op, other_call: other.map(|(call, _)| call) })
     }
 

@@ -6,7 +6,7 @@ use super::limits;
 use super::lines::Parsed;
 use super::table::{LogTable, LoggedTiming, Reading};
 use crate::analysis::stats::Sorted;
-use crate::model::{CaseKey, Member, Op, Placement, text, units};
+use crate::model::{CaseKey, Member, Operation, Placement, text, units};
 
 /// Fewer pairs cannot show which of two hosts is the slow one.
 const LEAST_PAIRS: usize = 3;
@@ -46,7 +46,7 @@ pub fn assign_groups(tables: &mut [LogTable], warnings: &mut Vec<String>) -> Par
 /// A sweep measures one op on enough pairs to link all their hosts, as a ring, a star and all
 /// pairs do. Launches to which a scheduler gave any two nodes share few hosts.
 fn is_pair_sweep(tables: &[LogTable]) -> bool {
-    let mut pairs_of = BTreeMap::<Op, BTreeSet<Pair>>::new();
+    let mut pairs_of = BTreeMap::<Operation, BTreeSet<Pair>>::new();
     let mut failed = BTreeSet::new();
     for table in tables {
         let Some(pair) = pair(table) else { continue };
@@ -73,7 +73,7 @@ fn add_failed_cases(tables: &mut [LogTable]) -> Parsed<()> {
         let Some(failure) = &table.failure else { continue };
         let own: HashSet<_> = table.timings.iter().map(|timing| &timing.key).collect();
         let missing = keys.iter().filter(|key| {
-            let is_same_op = failure.op.is_none_or(|op| op == key.op);
+            let is_same_op = failure.op.is_none_or(|op| key.op == op);
             is_same_op && key.num_devices == failure.ranks && !own.contains(key)
         });
         let reading = Reading::Failed(failure.reason.clone());

@@ -95,7 +95,7 @@ proptest! {
             Err(error) => error.to_string(),
             Ok(import) => {
                 for case in &import.cases {
-                    let collective = case.key.collective();
+                    let collective = case.key.collective().unwrap();
                     prop_assert!((1..=collective.total_bytes()).contains(&collective.message_bytes));
                 }
                 for Outcome { replicate: row, .. } in &import.outcomes {

@@ -6,9 +6,7 @@ use super::grid::Grid;
 use super::placement::{Floor, Placed};
 use super::{Case, GroupPlacement, Machine, Skip};
 use crate::error::{Error, Result};
-use crate::model::{
-    BenchMode, CaseKey, Collective, Effort, Op, Placement, Projection, Submit, units,
-};
+use crate::model::{BenchMode, CaseKey, Collective, Effort, Placement, Projection, Submit, units};
 use crate::plan::{Plan, Point, Variant, limits};
 
 /// What the sweeps that name one case ask of it.
@@ -20,10 +18,12 @@ struct Demand {
 }
 
 impl Demand {
-    fn new(collective: &Collective, point: &Point) -> Self {
+    fn new(collective: Option<Collective>, point: &Point) -> Self {
         Self {
             effort: point.effort(),
-            over: point.max_total_bytes.filter(|&most| collective.total_bytes() > most),
+            over: point
+                .max_total_bytes
+                .filter(|&most| collective.is_some_and(|it| it.total_bytes() > most)),
         }
     }
 
@@ -48,18 +48,18 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {
         for point in sweep.points() {
-            let blank = point.collective();
             let each = (sweep.sizes(point.op).len() * variants.len()) as u64;
             let placed = floor.place(&point, room / each).ok_or_else(too_many)?;
             room = room.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
             for Placed { tier, name, placement } in placed {
                 let key = CaseKey { group: name, ..point.series(tier) };
+                let blank = key.collective();
                 let series =
                     all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
                 for &bytes in sweep.sizes(point.op) {
-                    let collective = blank.planned(bytes, point.size_basis);
-                    let demand = Demand::new(&collective, &point);
-                    let size = series.sizes.entry(collective.message_bytes);
+                    let collective = blank.map(|blank| blank.planned(bytes, point.size_basis));
+                    let demand = Demand::new(collective, &point);
+                    let size = series.sizes.entry(collective.map_or(0, |it| it.message_bytes));
                     size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
                 }
             }
@@ -93,7 +93,7 @@ fn too_many() -> Error {
 
 fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
     if variant.external.is_some() && key.placement != Placement::First {
-        return Err(Skip::by_plan("an outside command places its own ranks".into()));
+        return Err(Skip::by_plan("an external command places its own ranks".into()));
     }
     Ok(())
 }
@@ -113,10 +113,10 @@ fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {
 
 /// Whether any machine would run it.
 fn meaningful(key: &CaseKey, demand: Demand) -> Result<(), Skip> {
-    let Some(collective) = key.if_collective(key.collective()) else {
+    let Some(collective) = key.collective() else {
         return meaningful_projection(key);
     };
-    let reason = if collective.in_place && matches!(collective.op, Op::AllToAll | Op::SendRecv) {
+    let reason = if collective.in_place && !collective.op.runs_in_place() {
         format!("{} cannot run in place", collective.op)
     } else if collective.message_bytes == 0 {
         let smallest = units::exact_size(collective.granule_bytes());

@@ -17,14 +17,16 @@ pub struct Capabilities {
 pub enum DeviceKind {
     /// A rank has a device and that device's memory, listed here in the order of the devices.
     Accelerators { memory_bytes: Vec<u64> },
-    /// Ranks take turns on the CPUs and draw on one memory.
+    /// Ranks are processes on the CPUs, and share the node's memory.
     Processes { max_ranks: u32, memory_bytes: u64, crosses_nodes: bool },
 }
 
 /// Cases that the back end cannot run: those that match every field that is set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Unsupported {
     pub op: Option<Op>,
+    /// Only the cases that multiply matrices.
+    pub products: bool,
     pub dtype: Option<Dtype>,
     pub redop: Option<Redop>,
     pub in_place: Option<bool>,
@@ -42,16 +44,17 @@ pub struct Unsupported {
 impl Unsupported {
     /// For a back end that has only plain buffers.
     pub fn special_buffers(backend: &str) -> Vec<Self> {
-        let gap = |buffers| Self {
+        let lacking = |buffers| Self {
             buffers: Some(buffers),
             reason: format!("the {backend} back end has no {buffers} buffers"),
             ..Self::default()
         };
-        vec![gap(Buffers::Registered), gap(Buffers::Symmetric)]
+        vec![lacking(Buffers::Registered), lacking(Buffers::Symmetric)]
     }
 
     pub fn covers(&self, key: &CaseKey) -> bool {
-        self.op.is_none_or(|op| op == key.op)
+        self.op.is_none_or(|op| key.op == op)
+            && (!self.products || key.projection().is_some())
             && self.dtype.is_none_or(|dtype| dtype == key.dtype)
             && self.redop.is_none_or(|redop| Some(redop) == key.redop)
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
@@ -59,7 +62,7 @@ impl Unsupported {
             && self.num_devices.is_none_or(|ranks| ranks == key.num_devices)
             && self
                 .count_over
-                .is_none_or(|most| key.op != Op::Projection && key.collective().count() > most)
+                .is_none_or(|most| key.collective().is_some_and(|it| it.count() > most))
             && self.submit.is_none_or(|submit| submit == key.submit)
             && self.buffers.is_none_or(|buffers| buffers == key.buffers)
     }

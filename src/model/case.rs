@@ -9,14 +9,14 @@ use sha2::{Digest, Sha256};
 
 use self::columns::{ColumnValue, columns};
 use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Placement, Redop, Submit};
-pub use super::workload::Collective;
-use super::workload::{Projection, Task, Workload};
+use super::operation::Operation;
+use super::workload::{Collective, Projection, Task, Workload};
 use super::{DEFAULT_VARIANT, text, units};
 
 // A new column goes before `message_bytes`, so that sorting keeps a series together.
 columns! {
     variant: String = DEFAULT_VARIANT.into(), always;
-    op: Op = Op::AllReduce, always;
+    op: Operation = Op::AllReduce.into(), always;
     dtype: Dtype = Dtype::Bf16, always;
     redop: Option<Redop> = None;
     in_place: bool where is_collective = false, always;
@@ -42,12 +42,12 @@ impl CaseKey {
     pub fn new(collective: Collective, topology_tier: Option<u32>, bench_mode: BenchMode) -> Self {
         let Collective { op, dtype, redop, in_place, ranks, message_bytes } = collective;
         let key = Self { num_devices: ranks, topology_tier, bench_mode, ..Self::default() };
-        Self { op, dtype, redop, in_place, message_bytes, ..key }
+        Self { op: op.into(), dtype, redop, in_place, message_bytes, ..key }
     }
 
     pub fn with_projection(self, projection: Projection) -> Self {
         Self {
-            topology_tier: None,
+            op: Operation::Projection,
             tokens: Some(projection.tokens),
             formulation: Some(projection.formulation),
             layers: Some(projection.layers),
@@ -70,10 +70,12 @@ impl CaseKey {
         })
     }
 
+    /// Of a case that the planner made.
     pub fn workload(&self) -> Workload {
-        let collectives = Task::Collectives(self.collective(), self.width);
+        let collectives = self.collective().map(|it| Task::Collectives(it, self.width));
+        let task = collectives.or_else(|| self.projection().map(Task::Projection));
         Workload {
-            task: self.projection().map_or(collectives, Task::Projection),
+            task: task.expect("a projection has its shape"),
             submit: self.submit,
             replays: self.replays.unwrap_or(1),
             buffers: self.buffers,
@@ -81,7 +83,7 @@ impl CaseKey {
     }
 
     fn is_collective(&self) -> bool {
-        self.op != Op::Projection
+        self.op.collective().is_some()
     }
 
     /// `None` for a projection.
@@ -89,16 +91,15 @@ impl CaseKey {
         self.is_collective().then_some(value)
     }
 
-    /// For a projection, one that sends nothing and has no bandwidth.
-    pub fn collective(&self) -> Collective {
-        Collective {
-            op: self.op,
+    pub fn collective(&self) -> Option<Collective> {
+        Some(Collective {
+            op: self.op.collective()?,
             dtype: self.dtype,
             redop: self.redop,
             in_place: self.in_place,
             ranks: self.num_devices,
             message_bytes: self.message_bytes,
-        }
+        })
     }
 
     /// Stored runs are matched by this, so what it hashes can never change.

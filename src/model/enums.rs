@@ -1,4 +1,4 @@
-//! The closed vocabularies of plans and run files, with the spellings that the field uses.
+//! The enums of plans and run files, with the spellings that other tools use.
 
 use super::text;
 
@@ -89,6 +89,7 @@ macro_rules! words {
 }
 
 words! {
+    /// A collective.
     Op as "op" {
         AllReduce = "all_reduce",
         AllGather = "all_gather" | "allgatherintotensor",
@@ -97,7 +98,6 @@ words! {
         Broadcast = "broadcast" | "bcast",
         Reduce = "reduce",
         SendRecv = "send_recv" | "batchsendrecv",
-        Projection = "projection",
     }
 
     Dtype as "dtype" {
@@ -229,19 +229,11 @@ words! {
 }
 
 impl Op {
-    pub fn collectives() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|&op| op != Self::Projection)
-    }
-
-    pub fn parse_collective(spelling: &str) -> Result<Self, String> {
-        match Self::parse(spelling)? {
-            Self::Projection => Err("`projection` is not a collective".into()),
-            op => Ok(op),
-        }
-    }
-
     pub fn reduces(self) -> bool {
-        matches!(self, Self::AllReduce | Self::ReduceScatter | Self::Reduce)
+        match self {
+            Self::AllReduce | Self::ReduceScatter | Self::Reduce => true,
+            Self::AllGather | Self::AllToAll | Self::Broadcast | Self::SendRecv => false,
+        }
     }
 }
 

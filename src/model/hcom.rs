@@ -1,6 +1,6 @@
 //! The tables that Ascend's performance simulator reads: one CSV file for each op.
 
-use super::{CaseKey, Dtype, Op};
+use super::{CaseKey, Dtype, Op, Operation};
 
 pub const HEADER: [&str; 6] =
     ["message_bytes", "num_devices", "dtype", "topology_tier", "Duration(us)", "bandwidth_gbps"];
@@ -52,8 +52,8 @@ pub fn op_of_file(name: &str) -> Option<Op> {
 }
 
 /// The tables do not say so, but their collector sums in place.
-pub fn is_in_place(op: Op) -> bool {
-    op == Op::AllReduce
+pub fn is_in_place(op: impl Into<Operation>) -> bool {
+    op.into() == Op::AllReduce
 }
 
 /// [`super::Word::read`] reads these names.

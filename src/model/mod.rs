@@ -1,4 +1,4 @@
-//! The plain data that every other module speaks in. Imports nothing of ours.
+//! The plain data that all other modules share. Imports nothing of ours.
 
 mod capabilities;
 mod case;
@@ -7,6 +7,7 @@ mod enums;
 pub mod hcom;
 mod member;
 mod method;
+mod operation;
 mod outcome;
 mod pattern;
 mod selector;
@@ -19,7 +20,7 @@ mod variant;
 mod workload;
 
 pub use capabilities::{Capabilities, DeviceKind, Unsupported};
-pub use case::{CaseId, CaseKey, Collective};
+pub use case::{CaseId, CaseKey};
 pub use effort::{Effort, Samples};
 pub use enums::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
@@ -28,13 +29,14 @@ pub use enums::{
 };
 pub use member::Member;
 pub use method::TimingMethod;
+pub use operation::Operation;
 pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub(crate) use pattern::pattern;
 pub use selector::{Column, Condition, Selector};
 pub use stack::{DeviceInfo, Facts, Stack, Used};
 pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
-pub use workload::{Projection, Task, Workload};
+pub use workload::{Collective, Projection, Task, Workload};
 
 use sha2::{Digest, Sha256};
 

@@ -59,7 +59,7 @@ fn placeholder() -> &'static Regex {
 
 impl ExternalCommand {
     pub fn arguments(&self, key: &CaseKey, calls: u32) -> Vec<String> {
-        let (bytes, total) = (key.message_bytes, key.collective().total_bytes());
+        let (bytes, total) = (key.message_bytes, key.total_bytes().unwrap_or(0));
         let own = [bytes, total, bytes / key.dtype.bytes(), calls.into()].map(|n| n.to_string());
         let known: Vec<_> = placeholders().zip(own.into_iter().chain(key.cells())).collect();
         let filled = |found: &Captures| match (found.name("name"), found.name("escaped")) {
@@ -90,12 +90,11 @@ impl ExternalCommand {
             }
         };
         // A bandwidth is inversely proportional to the time, so one microsecond's gives the scale.
-        let collective = key.collective();
         let us = figure.trim().parse::<f64>().ok().and_then(|figure| match unit {
             ResultUnit::Us => Some(figure),
             ResultUnit::Ms => Some(figure * 1e3),
-            ResultUnit::Algbw => Some(collective.algbw_gb_per_s(1.0)? / figure),
-            ResultUnit::Busbw => Some(collective.busbw_gb_per_s(1.0)? / figure),
+            ResultUnit::Algbw => Some(key.algbw_gb_per_s(1.0)? / figure),
+            ResultUnit::Busbw => Some(key.busbw_gb_per_s(1.0)? / figure),
         });
         us.filter(|us| us.is_normal() && *us > 0.0)
             .ok_or_else(|| format!("`{figure}` as {unit} gives no time above zero"))

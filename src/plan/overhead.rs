@@ -64,8 +64,9 @@ impl Overheads {
 
     pub fn us(&self, key: &CaseKey) -> Option<f64> {
         let all = &self.dispatch_overhead;
-        let at =
-            all.binary_search_by_key(&(key.op, key.num_devices), |one| (one.op, one.num_devices));
+        let at = all.binary_search_by_key(&(key.op.collective()?, key.num_devices), |one| {
+            (one.op, one.num_devices)
+        });
         at.ok().map(|at| all[at].us)
     }
 }

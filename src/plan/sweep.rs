@@ -11,7 +11,7 @@ use super::limits;
 use super::range::ranges;
 use super::tree::TomlNode;
 use crate::model::{
-    BenchMode, Buffers, CaseKey, Collective, Dtype, Effort, Formulation, Op, Placement, Projection,
+    BenchMode, Buffers, CaseKey, Dtype, Effort, Formulation, Op, Operation, Placement, Projection,
     Redop, Samples, SizeBasis, Submit,
 };
 
@@ -28,7 +28,7 @@ macro_rules! sweep_keys {
             /// Every axis is sorted and has no repeats.
             struct Sweep {
                 /// The collectives to time, or `projection`
-                ops: Vec<Op> = DEFAULT_OPS.into(), axis(word());
+                ops: Vec<Operation> = DEFAULT_OPS.map(Into::into).into(), axis(word());
                 /// The ranks in the group; collectives need it
                 num_devices: Vec<u32> = Vec::new(), ranges(|| whole(1, limits::RANKS));
                 /// The sizes; K, M and G are powers of 1024
@@ -44,7 +44,7 @@ macro_rules! sweep_keys {
         keys! {
             /// One value of every axis but the size.
             struct Point {
-                op: Op = Op::AllReduce, word(), required();
+                op: Operation = Op::AllReduce.into(), word(), required();
                 num_devices: u32 = 1, whole(1, limits::RANKS), required();
                 $($field: $type = $first, $kind $(, $option($($argument),*))*;)+
             }
@@ -52,11 +52,11 @@ macro_rules! sweep_keys {
 
         impl Sweep {
             /// The points of one op at one `num_devices`.
-            fn count(&self, op: Op) -> usize {
+            fn count(&self, op: Operation) -> usize {
                 1usize $(.saturating_mul(if $ops(op) { self.$field.len() } else { 1 }))+
             }
 
-            fn point(&self, op: Op, num_devices: u32, mut index: usize) -> Point {
+            fn point(&self, op: Operation, num_devices: u32, mut index: usize) -> Point {
                 Point {
                     op,
                     num_devices,
@@ -124,25 +124,25 @@ sweep_keys! {
     calls: u32 = [Effort::DEFAULT.calls], single(whole(1, limits::CALLS)), is_any;
 }
 
-fn is_any(_: Op) -> bool {
+fn is_any(_: Operation) -> bool {
     true
 }
 
-fn is_collective(op: Op) -> bool {
-    op != Op::Projection
+fn is_collective(op: Operation) -> bool {
+    op.collective().is_some()
 }
 
-fn is_projection(op: Op) -> bool {
-    op == Op::Projection
+fn is_projection(op: Operation) -> bool {
+    op == Operation::Projection
 }
 
 impl Sweep {
-    fn device_counts(&self, op: Op) -> &[u32] {
+    fn device_counts(&self, op: Operation) -> &[u32] {
         if is_collective(op) { &self.num_devices } else { &[1] }
     }
 
     /// A projection has one case, which sends nothing.
-    pub fn sizes(&self, op: Op) -> &[u64] {
+    pub fn sizes(&self, op: Operation) -> &[u64] {
         if is_collective(op) { &self.bytes_grid } else { &[0] }
     }
 
@@ -180,22 +180,23 @@ impl Point {
         Effort { warmup, samples, max_time, calls }
     }
 
-    /// Without a size.
-    pub fn collective(&self) -> Collective {
-        let redop = self.op.reduces().then_some(self.redop);
-        let plain = Collective::new(self.op, self.dtype, self.num_devices);
-        Collective { redop, in_place: self.in_place, ..plain }
-    }
-
     /// The key of its cases on a group that spans `tier`, without a size.
     pub fn series(&self, tier: u32) -> CaseKey {
+        let op = self.op.collective();
         let key = CaseKey {
-            placement: self.placement,
+            op: self.op,
+            dtype: self.dtype,
+            redop: op.is_some_and(Op::reduces).then_some(self.redop),
+            in_place: self.in_place,
             buffers: self.buffers,
+            num_devices: self.num_devices,
+            topology_tier: op.map(|_| tier),
+            placement: self.placement,
+            bench_mode: self.bench_mode,
             submit: self.submit,
             width: self.width,
             replays: (self.submit == Submit::Graph).then_some(self.replays),
-            ..CaseKey::new(self.collective(), Some(tier), self.bench_mode)
+            ..CaseKey::default()
         };
         self.projection().into_iter().fold(key, CaseKey::with_projection)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{RankInfo, Setup};
-use crate::model::{BackendKind, Op, ProcessModel, Word, short_hash};
+use crate::model::{BackendKind, Operation, ProcessModel, Word, short_hash};
 use crate::plan::Plan;
 use crate::secrets;
 
@@ -48,7 +48,10 @@ impl LaunchSpec {
                 library: plan.library.clone(),
                 devices: plan.devices.clone(),
                 traced: false,
-                projects: plan.sweeps.iter().any(|sweep| sweep.ops.contains(&Op::Projection)),
+                projects: plan
+                    .sweeps
+                    .iter()
+                    .any(|sweep| sweep.ops.contains(&Operation::Projection)),
             },
             env: plan.env.iter().map(|(name, it)| (name.clone(), secrets::reveal(it))).collect(),
             process_model: plan.process_model,

@@ -15,7 +15,7 @@ use crate::analysis::expect::Checked;
 use crate::analysis::remarks::NOISY_CV_PERCENT;
 use crate::analysis::{CaseSummary, SeriesFigures};
 use crate::export::run_tables::RunTables;
-use crate::model::{BackendKind, BenchMode, CaseKey, Op, Word, text};
+use crate::model::{BackendKind, BenchMode, CaseKey, Operation, Word, text};
 use crate::store::Manifest;
 
 const MOST_ROWS: usize = 200;
@@ -55,7 +55,7 @@ pub struct Context<'a> {
     about: Table,
     reproduce: Option<String>,
     modes: BTreeSet<BenchMode>,
-    ops: BTreeSet<Op>,
+    ops: BTreeSet<Operation>,
     submits: bool,
     on_host: bool,
     /// Whether `hcom/` is written, in a run of HCCL kernels.

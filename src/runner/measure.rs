@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::stats;
 use crate::matrix::Case;
-use crate::model::{BenchMode, CaseKey, Op, Submit, Used, Workload, text};
+use crate::model::{BenchMode, CaseKey, Operation, Submit, Used, Workload, text};
 use crate::plan::Plan;
 use crate::protocol::wire::{Capture, Timing};
 use crate::protocol::{LaunchError, LaunchErrorKind};
@@ -27,7 +27,7 @@ pub struct Measurer<'a> {
     pub client: RankClient,
     pub plan: &'a Plan,
     /// The ops that have been called, and so have made their connections.
-    connected: BTreeSet<Op>,
+    connected: BTreeSet<Operation>,
     fills: u64,
     joined: Joined,
     /// What each rank's library has chosen.

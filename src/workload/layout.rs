@@ -2,6 +2,7 @@
 
 use super::ROOT;
 use super::pattern::{Content, Piece};
+use super::sizes::BufferShape;
 use crate::model::{Collective, Op};
 
 /// Separate buffers start on a page, as they would if each were allocated alone.
@@ -70,18 +71,15 @@ impl Work {
 
     pub(super) fn at(collective: Collective, rank: u32, base: u64) -> Self {
         let (message, total) = (collective.message_bytes, collective.total_bytes());
-        let (input_bytes, output_bytes) = match collective.op {
-            Op::AllGather => (message, total),
-            Op::ReduceScatter => (total, message),
-            _ => (message, message),
-        };
         let own_slot = message * u64::from(rank);
-        let (input_offset, output_offset) = match (collective.in_place, collective.op) {
-            (false, _) => (0, spaced(input_bytes)),
-            (true, Op::AllGather) => (own_slot, 0),
-            (true, Op::ReduceScatter) => (0, own_slot),
-            (true, _) => (0, 0),
+        // The offsets are those in place.
+        let ([input_bytes, output_bytes], offsets) = match collective.op.buffer_shape() {
+            BufferShape::Gathered => ([message, total], [own_slot, 0]),
+            BufferShape::Scattered => ([total, message], [0, own_slot]),
+            BufferShape::Equal | BufferShape::Exchanged => ([message, total], [0, 0]),
         };
+        let [input_offset, output_offset] =
+            if collective.in_place { offsets } else { [0, spaced(input_bytes)] };
         Self {
             collective,
             rank,
@@ -125,7 +123,6 @@ impl Work {
         };
         match op {
             Op::Reduce if self.rank != ROOT => Vec::new(),
-            Op::Projection => unreachable!("a projection is no collective"),
             Op::AllReduce | Op::Reduce => whole(Content::Reduced, 0),
             Op::ReduceScatter => whole(Content::Reduced, own_part),
             Op::AllGather => from_each_rank(0),

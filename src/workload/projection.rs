@@ -123,7 +123,8 @@ impl Projection {
         match self.dtype {
             Dtype::Bf16 => spell(values.map(|v| bf16::from_f32(v).to_ne_bytes()), codes, bytes),
             Dtype::F16 => spell(values.map(|v| f16::from_f32(v).to_ne_bytes()), codes, bytes),
-            _ => spell(values.map(f32::to_ne_bytes), codes, bytes),
+            Dtype::F32 => spell(values.map(f32::to_ne_bytes), codes, bytes),
+            other => unreachable!("the planner skips a projection of {other}"),
         }
     }
 
@@ -148,7 +149,8 @@ impl Projection {
         let tolerance = match self.dtype {
             Dtype::Bf16 => 0.016,
             Dtype::F16 => 0.004,
-            _ => 0.0001,
+            Dtype::F32 => 0.0001,
+            other => unreachable!("the planner skips a projection of {other}"),
         };
         expected.is_finite() && (seen - expected).abs() <= tolerance * (1.0 + expected.abs())
     }

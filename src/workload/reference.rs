@@ -6,13 +6,13 @@ use crate::model::{Collective, Dtype, Op, Redop, SizeBasis, Word};
 /// Every op, redop and placement that can run, at about `count` elements for each peer.
 pub fn every_collective(dtype: Dtype, ranks: u32, count: u64) -> Vec<Collective> {
     let mut all = Vec::new();
-    for op in Op::collectives() {
+    for &op in Op::ALL {
         let redops =
             if op.reduces() { Redop::ALL.iter().copied().map(Some).collect() } else { vec![None] };
         for redop in redops {
             for in_place in [false, true] {
-                let blank = Collective { op, dtype, redop, in_place, ranks, message_bytes: 0 };
-                if !(in_place && matches!(op, Op::AllToAll | Op::SendRecv)) {
+                let blank = Collective { redop, in_place, ..Collective::new(op, dtype, ranks) };
+                if !in_place || op.runs_in_place() {
                     all.push(blank.sized(count * blank.granule_bytes(), SizeBasis::Message));
                 }
             }
@@ -54,7 +54,6 @@ pub fn output(collective: &Collective, inputs: &[Vec<i8>], rank: usize) -> Optio
         Op::ReduceScatter => own.map(reduced).collect(),
         Op::AllGather => inputs.concat(),
         Op::AllToAll => inputs.iter().flat_map(|input| input[own.clone()].to_vec()).collect(),
-        Op::Projection => return None,
         Op::Broadcast => inputs[0].clone(),
         Op::SendRecv => inputs[(rank + ranks - 1) % ranks].clone(),
     })

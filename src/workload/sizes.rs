@@ -8,16 +8,53 @@ const PART_ALIGNMENT: u64 = 16;
 impl CaseKey {
     /// `None` for a projection.
     pub fn total_bytes(&self) -> Option<u64> {
-        self.if_collective(self.collective().total_bytes())
+        self.collective().map(|collective| collective.total_bytes())
+    }
+
+    pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
+        self.collective()?.algbw_gb_per_s(us)
+    }
+
+    pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
+        self.collective()?.busbw_gb_per_s(us)
+    }
+}
+
+/// What the two buffers of an op hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BufferShape {
+    /// One message each.
+    Equal,
+    /// One message each, cut into a part for each rank.
+    Exchanged,
+    /// The input is one message, and the output one from each rank.
+    Gathered,
+    /// The input has one message for each rank, and the output is one.
+    Scattered,
+}
+
+impl Op {
+    pub(super) fn buffer_shape(self) -> BufferShape {
+        match self {
+            Self::AllReduce | Self::Broadcast | Self::Reduce | Self::SendRecv => BufferShape::Equal,
+            Self::AllToAll => BufferShape::Exchanged,
+            Self::AllGather => BufferShape::Gathered,
+            Self::ReduceScatter => BufferShape::Scattered,
+        }
+    }
+
+    /// A rank that sends and receives different data in the same bytes would overwrite its input.
+    pub fn runs_in_place(self) -> bool {
+        self.buffer_shape() != BufferShape::Exchanged && self != Self::SendRecv
     }
 }
 
 impl Collective {
     /// How many messages the larger buffer holds.
     fn messages(&self) -> u64 {
-        match self.op {
-            Op::AllGather | Op::ReduceScatter => self.ranks.into(),
-            _ => 1,
+        match self.op.buffer_shape() {
+            BufferShape::Gathered | BufferShape::Scattered => self.ranks.into(),
+            BufferShape::Equal | BufferShape::Exchanged => 1,
         }
     }
 
@@ -27,7 +64,7 @@ impl Collective {
     }
 
     fn parts_in_message(&self) -> u64 {
-        if self.op == Op::AllToAll { self.ranks.into() } else { 1 }
+        if self.op.buffer_shape() == BufferShape::Exchanged { self.ranks.into() } else { 1 }
     }
 
     /// The smallest message: one element, or one for each peer.
@@ -72,9 +109,9 @@ impl Collective {
         self.message_bytes / self.granule_bytes()
     }
 
-    /// `None` for a projection, and for a time of zero, which a call that does nothing can have.
+    /// `None` for a time of zero, which a call that does nothing can have.
     pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
-        (us > 0.0 && self.op != Op::Projection).then(|| self.total_bytes() as f64 / us / 1e3)
+        (us > 0.0).then(|| self.total_bytes() as f64 / us / 1e3)
     }
 
     pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
@@ -87,7 +124,7 @@ impl Collective {
         match self.op {
             Op::AllReduce => 2.0 * (n - 1.0) / n,
             Op::AllGather | Op::ReduceScatter | Op::AllToAll => (n - 1.0) / n,
-            Op::Broadcast | Op::Reduce | Op::SendRecv | Op::Projection => 1.0,
+            Op::Broadcast | Op::Reduce | Op::SendRecv => 1.0,
         }
     }
 }
@@ -98,7 +135,7 @@ mod tests {
     use crate::model::Dtype;
 
     fn of(op: Op, ranks: u32) -> Collective {
-        Collective { op, dtype: Dtype::F32, redop: None, in_place: false, ranks, message_bytes: 0 }
+        Collective::new(op, Dtype::F32, ranks)
     }
 
     #[test]

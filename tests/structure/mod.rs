@@ -42,7 +42,8 @@ fn imports(module: &Module, code: &str) -> Vec<Module> {
     for (_, [root, middle, last]) in path.captures_iter(code).map(|found| found.extract()) {
         let kept = if root == "crate::" { 0 } else { module.len() - root.matches("super").count() };
         for name in last.trim_matches(['{', '}']).split(',') {
-            let rest = middle.split("::").chain(name.trim().split("::")).filter(|it| !it.is_empty());
+            let rest =
+                middle.split("::").chain(name.trim().split("::")).filter(|it| !it.is_empty());
             all.push(module[..kept].iter().cloned().chain(rest.map(String::from)).collect());
         }
     }
@@ -72,7 +73,9 @@ fn no_import_cycle_is_among_the_files_of_a_folder() {
         for (_, [child, names]) in export.captures_iter(code).map(|found| found.extract()) {
             let below = |name: &str| [&module[..], &[name.trim().into()]].concat();
             if sources.contains_key(&below(child)) {
-                origins.extend(names.trim_matches(['{', '}']).split(',').map(|it| (below(it), below(child))));
+                origins.extend(
+                    names.trim_matches(['{', '}']).split(',').map(|it| (below(it), below(child))),
+                );
             }
         }
     }
@@ -80,8 +83,11 @@ fn no_import_cycle_is_among_the_files_of_a_folder() {
     for (module, code) in &sources {
         for import in imports(module, code) {
             let shared = module.iter().zip(&import).take_while(|(a, b)| a == b).count();
-            let (Some(from), Some(to)) = (module.get(..=shared), import.get(..=shared)) else { continue };
-            let to = if sources.contains_key(to) { Some(to) } else { origins.get(to).map(|it| &it[..]) };
+            let (Some(from), Some(to)) = (module.get(..=shared), import.get(..=shared)) else {
+                continue;
+            };
+            let to =
+                if sources.contains_key(to) { Some(to) } else { origins.get(to).map(|it| &it[..]) };
             edges.extend(to.filter(|&to| to != from).map(|to| (from.join("::"), to.join("::"))));
         }
     }
@@ -95,7 +101,11 @@ fn no_import_cycle_is_among_the_files_of_a_folder() {
             break;
         }
     }
-    assert!(edges.is_empty(), "{}", Vec::from_iter(edges.iter().map(|(a, b)| format!("{a} -> {b}"))).join("\n"));
+    assert!(
+        edges.is_empty(),
+        "{}",
+        Vec::from_iter(edges.iter().map(|(a, b)| format!("{a} -> {b}"))).join("\n")
+    );
 }
 
 #[test]
@@ -103,7 +113,8 @@ fn no_two_public_types_share_a_name() {
     let public = Regex::new(r"\bpub (?:struct|enum|trait|type|union) (\w+)").unwrap();
     let mut places = BTreeMap::<String, Vec<String>>::new();
     // A `sys` file repeats the names of a vendor's header, and is used as `sys::Name`.
-    for (module, code) in all_sources().iter().filter(|(module, _)| module.last().unwrap() != "sys") {
+    for (module, code) in all_sources().iter().filter(|(module, _)| module.last().unwrap() != "sys")
+    {
         for found in public.captures_iter(code).filter(|found| &found[1] != "Result") {
             places.entry(found[1].into()).or_default().push(module.join("::"));
         }

@@ -148,7 +148,8 @@ fn by_size<'a>(sides: [&[&'a Measured]; 2]) -> Vec<Pair<'a>> {
             [None, Some(case)] => (1, case),
             _ => continue,
         };
-        let aligned = case.key.collective().with_aligned_parts().message_bytes;
+        let Some(collective) = case.key.collective() else { continue };
+        let aligned = collective.with_aligned_parts().message_bytes;
         if let Some(pair) = sizes.get_mut(&aligned).filter(|pair| pair[side].is_none()) {
             pair[side] = Some(case);
             sizes.remove(&bytes);

@@ -48,7 +48,7 @@ pub fn unsupported(soc_name: &str, expansion_mode: &str) -> Vec<Unsupported> {
     if matches!(chip, Chip::First910 | Chip::Duo) {
         unsupported.push(Unsupported { dtype: Some(Dtype::Bf16), ..lacks("bf16".into()) });
         unsupported.push(Unsupported {
-            op: Some(Op::Projection),
+            products: true,
             dtype: Some(Dtype::F32),
             reason: format!("{soc_name} would round f32 matrices to f16"),
             ..Unsupported::default()

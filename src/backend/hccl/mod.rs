@@ -14,7 +14,7 @@ mod super_pod;
 pub use chip::Chip;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
-use crate::model::{Capabilities, CaseKey, Op, Stack, Submit, Traceable};
+use crate::model::{Capabilities, CaseKey, Operation, Stack, Submit, Traceable};
 
 pub struct Hccl;
 
@@ -25,7 +25,7 @@ impl Backend for Hccl {
 
     /// How many records a group, a graph or a single rank gives is not documented.
     fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
-        let is_product = key.op == Op::Projection;
+        let is_product = key.op == Operation::Projection;
         let kernels = (!is_product && key.submit == Submit::Sequential).then_some(key.width);
         (is_product || key.num_devices > 1).then_some(Traceable { has_items: false, kernels })
     }

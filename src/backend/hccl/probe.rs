@@ -9,7 +9,7 @@ use super::comm::HcclLibrary;
 use super::{Chip, chip, expansion, install, profiler, super_pod};
 use crate::backend::{Fault, Setup, Unavailable, choose_devices, vendor};
 use crate::model::{
-    BenchMode, Capabilities, DeviceInfo, DeviceKind, Op, Stack, Submit, Unsupported, hcom,
+    BenchMode, Capabilities, DeviceInfo, DeviceKind, Stack, Submit, Unsupported, hcom,
 };
 
 const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
@@ -104,7 +104,7 @@ fn unsupported_by_release(
     match Operators::load(context) {
         Ok(operators) => drop(stack.libraries.insert("aclnn".into(), operators.path)),
         Err(fault) => unsupported.push(Unsupported {
-            op: Some(Op::Projection),
+            products: true,
             reason: format!("matrix products need CANN's ops package for the chip: {fault}"),
             ..Unsupported::default()
         }),

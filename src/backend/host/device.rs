@@ -100,11 +100,13 @@ impl Device for HostDevice {
 
     fn enqueue(&mut self, slot: Slot) -> Result<()> {
         match &mut self.prepared[slot].0 {
-            List::Products(products) => products.run(),
+            // SAFETY: `alloc` drops all that was prepared, and a projection has only this rank.
+            List::Products(products) => unsafe { products.run() },
             List::Collectives(programs) => {
                 for program in programs {
                     let started = self.stopwatch.begin();
-                    program.run(&mut self.barrier, &self.shared)?;
+                    // SAFETY: `alloc` drops all that was prepared, and all ranks make the same calls.
+                    unsafe { program.run(&mut self.barrier, &self.shared) }?;
                     self.stopwatch.end(started);
                 }
             }

@@ -8,20 +8,21 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::shared::Shared;
-use crate::backend::Result;
+use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
 use crate::workload::Matmul;
 
 /// Weights and inputs are widened this many elements at a time, so they stay in the cache.
 const PANEL: usize = 128 << 10;
 
-/// Products of one shape. Widening is part of each, as the weights may change between two.
+/// Products of one shape and dtype. Widening is part of each, as the weights may change between two.
 pub struct Products {
     /// Each with the addresses of its input, weights and output.
     all: Vec<(Matmul, [*mut u8; 3])>,
     /// The rows of the input, and of the weights, that are multiplied at a time.
     rows: usize,
     wide: [Vec<f32>; 3],
+    multiply: unsafe fn(&Matmul, [*mut u8; 3], usize, &mut [Vec<f32>; 3]),
 }
 
 impl Products {
@@ -30,22 +31,25 @@ impl Products {
             let at = |region| shared.arena(rank, region);
             Ok((product, [at(product.input)?, at(product.weights)?, at(product.output)?]))
         };
+        let multiply = match products[0].dtype {
+            Dtype::Bf16 => multiply::<bf16>,
+            Dtype::F16 => multiply::<f16>,
+            Dtype::F32 => multiply::<f32>,
+            other => return Err(lacks(&format!("{other} products"))),
+        };
         let depth = products[0].in_features as usize;
         let rows = (PANEL / depth).clamp(8, 256);
         let wide = [rows * depth, rows * depth, rows * rows].map(|count| vec![0.0; count]);
-        Ok(Self { all: products.iter().map(place).collect::<Result<_>>()?, rows, wide })
+        Ok(Self { all: products.iter().map(place).collect::<Result<_>>()?, rows, wide, multiply })
     }
 
-    pub fn run(&mut self) {
+    /// # Safety
+    /// The arena that they were made for is still mapped, and nothing else uses their regions.
+    pub unsafe fn run(&mut self) {
         for (product, addresses) in &self.all {
-            let multiply = match product.dtype {
-                Dtype::Bf16 => multiply::<bf16>,
-                Dtype::F16 => multiply::<f16>,
-                _ => multiply::<f32>,
-            };
-            // SAFETY: `Shared` checked the three regions, which the layout aligns and keeps apart,
-            // and no other rank runs a projection.
-            unsafe { multiply(product, *addresses, self.rows, &mut self.wide) }
+            // SAFETY: as the caller promises. The regions were checked, and the layout aligns them
+            // and keeps them apart.
+            unsafe { (self.multiply)(product, *addresses, self.rows, &mut self.wide) }
         }
     }
 }

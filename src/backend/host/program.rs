@@ -66,8 +66,10 @@ impl Program {
         Ok(Self { route, stores, phases })
     }
 
-    /// Every rank runs the program that it made from its share of the same collectives.
-    pub fn run(&self, barrier: &mut Barrier, shared: &Shared) -> Result<()> {
+    /// # Safety
+    /// `shared` has not been allocated again since [`Program::new`], and every rank now runs the
+    /// program that it made from its share of the same collectives.
+    pub unsafe fn run(&self, barrier: &mut Barrier, shared: &Shared) -> Result<()> {
         let [before, after] = &self.phases[barrier.parity()];
         // SAFETY: this slot's last readers have all passed the previous barrier.
         before.iter().for_each(|step| unsafe { step.run(self.stores) });

@@ -80,7 +80,6 @@ impl Route {
             }
             (Op::ReduceScatter, _) => vec![pull(all, slot(me), 0)],
             (Op::AllToAll, _) => peers.map(|peer| pull(one(peer), slot(me), slot(peer))).collect(),
-            (Op::Projection, _) => unreachable!("a projection is no collective"),
             (Op::Broadcast, _) => vec![pull(one(ROOT), 0, 0)],
             (Op::SendRecv, _) => vec![pull(one(work.ring_neighbours().0), 0, 0)],
         }

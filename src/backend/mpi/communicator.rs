@@ -72,7 +72,7 @@ impl MpiCommunicator {
             Op::ReduceScatter => (self.mpi.in_place(), input),
             Op::Reduce if work.rank == ROOT => (self.mpi.in_place(), output),
             Op::Reduce => (input, ptr::null_mut()),
-            _ => (input, output),
+            Op::AllToAll | Op::Broadcast | Op::SendRecv => (input, output),
         };
         let datatype = self.mpi.datatype(collective.dtype);
         Ok(MpiSubmission {
@@ -122,7 +122,6 @@ impl MpiCommunicator {
                         )
                     )
                 }
-                Op::Projection => Err(lacks("such collective")),
             }
         }
     }

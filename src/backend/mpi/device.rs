@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 
 use super::communicator::{MpiCommunicator, MpiSubmission};
 use crate::backend::clock::HostClock;
-use crate::backend::vendor::check_bounds;
+use crate::backend::vendor::{check_bounds, ready};
 use crate::backend::{Device, Fault, Mark, Profiler, RankInfo, Result, Slot, host, keep, lacks};
 use crate::model::Op;
 use crate::workload::{Pass, Region};
@@ -16,7 +16,7 @@ pub struct MpiRank {
     communicator: MpiCommunicator,
     rank_info: RankInfo,
     prepared: Vec<Vec<MpiSubmission>>,
-    arena: Option<MmapMut>,
+    arena: Option<MmapRaw>,
     /// What has run since the arena was last read or written.
     last_run: Option<Slot>,
     clock: HostClock,
@@ -29,9 +29,11 @@ impl MpiRank {
     }
 
     fn bytes(&mut self, region: Region) -> Result<&mut [u8]> {
-        let arena = self.arena.as_deref_mut().unwrap_or_default();
+        let arena = ready(&self.arena, "arena")?;
+        // SAFETY: the mapping is initialised, and no MPI call can run while `self` is borrowed.
+        let arena = unsafe { std::slice::from_raw_parts_mut(arena.as_mut_ptr(), arena.len()) };
         // In place, MPI leaves a rank's part at the start of the buffer. Moving it to where the
-        // other libraries leave it is no part of the collective, so it is not timed.
+        // other libraries leave it is not part of the collective, so it is not timed.
         for MpiSubmission { work, .. } in
             self.last_run.take().iter().flat_map(|&it| &self.prepared[it])
         {
@@ -59,7 +61,7 @@ impl Device for MpiRank {
 
     fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.forget()?;
-        let arena = MmapOptions::new().len(bytes as usize).populate().map_anon();
+        let arena = MmapOptions::new().len(bytes as usize).populate().map_anon().map(MmapRaw::from);
         self.arena = Some(arena.map_err(|error| Fault::OutOfMemory(format!("mmap: {error}")))?);
         Ok(())
     }
@@ -74,7 +76,7 @@ impl Device for MpiRank {
 
     fn prepare(&mut self, pass: &Pass) -> Result<Slot> {
         let Pass::Sequential(works) = pass else { return Err(lacks("such submission")) };
-        let arena = self.arena.as_deref_mut().unwrap_or_default();
+        let arena = ready(&self.arena, "arena")?;
         let submissions = works.iter().map(|work| {
             check_bounds(work.input, arena.len() as u64)?;
             check_bounds(work.output, arena.len() as u64)?;

@@ -10,7 +10,7 @@ mod sys;
 use library::MpiLibrary;
 
 use super::{Backend, Device, Fault, Peers, RankInfo, Result, Setup, Unavailable, host};
-use crate::model::{BenchMode, Capabilities, Dtype, Op, Redop, Stack, Submit, Unsupported, Word};
+use crate::model::{BenchMode, Capabilities, Dtype, Redop, Stack, Submit, Unsupported, Word};
 use crate::system::{cpu, variables};
 
 /// Launchers add variables of their own under the shorter prefixes, which differ in every job.
@@ -49,7 +49,7 @@ impl Backend for Mpi {
         let lacks = |what| gap(format!("the mpi back end has no {what}"));
         let mut unsupported = Unsupported::special_buffers("mpi");
         unsupported.extend([
-            Unsupported { op: Some(Op::Projection), ..lacks("matrix products") },
+            Unsupported { products: true, ..lacks("matrix products") },
             Unsupported { submit: Some(Submit::Grouped), ..lacks("group calls") },
             Unsupported { submit: Some(Submit::Graph), ..lacks("graphs") },
             Unsupported { bench_mode: Some(BenchMode::Kernel), ..lacks("profiler") },

@@ -17,7 +17,7 @@ mod toolkit;
 mod unsupported;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
-use crate::model::{Capabilities, CaseKey, Op, Stack, Traceable};
+use crate::model::{Capabilities, CaseKey, Op, Operation, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
 /// A `?` after the name is for a function that older releases lack.
@@ -54,9 +54,9 @@ impl Backend for Nccl {
     /// A collective of one rank is a copy, and sends and receives have no algorithm.
     fn traceable(&self, key: &CaseKey) -> Option<Traceable> {
         match key.op {
-            Op::Projection => Some(Traceable { has_items: false, kernels: None }),
+            Operation::Projection => Some(Traceable { has_items: false, kernels: None }),
             _ if key.num_devices == 1 => None,
-            op => Some(Traceable {
+            Operation::Collective(op) => Some(Traceable {
                 has_items: !matches!(op, Op::AllToAll | Op::SendRecv),
                 kernels: Some(key.workload().launches()),
             }),

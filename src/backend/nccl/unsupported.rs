@@ -60,7 +60,7 @@ pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -
         }
         Err(fault) => {
             let reason = format!("a projection needs cuBLAS: {fault}");
-            unsupported.push(Unsupported { op: Some(Op::Projection), ..because(reason) });
+            unsupported.push(Unsupported { products: true, ..because(reason) });
         }
     }
     unsupported

@@ -6,11 +6,11 @@ use std::ops::RangeInclusive;
 use super::row::{NcclRow, ResultCheck};
 use super::test::{NcclTest, op_of_program};
 use crate::import::command::StartedBy;
-use crate::import::flags::{CaseFlags, unsized_collective};
+use crate::import::flags::CaseFlags;
 use crate::import::format::ReaderInput;
 use crate::import::lines::Parsed;
 use crate::import::log::LogFile;
-use crate::model::{Dtype, Op, Word, text};
+use crate::model::{Collective, Dtype, Op, Word, text};
 use crate::plan::limits::RANKS;
 
 /// The rank count, or `None` if nothing in the test states it.
@@ -104,7 +104,7 @@ pub fn op(test: &NcclTest, input: ReaderInput, log: &mut LogFile) -> Parsed<Op> 
     // Only one rank has a busbw of zero.
     let is_alone = ratio(test).is_some_and(|(_, high)| high < 0.25);
     let ranks = test.listed_ranks().or(input.flags.num_devices).or(is_alone.then_some(1));
-    let fitting: Vec<_> = Op::collectives().filter(|&op| fits(test, op, ranks)).collect();
+    let fitting: Vec<_> = Op::ALL.iter().copied().filter(|&op| fits(test, op, ranks)).collect();
     let command = test.command.as_ref().map(|command| (command, op_of_program(&command.program)));
     match (input.flags.op, command, &fitting[..]) {
         (Some(op), _, _) if fitting.is_empty() || fitting.contains(&op) => Ok(op),
@@ -144,7 +144,7 @@ pub fn op(test: &NcclTest, input: ReaderInput, log: &mut LogFile) -> Parsed<Op> 
 fn op_of_file(name: &str) -> Option<Op> {
     let fold = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let mut name = fold(name);
-    let mut ops = Vec::from_iter(Op::collectives());
+    let mut ops = Op::ALL.to_vec();
     // Longer names first, since `all_reduce` contains `reduce`.
     ops.sort_by_key(|op| std::cmp::Reverse(op.name().len()));
     ops.retain(|op| {
@@ -213,5 +213,5 @@ fn ratio(test: &NcclTest) -> Option<(f64, f64)> {
 }
 
 fn bus_factor(op: Op, ranks: u32) -> f64 {
-    unsized_collective(op, Dtype::I8, ranks).bus_factor()
+    Collective::new(op, Dtype::I8, ranks).bus_factor()
 }

@@ -81,7 +81,7 @@ impl NcclTest {
 pub fn op_of_program(program: &str) -> Option<Op> {
     let name = program.split("_perf").next()?;
     // Its peers get unequal shares, so its sizes are not those of all_to_all.
-    Op::read(name).filter(|&op| name != "alltoallv" && Op::collectives().any(|known| known == op))
+    Op::read(name).filter(|_| name != "alltoallv")
 }
 
 /// "2.28.3" for 22803. Before 2.9 the code had one digit less.

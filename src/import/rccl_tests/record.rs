@@ -49,7 +49,7 @@ impl RcclTables {
         flags: CaseFlags,
         log: &mut LogFile,
     ) -> Parsed<()> {
-        let op = Op::read(&record.name).filter(|&op| Op::collectives().any(|known| known == op));
+        let op = Op::read(&record.name);
         let op = op.filter(|_| !record.name.eq_ignore_ascii_case("alltoallv"));
         if op.is_none() {
             log.note_other_benchmark(line, &record.name);

@@ -236,9 +236,19 @@ pub struct Memory {
 
 /// A part of a [`Memory`], which it keeps alive.
 pub struct Span {
-    pub start: *mut c_void,
-    pub bytes: usize,
+    start: *mut c_void,
+    bytes: usize,
     _allocation: Rc<Owned>,
+}
+
+impl Span {
+    pub fn start(&self) -> *mut c_void {
+        self.start
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
 }
 
 impl Memory {

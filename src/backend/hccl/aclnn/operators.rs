@@ -76,11 +76,11 @@ impl Operators {
             plan(input.raw, weights.raw, output.raw, sys::KEEP_DTYPE, &mut bytes, &mut executor)
         })?;
         // Only this phase tells the size, so the first call allocates. It is not a sample.
-        if bytes > workspaces.last().map_or(0, |span| span.bytes as u64) {
+        if bytes > workspaces.last().map_or(0, Span::bytes) {
             workspaces.push(Memory::new(context, bytes)?.span(Region { offset: 0, bytes })?);
         }
         let workspace = workspaces.last().filter(|_| bytes > 0);
-        let workspace = workspace.map_or(ptr::null_mut(), |span| span.start);
+        let workspace = workspace.map_or(ptr::null_mut(), Span::start);
         // SAFETY: the workspace is large enough, and this call frees the executor.
         context.acl().check(names[1], unsafe { run(workspace, bytes, executor, stream.raw()) })
     }
@@ -95,7 +95,7 @@ impl<'a> Tensor<'a> {
     ) -> Result<Self> {
         let (shape, axes, strides) =
             (view.shape.as_ptr(), view.shape.len() as u64, view.strides.as_ptr());
-        let (format, data) = (tensors::ACL_FORMAT_ND, view.memory.start);
+        let (format, data) = (tensors::ACL_FORMAT_ND, view.memory.start());
         // SAFETY: the shape and the strides have an entry for each axis, and the storage has one.
         let raw = unsafe {
             (table.aclCreateTensor)(shape, axes, dtype, strides, 0, format, &view.stored, 1, data)

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 
 use super::sys::tensors;
-use crate::backend::Result;
 use crate::backend::hccl::acl::{Memory, Span};
+use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
 use crate::workload::{Matmul, Region};
 
@@ -49,7 +49,8 @@ impl Product {
         let dtype = match dtype {
             Dtype::Bf16 => tensors::ACL_BF16,
             Dtype::F16 => tensors::ACL_FLOAT16,
-            _ => tensors::ACL_FLOAT,
+            Dtype::F32 => tensors::ACL_FLOAT,
+            other => return Err(lacks(&format!("{other} products"))),
         };
         Ok(Self { formulation, dtype, views })
     }

@@ -111,7 +111,7 @@ impl HcclCommunicator {
 
     /// Sums one `f32` in place, as `HcclBarrier` would; not every chip has that call.
     pub fn barrier(&self, zero: &Span, stream: &Stream) -> Result<()> {
-        let (at, dtype, sum) = (zero.start, sys::HCCL_DATA_TYPE_FP32, sys::HCCL_REDUCE_SUM);
+        let (at, dtype, sum) = (zero.start(), sys::HCCL_DATA_TYPE_FP32, sys::HCCL_REDUCE_SUM);
         // SAFETY: the handles are alive, and the span holds an element.
         unsafe {
             call!(
@@ -137,7 +137,7 @@ impl HcclCommunicator {
 
     pub fn enqueue(&self, submission: &HcclSubmission, stream: &Stream) -> Result<()> {
         let HcclSubmission { work, dtype, redop, .. } = *submission;
-        let (send, recv) = (submission.input.start, submission.output.start);
+        let (send, recv) = (submission.input.start(), submission.output.start());
         let count = work.collective.count();
         macro_rules! queue {
             ($name:ident($($argument:expr),*)) => {
@@ -149,7 +149,6 @@ impl HcclCommunicator {
         unsafe {
             match work.collective.op {
                 Op::AllReduce => queue!(HcclAllReduce(send, recv, count, dtype, redop)),
-                Op::Projection => Err(backend::lacks("such collective")),
                 Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
                 Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
                 Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, ROOT)),

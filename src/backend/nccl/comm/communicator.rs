@@ -104,7 +104,6 @@ impl NcclCommunicator {
                 (Op::AllReduce, _) => {
                     call!(nccl, ncclAllReduce(send, recv, count, dtype, redop, comm, raw))
                 }
-                (Op::Projection, _) => Err(crate::backend::lacks("such collective")),
                 (Op::AllGather, _) => {
                     call!(nccl, ncclAllGather(send, recv, count, dtype, comm, raw))
                 }

@@ -30,7 +30,7 @@ impl NcclCommunicator {
                 "NCCL does not register buffers here; NCCL_LOCAL_REGISTER=0 is one cause".into(),
             ));
         }
-        Ok(Memory::owned_by(memory.raw as _, bytes, memory))
+        Ok(memory.into_memory())
     }
 
     /// Every rank must call this at the same time.
@@ -55,7 +55,7 @@ impl NcclCommunicator {
                     .into(),
             ));
         }
-        Ok(Memory::owned_by(memory.raw as _, bytes, memory))
+        Ok(memory.into_memory())
     }
 }
 
@@ -65,6 +65,11 @@ impl Registered {
         // SAFETY: the pointer is to a local, and the context is current.
         unsafe { call!(communicator.nccl, ncclMemAlloc?(&mut raw, bytes)) }?;
         Ok(Self { communicator: communicator.clone(), raw, bytes, handle: none, window: none })
+    }
+
+    fn into_memory(self) -> Memory {
+        // SAFETY: this is the range that `allocate` got, and only `drop` frees it.
+        unsafe { Memory::owned_by(self.raw as _, self.bytes as u64, self) }
     }
 
     fn register(&self) -> Result<*mut c_void> {

@@ -28,11 +28,12 @@ impl Memory {
         let mut raw = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuMemAlloc(&mut raw, bytes as usize)) }?;
-        Ok(Self::owned_by(raw, bytes, Allocation { context: context.clone(), raw }))
+        Ok(Self { raw, bytes, _owner: Box::new(Allocation { context: context.clone(), raw }) })
     }
 
-    /// A range that stays valid until `owner` drops.
-    pub fn owned_by(raw: DevicePointer, bytes: u64, owner: impl Any) -> Self {
+    /// # Safety
+    /// The range is device memory that stays valid until `owner` drops.
+    pub unsafe fn owned_by(raw: DevicePointer, bytes: u64, owner: impl Any) -> Self {
         Self { raw, bytes, _owner: Box::new(owner) }
     }
 
