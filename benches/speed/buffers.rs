@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::hint::black_box;
 
 use crate::figures::{self, Contender};
-use crate::model::{Collective, Dtype, Op, Redop, units};
+use crate::model::{Collective, Dtype, Op, units};
 use crate::programs::seconds;
 use crate::workload::{Patterns, Work};
 
@@ -20,8 +20,8 @@ pub fn print(rounds: u32) {
 }
 
 fn ratios(dtype: Dtype, message_bytes: u64, rounds: u32) -> [String; 2] {
-    let (op, redop) = (Op::AllReduce, Some(Redop::Sum));
-    let collective = Collective { op, dtype, redop, in_place: true, ranks: 2, message_bytes };
+    let collective =
+        Collective { in_place: true, message_bytes, ..Collective::new(Op::AllReduce, dtype, 2) };
     let (patterns, work) = (Patterns::new(&collective, 0), Work::new(collective, 0));
     let (input, result) = (work.before()[0], work.after()[0]);
     let mut right = vec![1; message_bytes as usize];

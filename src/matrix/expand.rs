@@ -92,7 +92,8 @@ fn too_many() -> Error {
 }
 
 fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
-    if variant.external.is_some() && key.placement != Placement::First {
+    let chooses_ranks = key.rank_stride > 1 || key.rank_list.is_some();
+    if variant.external.is_some() && (key.placement != Placement::First || chooses_ranks) {
         return Err(Skip::by_plan("an external command places its own ranks".into()));
     }
     Ok(())
@@ -118,7 +119,17 @@ fn meaningful(key: &CaseKey, demand: Demand) -> Result<(), Skip> {
     };
     let reason = if collective.in_place && !collective.op.runs_in_place() {
         format!("{} cannot run in place", collective.op)
-    } else if collective.message_bytes == 0 {
+    } else if collective.root >= collective.ranks {
+        format!("a group of {} has no rank {}", collective.ranks, collective.root)
+    } else if let Some(reason) = collective.splits.misfit(collective.ranks) {
+        reason
+    } else if let Some(reason) = collective.why_unverifiable() {
+        reason
+    } else if key.bench_mode == BenchMode::Kernel && collective.first_rank_may_finish_early() {
+        "kernel mode times the first rank, which here may finish before the others; use `event` or \
+         `batch`"
+            .into()
+    } else if collective.message_bytes == 0 && key.op.has_size() {
         let smallest = units::exact_size(collective.granule_bytes());
         format!("the size rounds down to nothing; the smallest message is {smallest}")
     } else if let Some(most) = demand.over {

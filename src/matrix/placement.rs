@@ -3,7 +3,7 @@
 use super::grid::Grid;
 use super::{GroupPlacement, Machine, Ranks, Skip};
 use crate::model::{Member, Placement, text};
-use crate::plan::Point;
+use crate::plan::{Point, limits};
 
 /// One series of a point.
 pub struct Placed {
@@ -42,8 +42,13 @@ impl<'a> Floor<'a> {
     /// `None` if that would be more than `most` series.
     pub fn place(&self, point: &Point, most: u64) -> Option<Vec<Placed>> {
         let (count, wanted) = (point.num_devices, point.topology_tier);
-        let (tier, first) = self.grid.place(count, wanted);
+        let chosen = chosen_ranks(point);
+        let (tier, first) = match chosen.clone() {
+            Ok(Some(ranks)) => (self.grid.tier_of(ranks), self.grid.holding(ranks)),
+            _ => self.grid.place(count, wanted),
+        };
         let companies = match point.placement {
+            _ if chosen.is_err() => chosen.map(|_| Vec::new()),
             Placement::First => first.map(|ranks| vec![vec![(ranks, None)]]),
             Placement::Concurrent => first.map(|ranks| vec![self.tiles(ranks)]),
             Placement::Rails => self.rails(count).map(|company| vec![company]),
@@ -70,7 +75,7 @@ impl<'a> Floor<'a> {
 
     /// Groups shaped like `first` across the machine, less those that span another tier.
     fn tiles(&self, first: Ranks) -> ConcurrentGroups {
-        let (count, tier) = (first.count(), self.grid.tier_of(first));
+        let tier = self.grid.tier_of(first);
         let devices = self
             .per_node
             .map(|per_node| per_node * self.nodes_or((first.last() + 1).div_ceil(per_node)));
@@ -81,17 +86,8 @@ impl<'a> Floor<'a> {
             }
             _ => devices.unwrap_or(0),
         };
-        let world = world.max(first.last() + 1);
-        let tiles: Vec<_> = if first == Ranks::from(0, count) {
-            (0..world / count).map(|tile| Ranks::from(tile * count, count)).collect()
-        } else {
-            let (half, stride) = (count / 2, first.last() + 1 - count / 2);
-            let blocks = (0..world).step_by(2 * stride as usize);
-            let starts = blocks.flat_map(|at| (0..stride / half).map(move |tile| at + tile * half));
-            starts.map(|at| Ranks::halves(at, at + stride, count)).collect()
-        };
-        let fits = |tile: &Ranks| tile.last() < world && self.grid.tier_of(*tile) == tier;
-        tiles.into_iter().filter(fits).map(|tile| (tile, None)).collect()
+        let tiles = first.tiles(world.max(first.last() + 1));
+        tiles.filter(|&tile| self.grid.tier_of(tile) == tier).map(|tile| (tile, None)).collect()
     }
 
     fn rails(&self, count: u32) -> Result<ConcurrentGroups, Skip> {
@@ -177,6 +173,24 @@ impl<'a> Floor<'a> {
     }
 }
 
+/// The group that `ranks` or `rank_stride` gives, if the point has either.
+fn chosen_ranks(point: &Point) -> Result<Option<Ranks>, Skip> {
+    let (count, stride) = (point.num_devices, point.rank_stride);
+    let reason = match (point.ranks, point.placement) {
+        (None, _) if stride == 1 => return Ok(None),
+        (Some(list), Placement::First) => return Ok(Some(Ranks::listed(list))),
+        (Some(_), other) => format!("`ranks` names one group, so it cannot be placed as `{other}`"),
+        (None, _) if (count - 1).saturating_mul(stride) >= limits::RANKS => {
+            format!("the stride takes the group over the limit of {} ranks", limits::RANKS)
+        }
+        (None, Placement::First | Placement::Concurrent) => {
+            return Ok(Some(Ranks::spaced(0, count, 1, stride)));
+        }
+        (None, other) => format!("`{other}` chooses its own ranks, so it takes no `rank_stride`"),
+    };
+    Err(Skip::by_plan(reason))
+}
+
 /// Nodes, or the ranks of one node, to be paired with each other.
 struct Pairing {
     member: fn(u32) -> Member,
@@ -244,6 +258,27 @@ mod tests {
             tiles("num_devices = 2\ntopology_tier = 1\ngrid_shape = [2, 2, 2]"),
             ["@1 0,2 | 1,3 | 4,6 | 5,7"]
         );
+    }
+
+    #[test]
+    fn a_stride_or_a_list_chooses_the_ranks_and_the_tier_follows() {
+        let cases = |keys| cases(keys, 2, 4);
+        assert_eq!(cases("num_devices = 2\nrank_stride = [2, 4]"), ["@1 0,2", "@0 0,4"]);
+        assert_eq!(
+            cases("num_devices = 2\nrank_stride = 2\nplacement = 'concurrent'"),
+            ["@1 0,2 | 1,3 | 4,6 | 5,7"]
+        );
+        assert_eq!(cases("ranks = [[7, 1, 2], [5, 6]]"), ["@1 5-6", "@0 1-2,7"]);
+        for (keys, reason) in [
+            ("ranks = [1, 8]", "needs 9 ranks"),
+            ("ranks = [1, 4]\ntopology_tier = 1", "span tier 0"),
+            ("ranks = [1, 2]\nplacement = 'concurrent'", "names one group"),
+            ("num_devices = 2\nrank_stride = 2\nplacement = 'pairs'", "takes no `rank_stride`"),
+            ("num_devices = 65536\nrank_stride = 65535", "over the limit"),
+            ("num_devices = 2\nroot = 2", "has no rank 2"),
+        ] {
+            assert!(cases(keys)[0].contains(reason), "{:?}", cases(keys));
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::model::text;
+use crate::model::{RankList, text};
 
 /// The rising ranks of one communicator, held by their rule since there may be many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,11 +14,13 @@ pub struct Ranks {
     stretch: u32,
     /// whose starts are this far apart.
     stride: u32,
+    /// In place of the rule, where the plan lists them.
+    list: Option<RankList>,
 }
 
 impl Ranks {
     pub(super) fn from(first: u32, count: u32) -> Self {
-        Self { count, first, stretch: count, stride: count }
+        Self { count, first, stretch: count, stride: count, list: None }
     }
 
     /// Half of them from `first`, and half from `second`.
@@ -31,11 +33,28 @@ impl Ranks {
         if stretch == stride || stretch == count {
             return Self::from(first, count);
         }
-        Self { count, first, stretch, stride }
+        Self { count, first, stretch, stride, list: None }
+    }
+
+    pub(super) fn listed(list: RankList) -> Self {
+        Self { list: Some(list), ..Self::from(list.ranks()[0], list.ranks().len() as u32) }
+    }
+
+    /// Disjoint copies of these ranks, which start at 0 and follow a rule, within `world` ranks.
+    pub(super) fn tiles(self, world: u32) -> impl Iterator<Item = Self> {
+        let block = (self.count / self.stretch) as usize * self.stride as usize;
+        let in_block =
+            move |at| (0..self.stride / self.stretch).map(move |tile| at + tile * self.stretch);
+        let tiles =
+            (0..world).step_by(block).flat_map(in_block).map(move |first| Self { first, ..self });
+        tiles.filter(move |tile| tile.last() < world)
     }
 
     fn nth(self, place: u32) -> u32 {
-        self.first + place / self.stretch * self.stride + place % self.stretch
+        match self.list {
+            Some(list) => list.ranks()[place as usize],
+            None => self.first + place / self.stretch * self.stride + place % self.stretch,
+        }
     }
 
     pub fn iter(self) -> impl Iterator<Item = u32> + Clone {
@@ -57,6 +76,9 @@ impl Ranks {
 
 impl fmt::Display for Ranks {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(list) = self.list {
+            return list.fmt(f);
+        }
         let starts = (0..self.count).step_by(self.stretch as usize).map(|place| self.nth(place));
         f.write_str(&text::join(starts.map(|at| text::span(at, at + self.stretch - 1)), ","))
     }

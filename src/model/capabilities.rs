@@ -55,7 +55,7 @@ impl Unsupported {
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| key.op == op)
             && (!self.products || key.projection().is_some())
-            && self.dtype.is_none_or(|dtype| dtype == key.dtype)
+            && self.dtype.is_none_or(|dtype| dtype == key.dtype && key.op != Op::Barrier)
             && self.redop.is_none_or(|redop| Some(redop) == key.redop)
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
             && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)

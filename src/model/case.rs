@@ -11,17 +11,22 @@ use self::columns::{ColumnValue, columns};
 use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Placement, Redop, Submit};
 use super::operation::Operation;
 use super::workload::{Collective, Projection, Task, Workload};
-use super::{DEFAULT_VARIANT, text, units};
+use super::{DEFAULT_VARIANT, RankList, Splits, short_hash, text, units};
 
 // A new column goes before `message_bytes`, so that sorting keeps a series together.
 columns! {
     variant: String = DEFAULT_VARIANT.into(), always;
     op: Operation = Op::AllReduce.into(), always;
-    dtype: Dtype = Dtype::Bf16, always;
+    dtype: Dtype where has_dtype = Dtype::Bf16, always;
     redop: Option<Redop> = None;
-    in_place: bool where is_collective = false, always;
-    buffers: Buffers where is_collective = Buffers::Plain, always;
+    root: u32 where has_root = 0;
+    splits: Splits where has_splits = Splits::Even;
+    in_place: bool where has_size = false, always;
+    buffers: Buffers where has_size = Buffers::Plain, always;
     num_devices: u32 = 1, always;
+    rank_stride: u32 where has_stride = 1;
+    /// The plan's `ranks`, unless a stride gives the same.
+    rank_list: Option<RankList> = None;
     topology_tier: Option<u32> = None;
     placement: Placement = Placement::First, always;
     group: Option<String> = None;
@@ -29,7 +34,7 @@ columns! {
     submit: Submit = Submit::Sequential, always;
     width: u32 where is_collective = 1, always;
     replays: Option<u32> = None;
-    message_bytes: u64 where is_collective = 0, always;
+    message_bytes: u64 where has_size = 0, always;
     tokens: Option<u32> = None;
     formulation: Option<Formulation> = None;
     layers: Option<u32> = None;
@@ -40,9 +45,10 @@ columns! {
 
 impl CaseKey {
     pub fn new(collective: Collective, topology_tier: Option<u32>, bench_mode: BenchMode) -> Self {
-        let Collective { op, dtype, redop, in_place, ranks, message_bytes } = collective;
+        let Collective { op, dtype, redop, in_place, ranks, root, splits, message_bytes } =
+            collective;
         let key = Self { num_devices: ranks, topology_tier, bench_mode, ..Self::default() };
-        Self { op: op.into(), dtype, redop, in_place, message_bytes, ..key }
+        Self { op: op.into(), dtype, redop, root, splits, in_place, message_bytes, ..key }
     }
 
     pub fn with_projection(self, projection: Projection) -> Self {
@@ -86,9 +92,29 @@ impl CaseKey {
         self.op.collective().is_some()
     }
 
-    /// `None` for a projection.
+    fn has_dtype(&self) -> bool {
+        self.op != Op::Barrier
+    }
+
+    fn has_root(&self) -> bool {
+        self.op.has_root()
+    }
+
+    fn has_splits(&self) -> bool {
+        self.op == Op::AllToAll
+    }
+
+    fn has_size(&self) -> bool {
+        self.op.has_size()
+    }
+
+    fn has_stride(&self) -> bool {
+        self.is_collective() && self.rank_list.is_none()
+    }
+
+    /// `None` for a projection and a barrier, which have no size.
     pub fn if_collective<T>(&self, value: T) -> Option<T> {
-        self.is_collective().then_some(value)
+        self.has_size().then_some(value)
     }
 
     pub fn collective(&self) -> Option<Collective> {
@@ -98,6 +124,8 @@ impl CaseKey {
             redop: self.redop,
             in_place: self.in_place,
             ranks: self.num_devices,
+            root: self.root,
+            splits: self.splits,
             message_bytes: self.message_bytes,
         })
     }
@@ -121,12 +149,19 @@ impl CaseKey {
 
     /// "all_reduce bf16 sum, 8 ranks, tier 1, event".
     pub fn series_title(&self) -> String {
-        let mut title = format!("{} {}", self.op, self.dtype);
+        let mut title = self.op.to_string();
+        title.extend(self.has_dtype().then(|| format!(" {}", self.dtype)));
         if self.variant != DEFAULT_VARIANT {
             title = format!("{}: {title}", self.variant);
         }
         if let Some(redop) = self.redop {
             title += &format!(" {redop}");
+        }
+        if self.root != 0 {
+            title += &format!(" root {}", self.root);
+        }
+        if self.splits != Splits::Even {
+            title += &format!(" (splits {})", abridged(self.splits));
         }
         if self.in_place {
             title += " in place";
@@ -138,6 +173,10 @@ impl CaseKey {
             Some(projection) => format!(" {projection}"),
             None => format!(", {}", text::count(self.num_devices, "rank")),
         };
+        if self.rank_stride > 1 {
+            title += &format!(" at stride {}", self.rank_stride);
+        }
+        title.extend(self.rank_list.map(|ranks| format!(" ({})", abridged(ranks))));
         if let Some(tier) = self.topology_tier {
             title += &format!(", tier {tier}");
         }
@@ -149,12 +188,23 @@ impl CaseKey {
         title += &format!(", {}", self.bench_mode);
         if self.submit != Submit::Sequential || self.width > 1 {
             title += &format!(", {}", self.submit);
-            title.extend(self.if_collective(format!(" of {}", self.width)));
+            title.extend(self.is_collective().then(|| format!(" of {}", self.width)));
         }
         if let Some(replays) = self.replays {
             title += &format!(", {}", text::count(replays, "replay"));
         }
         title
+    }
+}
+
+/// A long list as its start and a hash, so that a title stays short and still tells two apart.
+fn abridged(list: impl Display) -> String {
+    const LONGEST: usize = 40;
+    let text = list.to_string();
+    if text.len() <= LONGEST {
+        text
+    } else {
+        format!("{}... #{}", &text[..LONGEST / 2], short_hash(&text))
     }
 }
 
@@ -203,6 +253,8 @@ mod tests {
             redop: Some(Redop::Max),
             in_place: true,
             ranks: 4,
+            root: 0,
+            splits: crate::model::Splits::Even,
             message_bytes: 1024,
         };
         let key = CaseKey::new(collective, Some(2), BenchMode::Batch);

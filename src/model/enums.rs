@@ -98,6 +98,9 @@ words! {
         Broadcast = "broadcast" | "bcast",
         Reduce = "reduce",
         SendRecv = "send_recv" | "batchsendrecv",
+        Gather = "gather",
+        Scatter = "scatter",
+        Barrier = "barrier",
     }
 
     Dtype as "dtype" {
@@ -107,12 +110,20 @@ words! {
         F64 = "f64" | "fp64" | "float64" | "double",
         I8 = "i8" | "int8" | "char",
         I32 = "i32" | "int32" | "int",
+        U8 = "u8" | "uint8",
+        U32 = "u32" | "uint32",
+        I64 = "i64" | "int64" | "long",
+        U64 = "u64" | "uint64",
+        F8e4m3 = "f8e4m3" | "fp8e4m3" | "float8e4m3" | "float8e4m3fn",
+        F8e5m2 = "f8e5m2" | "fp8e5m2" | "float8e5m2",
     }
 
     Redop as "redop" {
         Sum = "sum",
         Min = "min" | "minimum",
         Max = "max" | "maximum",
+        Prod = "prod" | "product",
+        Avg = "avg" | "average" | "mean",
     }
 
     BenchMode as "bench_mode" {
@@ -233,6 +244,16 @@ impl Op {
         match self {
             Self::AllReduce | Self::ReduceScatter | Self::Reduce => true,
             Self::AllGather | Self::AllToAll | Self::Broadcast | Self::SendRecv => false,
+            Self::Gather | Self::Scatter | Self::Barrier => false,
+        }
+    }
+
+    /// Whether the data starts or ends on one rank.
+    pub fn has_root(self) -> bool {
+        match self {
+            Self::Broadcast | Self::Reduce | Self::Gather | Self::Scatter => true,
+            Self::AllReduce | Self::AllGather | Self::ReduceScatter | Self::AllToAll => false,
+            Self::SendRecv | Self::Barrier => false,
         }
     }
 }
@@ -240,10 +261,10 @@ impl Op {
 impl Dtype {
     pub fn bytes(self) -> u64 {
         match self {
-            Self::I8 => 1,
+            Self::I8 | Self::U8 | Self::F8e4m3 | Self::F8e5m2 => 1,
             Self::Bf16 | Self::F16 => 2,
-            Self::F32 | Self::I32 => 4,
-            Self::F64 => 8,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
         }
     }
 }
@@ -281,7 +302,7 @@ mod tests {
 
     #[test]
     fn a_near_miss_is_refused_and_offered_the_nearest_name() {
-        assert_eq!(Dtype::read("uint8"), None);
+        assert_eq!(Dtype::read("int16"), None);
         assert!(Op::parse("all_reduse").unwrap_err().contains("did you mean `all_reduce`"));
         assert!(Dtype::parse("flaot32").unwrap_err().contains("did you mean `f32`"));
     }

@@ -1,6 +1,6 @@
 //! The tables that Ascend's performance simulator reads: one CSV file for each op.
 
-use super::{CaseKey, Dtype, Op, Operation};
+use super::{CaseKey, Dtype, Op, Operation, Splits};
 
 pub const HEADER: [&str; 6] =
     ["message_bytes", "num_devices", "dtype", "topology_tier", "Duration(us)", "bandwidth_gbps"];
@@ -34,6 +34,9 @@ impl RowKey {
     /// `None` if no table holds such a case.
     pub fn of(key: &CaseKey) -> Option<Self> {
         let &(_, table) = TABLES.iter().find(|table| key.op == table.0)?;
+        if key.splits != Splits::Even {
+            return None;
+        }
         let &CaseKey { num_devices, topology_tier, message_bytes, .. } = key;
         Some(Self { table, num_devices, topology_tier, message_bytes })
     }
@@ -65,6 +68,12 @@ pub fn dtype_name(dtype: Dtype) -> &'static str {
         Dtype::F64 => "DT_DOUBLE",
         Dtype::I8 => "DT_INT8",
         Dtype::I32 => "DT_INT32",
+        Dtype::U8 => "DT_UINT8",
+        Dtype::U32 => "DT_UINT32",
+        Dtype::I64 => "DT_INT64",
+        Dtype::U64 => "DT_UINT64",
+        Dtype::F8e4m3 => "DT_FLOAT8_E4M3FN",
+        Dtype::F8e5m2 => "DT_FLOAT8_E5M2",
     }
 }
 

@@ -21,6 +21,15 @@ impl Operation {
             Self::Projection => None,
         }
     }
+
+    pub fn has_root(self) -> bool {
+        self.collective().is_some_and(Op::has_root)
+    }
+
+    /// Whether it sends data, and so has a size and buffers. A barrier and a projection do not.
+    pub fn has_size(self) -> bool {
+        self.collective().is_some_and(|op| op != Op::Barrier)
+    }
 }
 
 impl Word for Operation {

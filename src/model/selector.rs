@@ -214,6 +214,8 @@ mod tests {
             redop: None,
             in_place: false,
             ranks: 8,
+            root: 0,
+            splits: crate::model::Splits::Even,
             message_bytes: 1 << 20,
         };
         let selector: Selector = conditions.iter().map(|text| text.parse().unwrap()).collect();

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::enums::{Buffers, Dtype, Formulation, Op, Redop, Submit};
+use super::splits::Splits;
 use super::text;
 
 /// One collective call, as a back end needs to know it.
@@ -16,6 +17,10 @@ pub struct Collective {
     pub redop: Option<Redop>,
     pub in_place: bool,
     pub ranks: u32,
+    /// Counted within the group. 0 where the op has none.
+    pub root: u32,
+    /// `Even` for every op but all_to_all.
+    pub splits: Splits,
     pub message_bytes: u64,
 }
 
@@ -23,7 +28,16 @@ impl Collective {
     /// Out of place and without a size. If the op reduces, it sums.
     pub fn new(op: Op, dtype: Dtype, ranks: u32) -> Self {
         let redop = op.reduces().then_some(Redop::Sum);
-        Self { op, dtype, redop, in_place: false, ranks, message_bytes: 0 }
+        Self {
+            op,
+            dtype,
+            redop,
+            in_place: false,
+            ranks,
+            root: 0,
+            splits: Splits::Even,
+            message_bytes: 0,
+        }
     }
 }
 

@@ -88,6 +88,18 @@ impl<T: 'static> ValueKind<T> {
             _ => Some(values),
         })
     }
+
+    /// Such a list, sorted and without repeats.
+    pub fn axis(self) -> ValueKind<Vec<T>>
+    where
+        T: Ord,
+    {
+        self.list().and_then(|mut values, _, _| {
+            values.sort_unstable();
+            values.dedup();
+            Some(values)
+        })
+    }
 }
 
 /// The schema of a table that has only these keys.

@@ -10,6 +10,7 @@ mod key;
 mod kinds;
 mod launcher;
 pub mod limits;
+mod lists;
 mod overhead;
 mod overrides;
 mod range;

@@ -1,5 +1,6 @@
 //! A sweep: a cross product of axes, with the effort to spend on each point.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
@@ -8,11 +9,12 @@ use super::context::ReadContext;
 use super::key::{KeyTable, keys};
 use super::kinds::{ValueKind, duration, flag, size, tier, whole, word};
 use super::limits;
+use super::lists::{rank_axis, rank_list, splits, splits_axis};
 use super::range::ranges;
 use super::tree::TomlNode;
 use crate::model::{
     BenchMode, Buffers, CaseKey, Dtype, Effort, Formulation, Op, Operation, Placement, Projection,
-    Redop, Samples, SizeBasis, Submit,
+    RankList, Redop, Samples, SizeBasis, Splits, Submit,
 };
 
 /// Declares each sweep key for both [`Sweep`], which holds its values, and [`Point`], which holds
@@ -73,16 +75,24 @@ const DEFAULT_OPS: [Op; 4] = [Op::AllReduce, Op::AllGather, Op::ReduceScatter, O
 sweep_keys! {
     /// The outermost axis of the grid that the group spans, by number or name
     topology_tier: Option<u32> = [None], axis(tier().optional()), is_collective;
+    /// The distance from one rank of the group to the next
+    rank_stride: u32 = [1], axis(whole(1, limits::RANKS - 1)), is_collective;
+    /// The ranks of the group, in place of `num_devices`; a list of lists gives a case for each
+    ranks: Option<RankList> = [None], rank_axis(rank_list().optional()), is_collective;
     /// Which groups of that size are measured
     placement: Placement = [Placement::First], single(word()), is_collective;
     /// The most rounds of `pairs`
     pair_rounds: Option<u32> = [None], single(whole(1, limits::RANKS).optional()), is_collective;
     /// The type of the elements
-    dtype: Dtype = [Dtype::Bf16], axis(word()), is_any;
+    dtype: Dtype = [Dtype::Bf16], axis(word()), has_dtype;
     /// The reduction, for the ops that reduce
-    redop: Redop = [Redop::Sum], axis(word()), is_collective;
+    redop: Redop = [Redop::Sum], axis(word()), Operation::has_size;
+    /// The rank of the group on which broadcast and scatter start, and reduce and gather end
+    root: u32 = [0], axis(whole(0, limits::RANKS - 1)), Operation::has_root;
+    /// How all_to_all divides what a rank sends: weights, a matrix of them, or { skew, seed }
+    splits: Splits = [Splits::Even], splits_axis(splits()), is_all_to_all;
     /// Whether input and output share a buffer
-    in_place: bool = [false], axis(flag()), is_collective;
+    in_place: bool = [false], axis(flag()), Operation::has_size;
     /// `event` times single calls, `batch` calls back to back, and `kernel` asks the profiler
     bench_mode: BenchMode = [BenchMode::Event], axis(word()), is_any;
     /// How the calls of one submission reach the device
@@ -92,7 +102,7 @@ sweep_keys! {
     /// How often a graph is replayed in one submission
     replays: u32 = [1], axis(whole(1, limits::REPLAYS)), is_any;
     /// How the buffers are known to NCCL
-    buffers: Buffers = [Buffers::Plain], axis(word()), is_collective;
+    buffers: Buffers = [Buffers::Plain], axis(word()), Operation::has_size;
     // The six keys of a projection are hashed as one value.
     /// Projection: a strided batched product, or a plain one
     formulation: Formulation = [Formulation::Batched, Formulation::Linear], axis(word()),
@@ -132,18 +142,31 @@ fn is_collective(op: Operation) -> bool {
     op.collective().is_some()
 }
 
+fn has_dtype(op: Operation) -> bool {
+    op != Op::Barrier
+}
+
+fn is_all_to_all(op: Operation) -> bool {
+    op == Op::AllToAll
+}
+
 fn is_projection(op: Operation) -> bool {
     op == Operation::Projection
 }
 
 impl Sweep {
-    fn device_counts(&self, op: Operation) -> &[u32] {
-        if is_collective(op) { &self.num_devices } else { &[1] }
+    fn lists_ranks(&self) -> bool {
+        self.ranks != [None]
     }
 
-    /// A projection has one case, which sends nothing.
+    /// Where `ranks` is given, each point takes its count from there.
+    fn device_counts(&self, op: Operation) -> &[u32] {
+        if is_collective(op) && !self.lists_ranks() { &self.num_devices } else { &[1] }
+    }
+
+    /// A projection or a barrier has one case, which sends nothing.
     pub fn sizes(&self, op: Operation) -> &[u64] {
-        if is_collective(op) { &self.bytes_grid } else { &[0] }
+        if op.has_size() { &self.bytes_grid } else { &[0] }
     }
 
     /// The cases before duplicates are removed, or the length of its longest list if that is more.
@@ -166,9 +189,14 @@ impl Sweep {
 }
 
 impl Point {
-    /// Resets the keys that have no effect beside the values of others.
+    /// Gives points that ask for the same measurement the same values.
     fn normalized(self) -> Self {
+        let num_devices = self.ranks.map_or(self.num_devices, |list| list.ranks().len() as u32);
+        let stride = self.ranks.map_or(Some(self.rank_stride), RankList::stride);
         Self {
+            num_devices,
+            rank_stride: stride.filter(|_| num_devices > 1).unwrap_or(1),
+            ranks: self.ranks.filter(|_| stride.is_none()),
             pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
             replays: if self.submit == Submit::Graph { self.replays } else { 1 },
             ..self
@@ -187,9 +215,13 @@ impl Point {
             op: self.op,
             dtype: self.dtype,
             redop: op.is_some_and(Op::reduces).then_some(self.redop),
+            root: self.root,
+            splits: self.splits,
             in_place: self.in_place,
             buffers: self.buffers,
             num_devices: self.num_devices,
+            rank_stride: self.rank_stride,
+            rank_list: self.ranks,
             topology_tier: op.map(|_| tier),
             placement: self.placement,
             bench_mode: self.bench_mode,
@@ -222,11 +254,7 @@ fn digit<T: Clone>(axis: &[T], index: &mut usize) -> T {
 }
 
 fn axis<T: Ord + 'static>(kind: ValueKind<T>) -> ValueKind<Vec<T>> {
-    kind.list().and_then(|mut values, _, _| {
-        values.sort_unstable();
-        values.dedup();
-        Some(values)
-    })
+    kind.axis()
 }
 
 /// An axis that takes only one value.
@@ -258,13 +286,43 @@ pub fn kind() -> ValueKind<Vec<Sweep>> {
     ValueKind { read: Box::new(read), ..Sweep::kind().any_number(usize::MAX) }
 }
 
+/// `ranks` replaces `num_devices` and `rank_stride`. The table's own keys win over inherited ones,
+/// and must agree with each other.
+fn choose_ranks(sweep: &mut Sweep, table: &TomlNode, context: &mut ReadContext) {
+    let has = |key| table.get(key).is_some();
+    if has("num_devices") && !has("ranks") {
+        sweep.ranks = vec![None];
+    }
+    if !sweep.lists_ranks() {
+        return;
+    }
+    let counts = sweep.ranks.iter().flatten().map(|list| list.ranks().len() as u32);
+    if has("num_devices") && !BTreeSet::from_iter(counts).iter().eq(&sweep.num_devices) {
+        context.conflict(
+            table,
+            "num_devices",
+            "`ranks` lists another number; leave one of them out",
+        );
+    }
+    if has("rank_stride") && sweep.rank_stride != [1] {
+        context.conflict(
+            table,
+            "rank_stride",
+            "it has no effect on `ranks`; leave one of them out",
+        );
+    }
+    (sweep.num_devices, sweep.rank_stride) = (Vec::new(), vec![1]);
+}
+
 /// The top level's sweep keys are the defaults of the tables, and without tables the only sweep.
 pub fn read_all(tables: &[TomlNode], context: &mut ReadContext) -> Vec<Sweep> {
     let (root, mut defaults) = (context.root, Sweep::default());
     defaults.update(root, context);
+    choose_ranks(&mut defaults, root, context);
     let complete = |sweep: Sweep, table: &TomlNode, context: &mut ReadContext| {
-        let has_ranks = [root, table].iter().any(|table| table.get("num_devices").is_some());
-        if !has_ranks && sweep.ops.iter().copied().any(is_collective) {
+        let gives = |key| [root, table].iter().any(|table| table.get(key).is_some());
+        if !gives("num_devices") && !gives("ranks") && sweep.ops.iter().copied().any(is_collective)
+        {
             let advice = "say how many ranks take part, such as `num_devices = 2`";
             context.missing(table, format!("`num_devices` is missing: {advice}"));
         }
@@ -277,7 +335,8 @@ pub fn read_all(tables: &[TomlNode], context: &mut ReadContext) -> Vec<Sweep> {
     let sweeps = tables.iter().map(|table| {
         // Past the limit the tables are still checked, but from defaults that are cheap to copy.
         let start = if cases > limits::CASES { Sweep::default() } else { defaults.clone() };
-        let sweep = start.read(table, context);
+        let mut sweep = start.read(table, context);
+        choose_ranks(&mut sweep, table, context);
         cases = cases.saturating_add(sweep.size());
         complete(sweep, table, context)
     });

@@ -100,6 +100,30 @@ max_total_bytes = 99
 pair_rounds = 2
 "#;
 
+const EVERY_GROUP: &str = "
+ops = ['all_to_all', 'gather', 'barrier']
+ranks = [5, 1]
+root = [0, 1]
+[[sweep]]
+splits = [[1, 2], [0, 4]]
+[[sweep]]
+splits = ['even', [1, 2], { skew = 1.5, seed = 3 }]
+ranks = [[0, 4], [2, 3]]
+[[sweep]]
+num_devices = 2
+rank_stride = [1, 2]
+splits = [3, 1]
+";
+
+#[test]
+fn ranks_that_a_stride_gives_are_the_same_plan_as_that_stride() {
+    let hash = |keys| Plan::of(keys).hash();
+    assert_eq!(hash("ranks = [1, 0]"), hash("num_devices = 2"));
+    assert_eq!(hash("ranks = [0, 4, 8]"), hash("num_devices = 3\nrank_stride = 4"));
+    assert_ne!(hash("ranks = [1, 2]"), hash("num_devices = 2"));
+    assert_ne!(hash("num_devices = 2\nsplits = [1, 1]"), hash("num_devices = 2"));
+}
+
 #[test]
 fn plan_hashes_never_change() {
     assert_eq!(Plan::of("num_devices = 2").hash(), "a9fcacdc");
@@ -110,7 +134,7 @@ fn plan_hashes_never_change() {
 #[test]
 fn the_resolved_plan_is_the_same_plan() {
     let long_range = "num_devices = 2\nbytes_grid = {from=2, to=400000, step=2}";
-    for text in [EVERY_KEY, EVERY_EXPERIMENT, "ops = 'projection'", long_range] {
+    for text in [EVERY_KEY, EVERY_EXPERIMENT, "ops = 'projection'", long_range, EVERY_GROUP] {
         let plan = Plan::of(text);
         assert!(plan.resolved().len() < 3000);
         assert_eq!(Plan::of(&plan.resolved()), plan);
@@ -179,7 +203,7 @@ fn every_mistake_is_listed_with_its_line_and_the_nearest_word() {
     for expected in [
         "unknown key `replicats`; did you mean `replicates`?\n --> my plan.toml:1:1",
         "unknown op `all_reduse`; did you mean `all_reduce`?",
-        "unknown op `gathr`; did you mean `all_gather`?",
+        "unknown op `gathr`; did you mean `gather`?",
         "my plan.toml:3:15",
         "my plan.toml:4:8",
         "did you mean `bf16`?",
@@ -217,6 +241,15 @@ fn each_kind_of_bad_value_names_its_cause() {
         ("calls = 1\nCalls = 2", "given twice"),
         ("[env]\nreplicates = 3", "above the first [table]"),
         ("env = 3", "expected a table"),
+        ("splits = [0, 0]", "above 0"),
+        ("splits = [0.5, 1]", "not a whole number"),
+        ("splits = [[1, 2], [3]]", "a row for each rank"),
+        ("splits = { skew = 0.5 }", "from 1 to the number of ranks"),
+        ("splits = { seed = 1 }", "has no `skew`"),
+        ("splits = 'uneven'", "give the weights"),
+        ("ranks = [3, 3]", "listed twice"),
+        ("ranks = [1, 2, 3]", "lists another number"),
+        ("ranks = [1, 3]\nrank_stride = 2", "no effect on `ranks`"),
     ] {
         let shown = diagnostics(&format!("num_devices = 2\n{line}"));
         assert!(shown.contains(cause) && shown.contains("has 1 mistake;"), "{line}:\n{shown}");

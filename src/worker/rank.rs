@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::channel::{Channel, unexpected};
 use super::verify::Arena;
 use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
-use crate::model::{BenchMode, Buffers, Task, Used, Workload};
+use crate::model::{BenchMode, Buffers, Op, Task, Used, Workload};
 use crate::protocol::wire::{Action, Capture, Check, Reply, Request, Timing};
 use crate::workload::{Pass, Patterns, Region};
 
@@ -155,6 +155,9 @@ impl Rank<'_> {
             Task::Projection(projection) => {
                 let rival = arena.device.prepare(&Pass::Products(projection.rival_products()))?;
                 arena.check_projection(&projection, slots[0], rival)?
+            }
+            Task::Collectives(collective, _) if collective.op == Op::Barrier => {
+                arena.check_barrier(slots[0], rank, (salt % u64::from(collective.ranks)) as u32)?
             }
             Task::Collectives(collective, _) => {
                 let patterns = Patterns::kept_for(&mut self.patterns, &collective, rank);

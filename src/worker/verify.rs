@@ -1,5 +1,7 @@
 //! Fills a workload's buffers, and checks what a pass has made of them.
 
+use std::time::{Duration, Instant};
+
 use super::channel::Channel;
 use crate::backend::{CHUNK_BYTES, Device, Result, Slot};
 use crate::model::Projection;
@@ -75,6 +77,24 @@ impl Arena<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// A barrier has no output. It is right if it holds every rank until a late one has entered.
+    pub fn check_barrier(&mut self, slot: Slot, rank: u32, late_rank: u32) -> Verdict {
+        const DELAY: Duration = Duration::from_millis(5);
+        // The late rank's delay starts after every rank has read its clock, so a right barrier
+        // cannot fail this, however the ranks are scheduled.
+        let start = Instant::now();
+        self.device.align()?;
+        self.device.wait()?;
+        if rank == late_rank {
+            std::thread::sleep(DELAY);
+        }
+        self.run(slot)?;
+        let is_early = start.elapsed() < DELAY.mul_f64(0.9);
+        Ok(is_early.then(|| {
+            format!("the barrier, which ended before rank {late_rank} of the group had entered")
+        }))
     }
 
     pub fn fill_projection(&mut self, projection: &Projection) -> Result<()> {

@@ -1,19 +1,21 @@
 //! All that is true of an op on every back end: sizes, buffer layout and expected values. Pure.
 
+mod exchange;
+pub mod float8;
 mod layout;
 mod pattern;
 mod projection;
+mod region;
 mod rotation;
 mod sizes;
 mod submission;
+mod values;
 
-pub use layout::{Region, Work};
+pub use layout::{PeerTransfer, Work};
 pub use pattern::{Mismatch, POISON, Patterns};
 pub use projection::{Matmul, Operand, Sign};
+pub use region::Region;
 pub use submission::Pass;
-
-/// The rank that `broadcast` starts from and `reduce` ends on.
-pub const ROOT: u32 = 0;
 
 #[cfg(test)]
 pub mod reference;

@@ -1,22 +1,20 @@
-//! The values that buffers are filled with and checked against.
+//! Fills buffers with the values of a collective, and checks them.
 //!
-//! Every value is a small integer, exact in all six dtypes. A buffer is a row of blocks, each a
-//! window into a table of hashed values at a place hashed from the block's number and a salt.
-//! Reducing the ranks' tables gives the table of results, so filling costs a copy and checking a
-//! comparison, while a block that moved, or stayed from another salt, still differs.
+//! A buffer is a row of blocks. Each block is a window into a table of values, and starts at a
+//! place hashed from the block's number and a salt. Reducing the ranks' tables gives the table of
+//! results, so filling is a copy and checking is a comparison. A block in the wrong place, or left
+//! from another salt, still differs.
 
-use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
-use super::Region;
+use super::region::Region;
+use super::values::{Reduction, decode, encode, mix, moved};
 use crate::model::{Collective, Dtype, Redop};
 
 const BLOCK: u64 = 4096;
 /// The places at which a window can start.
 const PLACES: u64 = 16384;
-/// Sixteen values of at most 7 sum to at most 112, which `i8` and `bf16` hold exactly.
-const CONTRIBUTORS: u64 = 16;
-/// NaN in the float types and -1 in the others: never an expected value.
+/// NaN in the floats, and all ones in the integers: never an expected value.
 pub const POISON: u8 = 0xff;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,17 +61,16 @@ pub struct Patterns {
 impl Patterns {
     pub fn new(collective: &Collective, rank: u32) -> Self {
         let Collective { dtype, redop, .. } = *collective;
-        let ranks = u64::from(collective.ranks);
-        let table = |value: &dyn Fn(u64) -> i8| {
+        let table = |value: &dyn Fn(u64) -> f64| {
             let mut bytes = Vec::new();
             (0..PLACES + BLOCK).for_each(|index| encode(dtype, value(index), &mut bytes));
             bytes
         };
-        let (input, reduced) = match redop {
-            None => (table(&|index| 1 + pick(index, 0, 127)), Vec::new()),
-            Some(redop) => (
-                table(&|index| contribution(redop, ranks, rank.into(), index)),
-                table(&|index| reduction(redop, ranks, index)),
+        let (input, reduced) = match redop.map(|redop| Reduction::new(collective, redop)) {
+            None => (table(&|index| moved(dtype, index)), Vec::new()),
+            Some(values) => (
+                table(&|index| values.contribution(rank.into(), index)),
+                table(&|index| values.result(index)),
             ),
         };
         Self { dtype, redop, input, reduced }
@@ -147,64 +144,5 @@ impl Patterns {
             (length > 0)
                 .then(|| &table[(start * size) as usize..((start + length) * size) as usize])
         })
-    }
-}
-
-/// In a sum the contributors rotate through the ranks; in a minimum or maximum the winner does.
-/// Either way every rank decides some elements, so a dropped rank shows.
-fn contribution(redop: Redop, ranks: u64, rank: u64, index: u64) -> i8 {
-    match redop {
-        Redop::Sum => {
-            let turn = (rank + ranks - index * CONTRIBUTORS % ranks) % ranks;
-            if turn < CONTRIBUTORS { 1 + pick(index, rank, 7) } else { 0 }
-        }
-        _ if rank != index % ranks => pick(index, rank, 127) - 63,
-        Redop::Max => 64 + pick(index, rank, 64),
-        Redop::Min => -64 - pick(index, rank, 64),
-    }
-}
-
-fn reduction(redop: Redop, ranks: u64, index: u64) -> i8 {
-    match redop {
-        Redop::Sum => (0..CONTRIBUTORS.min(ranks))
-            .map(|turn| contribution(redop, ranks, (index * CONTRIBUTORS + turn) % ranks, index))
-            .sum(),
-        Redop::Min | Redop::Max => contribution(redop, ranks, index % ranks, index),
-    }
-}
-
-/// A hashed number below `bound`.
-fn pick(index: u64, rank: u64, bound: u64) -> i8 {
-    (((mix(index, rank) >> 32) * bound) >> 32) as i8
-}
-
-pub(super) fn mix(a: u64, b: u64) -> u64 {
-    let round = |x: u64| (x ^ (x >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let mixed = round(round(round(a.wrapping_add(1)) ^ b));
-    mixed ^ (mixed >> 32)
-}
-
-pub(super) fn encode(dtype: Dtype, value: i8, bytes: &mut Vec<u8>) {
-    match dtype {
-        Dtype::Bf16 => bytes.extend(bf16::from(value).to_ne_bytes()),
-        Dtype::F16 => bytes.extend(f16::from(value).to_ne_bytes()),
-        Dtype::F32 => bytes.extend(f32::from(value).to_ne_bytes()),
-        Dtype::F64 => bytes.extend(f64::from(value).to_ne_bytes()),
-        Dtype::I8 => bytes.extend(value.to_ne_bytes()),
-        Dtype::I32 => bytes.extend(i32::from(value).to_ne_bytes()),
-    }
-}
-
-pub(super) fn decode(dtype: Dtype, bytes: &[u8]) -> f64 {
-    fn array<const N: usize>(bytes: &[u8]) -> [u8; N] {
-        std::array::from_fn(|index| bytes[index])
-    }
-    match dtype {
-        Dtype::Bf16 => bf16::from_ne_bytes(array(bytes)).into(),
-        Dtype::F16 => f16::from_ne_bytes(array(bytes)).into(),
-        Dtype::F32 => f32::from_ne_bytes(array(bytes)).into(),
-        Dtype::F64 => f64::from_ne_bytes(array(bytes)),
-        Dtype::I8 => i8::from_ne_bytes(array(bytes)).into(),
-        Dtype::I32 => i32::from_ne_bytes(array(bytes)).into(),
     }
 }

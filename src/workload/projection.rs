@@ -5,9 +5,9 @@
 
 use half::{bf16, f16};
 
-use super::Region;
-use super::layout::spaced;
-use super::pattern::{POISON, decode, mix};
+use super::pattern::POISON;
+use super::region::{Region, spaced};
+use super::values::{decode, mix};
 use crate::model::{Dtype, Formulation, Projection};
 
 /// About so many elements of each layer are held against the reference.

@@ -2,7 +2,7 @@
 //! finds its data in a cache.
 
 use super::Pass;
-use super::layout::spaced;
+use super::region::spaced;
 use crate::model::{Submit, Task, Workload};
 
 /// The most memory that the sets take together: several times the largest L2 cache of a GPU.

@@ -1,14 +1,12 @@
 //! The two sizes of a collective, and its bandwidths.
 
-use crate::model::{CaseKey, Collective, Op, SizeBasis};
-
-/// NCCL copies a part element by element unless it starts on a multiple of this.
-const PART_ALIGNMENT: u64 = 16;
+use super::exchange::PART_ALIGNMENT;
+use crate::model::{CaseKey, Collective, Op, SizeBasis, Splits};
 
 impl CaseKey {
-    /// `None` for a projection.
+    /// `None` for a projection and a barrier.
     pub fn total_bytes(&self) -> Option<u64> {
-        self.collective().map(|collective| collective.total_bytes())
+        self.if_collective(self.collective()?.total_bytes())
     }
 
     pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
@@ -31,6 +29,7 @@ pub(super) enum BufferShape {
     Gathered,
     /// The input has one message for each rank, and the output is one.
     Scattered,
+    Empty,
 }
 
 impl Op {
@@ -38,8 +37,9 @@ impl Op {
         match self {
             Self::AllReduce | Self::Broadcast | Self::Reduce | Self::SendRecv => BufferShape::Equal,
             Self::AllToAll => BufferShape::Exchanged,
-            Self::AllGather => BufferShape::Gathered,
-            Self::ReduceScatter => BufferShape::Scattered,
+            Self::AllGather | Self::Gather => BufferShape::Gathered,
+            Self::ReduceScatter | Self::Scatter => BufferShape::Scattered,
+            Self::Barrier => BufferShape::Empty,
         }
     }
 
@@ -54,17 +54,38 @@ impl Collective {
     fn messages(&self) -> u64 {
         match self.op.buffer_shape() {
             BufferShape::Gathered | BufferShape::Scattered => self.ranks.into(),
-            BufferShape::Equal | BufferShape::Exchanged => 1,
+            BufferShape::Equal | BufferShape::Exchanged | BufferShape::Empty => 1,
         }
     }
 
-    /// The size that nccl-tests prints.
+    pub fn is_uneven(&self) -> bool {
+        self.splits != Splits::Even
+    }
+
+    /// Whether the group's first rank can be done while data is still on its way to others.
+    pub fn first_rank_may_finish_early(&self) -> bool {
+        self.root != 0 || self.op == Op::Scatter || self.is_uneven()
+    }
+
+    /// The size that nccl-tests prints. With uneven splits, the most that a rank sends or receives.
     pub fn total_bytes(&self) -> u64 {
+        if self.has_known_uneven_splits() {
+            return self.exchange().busiest().0 * self.dtype.bytes();
+        }
         self.message_bytes.saturating_mul(self.messages())
     }
 
+    fn has_known_uneven_splits(&self) -> bool {
+        self.is_uneven() && self.splits != Splits::Unknown
+    }
+
+    /// The equal parts.
     fn parts_in_message(&self) -> u64 {
-        if self.op.buffer_shape() == BufferShape::Exchanged { self.ranks.into() } else { 1 }
+        if self.op.buffer_shape() == BufferShape::Exchanged && !self.is_uneven() {
+            self.ranks.into()
+        } else {
+            1
+        }
     }
 
     /// The smallest message: one element, or one for each peer.
@@ -105,13 +126,15 @@ impl Collective {
     }
 
     /// The elements that go to or come from one peer, which is the count that libraries take.
+    /// With uneven splits, all those of the busiest rank.
     pub fn count(&self) -> u64 {
-        self.message_bytes / self.granule_bytes()
+        (if self.is_uneven() { self.total_bytes() } else { self.message_bytes })
+            / self.granule_bytes()
     }
 
-    /// `None` for a time of zero, which a call that does nothing can have.
+    /// `None` for a barrier, and for a time of zero, which a call that does nothing can have.
     pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {
-        (us > 0.0).then(|| self.total_bytes() as f64 / us / 1e3)
+        (us > 0.0 && self.op != Op::Barrier).then(|| self.total_bytes() as f64 / us / 1e3)
     }
 
     pub fn busbw_gb_per_s(&self, us: f64) -> Option<f64> {
@@ -123,8 +146,13 @@ impl Collective {
         let n = f64::from(self.ranks);
         match self.op {
             Op::AllReduce => 2.0 * (n - 1.0) / n,
+            Op::AllToAll if self.has_known_uneven_splits() => {
+                let (all, to_others) = self.exchange().busiest();
+                to_others as f64 / all.max(1) as f64
+            }
             Op::AllGather | Op::ReduceScatter | Op::AllToAll => (n - 1.0) / n,
-            Op::Broadcast | Op::Reduce | Op::SendRecv => 1.0,
+            Op::Gather | Op::Scatter => (n - 1.0) / n,
+            Op::Broadcast | Op::Reduce | Op::SendRecv | Op::Barrier => 1.0,
         }
     }
 }
@@ -180,6 +208,8 @@ mod tests {
             (Op::AllGather, 3.0),
             (Op::ReduceScatter, 3.0),
             (Op::AllToAll, 3.0),
+            (Op::Gather, 3.0),
+            (Op::Scatter, 3.0),
             (Op::Broadcast, 4.0),
         ] {
             let sized = of(op, 4).sized(40_000, SizeBasis::Total);

@@ -1,6 +1,6 @@
 //! How a workload's calls lie in the arena and add up to one submission.
 
-use super::layout::spaced;
+use super::region::spaced;
 use super::{Matmul, Work};
 use crate::model::{Redop, Submit, Task, Workload};
 
@@ -81,9 +81,9 @@ impl Workload {
             && self.units() <= MOST_GATED_UNITS
     }
 
-    /// Whether each call sums the results of the one before.
+    /// Whether each call sums or multiplies the results of the one before.
     pub fn accumulates(&self) -> bool {
         matches!(self.task, Task::Collectives(collective, _)
-            if collective.in_place && collective.redop == Some(Redop::Sum))
+            if collective.in_place && matches!(collective.redop, Some(Redop::Sum | Redop::Prod)))
     }
 }

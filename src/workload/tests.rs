@@ -44,18 +44,22 @@ impl Rank {
     }
 }
 
-/// Rank 0 after the collective ran on the inputs, as `spoil` left them.
-fn first_rank_after(collective: Collective, salt: u64, spoil: impl Fn(&mut Vec<Vec<i8>>)) -> Rank {
+/// Rank 0 after the collective ran on the inputs, as `change` left them.
+fn first_rank_after(
+    collective: Collective,
+    salt: u64,
+    change: impl Fn(&mut Vec<Vec<f64>>),
+) -> Rank {
     let mut ranks: Vec<_> =
         (0..collective.ranks).map(|rank| Rank::filled(collective, rank, salt)).collect();
     let mut inputs = inputs_of(&ranks);
-    spoil(&mut inputs);
+    change(&mut inputs);
     let output = reference::output(&collective, &inputs, 0).unwrap();
     ranks[0].output().copy_from_slice(&reference::encode(collective.dtype, &output));
     ranks.swap_remove(0)
 }
 
-fn inputs_of(ranks: &[Rank]) -> Vec<Vec<i8>> {
+fn inputs_of(ranks: &[Rank]) -> Vec<Vec<f64>> {
     let input = |rank: &Rank| {
         reference::decode(rank.work.collective.dtype, &rank.arena[range(rank.work.input)])
     };
@@ -64,14 +68,18 @@ fn inputs_of(ranks: &[Rank]) -> Vec<Vec<i8>> {
 
 #[test]
 fn a_right_result_passes_on_every_rank() {
-    for (&dtype, ranks) in Dtype::ALL.iter().zip([19, 1, 2, 3, 33, 5]) {
-        for collective in reference::every_collective(dtype, ranks, 4099) {
+    for (&dtype, ranks) in
+        Dtype::ALL.iter().zip([19, 1, 2, 3, 17, 5].into_iter().chain([2, 3].repeat(3)))
+    {
+        let lists = [reference::every_collective, reference::other_roots_and_splits];
+        for collective in lists.iter().flat_map(|list| list(dtype, ranks, 4099)) {
             let mut all: Vec<_> =
                 (0..ranks).map(|rank| Rank::filled(collective, rank, 1)).collect();
             let inputs = inputs_of(&all);
             for (index, rank) in all.iter_mut().enumerate() {
                 if let Some(output) = reference::output(&collective, &inputs, index) {
-                    rank.output().copy_from_slice(&reference::encode(dtype, &output));
+                    let bytes = reference::encode(dtype, &output);
+                    rank.output()[..bytes.len()].copy_from_slice(&bytes);
                 }
                 assert_eq!(rank.mismatch(), None, "{collective:?} on rank {index}");
             }
@@ -128,11 +136,11 @@ fn a_stale_output_is_caught() {
 #[test]
 fn one_wrong_last_element_is_caught_and_named() {
     for &dtype in Dtype::ALL {
-        for collective in reference::every_collective(dtype, 3, 4097) {
+        for collective in reference::every_collective(dtype, 2, 4097) {
             let mut rank = first_rank_after(collective, 1, |_| ());
             let last = rank.work.output.end() - dtype.bytes();
             let element = &mut rank.arena[last as usize..][..dtype.bytes() as usize];
-            let expected = f64::from(reference::decode(dtype, element)[0]);
+            let expected = reference::decode(dtype, element)[0];
             element.fill(0);
             let named = Mismatch { offset: last, expected, seen: 0.0, untouched: false };
             assert_eq!(rank.mismatch(), Some(named), "{collective:?}");

@@ -42,6 +42,8 @@ fn every_shipped_plan_validates_as_written_and_as_resolved() {
 #[ignore = "needs jsonschema"]
 fn it_agrees_with_the_reader_on_spellings_and_on_mistakes() {
     let sound = [
+        "splits = [[1, 2], [0, 4]]\nranks = [[0, 4], [2, 3]]\nroot = 1",
+        "splits = ['even', [1, 2], { skew = 1.5, seed = 3 }]\nranks = [1, 5]",
         "ops = ['AllReduce', 'ncclAllGather', 'all_reduce_perf']\ndtype = 'torch.bfloat16'",
         "replicates = '3'\nin_place = [true, 'False']\ntimeout = '2 min'\nsamples = 'auto'",
         "bytes_grid = [4096, '1.5 mb', { from = '1K', to = '4K', step = 1024 }]",
@@ -52,7 +54,7 @@ fn it_agrees_with_the_reader_on_spellings_and_on_mistakes() {
         "replicates = 0",
         "ops = 'all_reduse'",
         "ops = []",
-        "dtype = 'uint8'",
+        "dtype = 'int16'",
         "timeout = 60",
         "bytes_grid = '1,5M'",
         "bytes_grid = { from = 1, to = 8 }",

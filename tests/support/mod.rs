@@ -1,5 +1,6 @@
 //! Drives the real binary in a folder of its own, and reads what it writes.
 
+pub mod coverage;
 pub mod processes;
 
 use std::collections::BTreeMap;

@@ -10,6 +10,8 @@ fn measured(series: usize, size: usize, times_us: &[f64]) -> Measured {
         redop: None,
         in_place: false,
         ranks: series as u32 + 2,
+        root: 0,
+        splits: crate::model::Splits::Even,
         message_bytes: 1024 << size,
     };
     let key = CaseKey::new(collective, Some(1), BenchMode::Event);

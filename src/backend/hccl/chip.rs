@@ -1,6 +1,6 @@
 //! The families of Ascend chips, and what Huawei's documents say that HCCL lacks on each.
 
-use crate::model::{BenchMode, Dtype, Op, Submit, Unsupported, Word};
+use crate::model::{BenchMode, Dtype, Op, Redop, Submit, Unsupported, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chip {
@@ -39,11 +39,17 @@ pub fn unsupported(soc_name: &str, expansion_mode: &str) -> Vec<Unsupported> {
     };
     let mut unsupported = unsupported_on_every_chip();
     if chip != Chip::Other {
-        unsupported.extend(Op::ALL.iter().filter(|op| op.reduces()).map(|&op| Unsupported {
-            op: Some(op),
-            dtype: Some(Dtype::F64),
-            ..lacks(format!("f64 {op}"))
-        }));
+        for dtype in [Dtype::F64, Dtype::U8, Dtype::U32, Dtype::U64] {
+            unsupported.extend(Op::ALL.iter().filter(|op| op.reduces()).map(|&op| Unsupported {
+                op: Some(op),
+                dtype: Some(dtype),
+                ..lacks(format!("{dtype} {op}"))
+            }));
+        }
+        let of_dtype = |dtype: Dtype, what| Unsupported { dtype: Some(dtype), ..lacks(what) };
+        unsupported.extend([Dtype::F8e4m3, Dtype::F8e5m2].map(|it| of_dtype(it, it.to_string())));
+        let product = of_dtype(Dtype::Bf16, "prod of bf16".into());
+        unsupported.push(Unsupported { redop: Some(Redop::Prod), ..product });
     }
     if matches!(chip, Chip::First910 | Chip::Duo) {
         unsupported.push(Unsupported { dtype: Some(Dtype::Bf16), ..lacks("bf16".into()) });
@@ -76,14 +82,14 @@ pub fn unsupported(soc_name: &str, expansion_mode: &str) -> Vec<Unsupported> {
         }));
     }
     if chip == Chip::Duo {
-        let ops = [Op::Broadcast, Op::Reduce, Op::SendRecv];
+        let ops = [Op::Broadcast, Op::Reduce, Op::SendRecv, Op::Scatter];
         unsupported.extend(ops.map(|op| Unsupported { op: Some(op), ..lacks(op.to_string()) }));
     }
     unsupported
 }
 
 fn unsupported_on_every_chip() -> Vec<Unsupported> {
-    let in_place = [Op::AllGather, Op::ReduceScatter].map(|op| Unsupported {
+    let in_place = [Op::AllGather, Op::ReduceScatter, Op::Scatter].map(|op| Unsupported {
         op: Some(op),
         in_place: Some(true),
         reason: format!("HCCL does not document {op} in place"),
@@ -113,7 +119,13 @@ fn unsupported_on_every_chip() -> Vec<Unsupported> {
         reason: "HCCL does not take HcclBatchSendRecv in a group".into(),
         ..Unsupported::default()
     };
-    let calls = in_place.into_iter().chain(one_rank).chain(unfused).chain([ring]);
+    let lacks =
+        |what| Unsupported { reason: format!("HCCL has no {what}"), ..Unsupported::default() };
+    let absent = [
+        Unsupported { op: Some(Op::Gather), ..lacks("gather") },
+        Unsupported { redop: Some(Redop::Avg), ..lacks("avg") },
+    ];
+    let calls = absent.into_iter().chain(in_place).chain(one_rank).chain(unfused).chain([ring]);
     calls.chain(Unsupported::special_buffers("hccl")).collect()
 }
 

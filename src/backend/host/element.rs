@@ -5,12 +5,14 @@
 
 use half::bf16;
 
+use crate::workload::float8::Float8;
+
 pub const LINE: usize = 64;
 pub type Line = [u8; LINE];
 
 pub trait Element: 'static {
     type Number: Number;
-    /// A line's values as they are reduced. The 16-bit floats are rounded once, at the end.
+    /// A line's values as they are reduced. The 8-bit and 16-bit floats are rounded once, at the end.
     type Wide: Copy + AsRef<[Self::Number]> + AsMut<[Self::Number]>;
 
     fn widen(line: Line) -> Self::Wide;
@@ -19,14 +21,26 @@ pub trait Element: 'static {
 
 pub trait Number: Copy + PartialOrd {
     fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    fn over(self, count: usize) -> Self;
 }
 
 macro_rules! native {
-    ($($type:ty: $plus:path;)+) => {$(
+    ($($type:ty: $plus:path, $times:path;)+) => {$(
         impl Number for $type {
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
                 $plus(self, other)
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                $times(self, other)
+            }
+
+            #[inline(always)]
+            fn over(self, count: usize) -> Self {
+                self / count as Self
             }
         }
 
@@ -48,10 +62,14 @@ macro_rules! native {
 }
 
 native! {
-    f32: std::ops::Add::add;
-    f64: std::ops::Add::add;
-    i8: i8::wrapping_add;
-    i32: i32::wrapping_add;
+    f32: std::ops::Add::add, std::ops::Mul::mul;
+    f64: std::ops::Add::add, std::ops::Mul::mul;
+    i8: i8::wrapping_add, i8::wrapping_mul;
+    u8: u8::wrapping_add, u8::wrapping_mul;
+    i32: i32::wrapping_add, i32::wrapping_mul;
+    u32: u32::wrapping_add, u32::wrapping_mul;
+    i64: i64::wrapping_add, i64::wrapping_mul;
+    u64: u64::wrapping_add, u64::wrapping_mul;
 }
 
 pub const HALVES: usize = LINE / 2;
@@ -90,6 +108,25 @@ impl Element for bf16 {
             *kept = kept.wrapping_add(u16::from((cut | *kept & 1) > 0x8000));
         }
         bytemuck::cast(kept)
+    }
+}
+
+impl<const MANTISSA: u32> Element for Float8<MANTISSA> {
+    type Number = f32;
+    type Wide = [f32; LINE];
+
+    #[inline(always)]
+    fn widen(line: Line) -> Self::Wide {
+        let mut wide = [0.0; LINE];
+        wide.iter_mut().zip(line).for_each(|(value, code)| *value = Self::to_f32(code));
+        wide
+    }
+
+    #[inline(always)]
+    fn narrow(wide: Self::Wide) -> Line {
+        let mut line = [0; LINE];
+        line.iter_mut().zip(wide).for_each(|(code, value)| *code = Self::from_f32(value));
+        line
     }
 }
 

@@ -13,6 +13,7 @@ use super::element::{Element, LINE, Line, Number};
 use super::float16;
 use super::stores::Stores;
 use crate::model::{Dtype, Redop};
+use crate::workload::float8::{E4m3, E5m2};
 
 /// Reduces `bytes` from the sources, or takes them from the only one, and writes the result to every target.
 ///
@@ -23,31 +24,40 @@ use crate::model::{Dtype, Redop};
 pub type Kernel =
     unsafe fn(sources: &[*const u8], targets: &[*mut u8], bytes: usize, stores: Stores);
 
-pub const COPY: Kernel = reduce::<i32, Sum>;
+pub const COPY: Kernel = reduce::<i32, Sum, true>;
 
 pub fn reducing(dtype: Dtype, redop: Redop) -> Kernel {
-    fn of<T: Element>(redop: Redop) -> Kernel {
+    // Unrolling makes a kernel five times as large, so only the usual ones get it.
+    fn of<T: Element, const UNROLLED: bool>(redop: Redop) -> Kernel {
         match redop {
-            Redop::Sum => reduce::<T, Sum>,
-            Redop::Min => reduce::<T, Min>,
-            Redop::Max => reduce::<T, Max>,
+            Redop::Sum => reduce::<T, Sum, UNROLLED>,
+            Redop::Min => reduce::<T, Min, UNROLLED>,
+            Redop::Max => reduce::<T, Max, UNROLLED>,
+            Redop::Prod => reduce::<T, Prod, false>,
+            Redop::Avg => reduce::<T, Avg, false>,
         }
     }
     match dtype {
-        Dtype::Bf16 => of::<bf16>(redop),
+        Dtype::Bf16 => of::<bf16, true>(redop),
         #[cfg(target_arch = "x86_64")]
-        Dtype::F16 if is_x86_feature_detected!("f16c") => of::<float16::x86::F16c>(redop),
-        Dtype::F16 => of::<float16::Portable>(redop),
-        Dtype::F32 => of::<f32>(redop),
-        Dtype::F64 => of::<f64>(redop),
-        Dtype::I8 => of::<i8>(redop),
-        Dtype::I32 => of::<i32>(redop),
+        Dtype::F16 if is_x86_feature_detected!("f16c") => of::<float16::x86::F16c, true>(redop),
+        Dtype::F16 => of::<float16::Portable, true>(redop),
+        Dtype::F32 => of::<f32, true>(redop),
+        Dtype::F64 => of::<f64, true>(redop),
+        Dtype::I8 => of::<i8, true>(redop),
+        Dtype::I32 => of::<i32, true>(redop),
+        Dtype::U8 => of::<u8, false>(redop),
+        Dtype::U32 => of::<u32, false>(redop),
+        Dtype::I64 => of::<i64, false>(redop),
+        Dtype::U64 => of::<u64, false>(redop),
+        Dtype::F8e4m3 => of::<E4m3, false>(redop),
+        Dtype::F8e5m2 => of::<E5m2, false>(redop),
     }
 }
 
 /// NEON needs no version of its own, as every aarch64 processor has it.
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2+f16c"))]
-unsafe fn reduce<T: Element, C: Combine>(
+unsafe fn reduce<T: Element, C: Combine, const UNROLLED: bool>(
     sources: &[*const u8],
     targets: &[*mut u8],
     bytes: usize,
@@ -57,13 +67,17 @@ unsafe fn reduce<T: Element, C: Combine>(
     let tail = bytes - (bytes - head) % LINE;
     // SAFETY: the three parts tile the caller's ranges, and the middle one is aligned.
     unsafe {
-        // With lists of a known length the addresses stay in registers.
-        match (sources, targets) {
-            (&[a], &[c]) => lines::<T, C>(&[a], &[c], head..tail, stores),
-            (&[a], &[c, d]) => lines::<T, C>(&[a], &[c, d], head..tail, stores),
-            (&[a, b], &[c]) => lines::<T, C>(&[a, b], &[c], head..tail, stores),
-            (&[a, b], &[c, d]) => lines::<T, C>(&[a, b], &[c, d], head..tail, stores),
-            _ => lines::<T, C>(sources, targets, head..tail, stores),
+        if UNROLLED {
+            // With lists of a known length the addresses stay in registers.
+            match (sources, targets) {
+                (&[a], &[c]) => lines::<T, C>(&[a], &[c], head..tail, stores),
+                (&[a], &[c, d]) => lines::<T, C>(&[a], &[c, d], head..tail, stores),
+                (&[a, b], &[c]) => lines::<T, C>(&[a, b], &[c], head..tail, stores),
+                (&[a, b], &[c, d]) => lines::<T, C>(&[a, b], &[c, d], head..tail, stores),
+                _ => lines::<T, C>(sources, targets, head..tail, stores),
+            }
+        } else {
+            lines::<T, C>(sources, targets, head..tail, stores);
         }
         for (at, bytes) in [(0, head), (tail, bytes - tail)] {
             if bytes > 0 {
@@ -120,10 +134,16 @@ fn line<T: Element, C: Combine>(sources: &[*const u8], read: impl Fn(*const u8) 
             *total = C::of(*total, value);
         }
     }
+    if C::DIVIDES {
+        totals.as_mut().iter_mut().for_each(|total| *total = total.over(sources.len()));
+    }
     T::narrow(totals)
 }
 
 trait Combine {
+    /// Whether the total is divided by the number of sources.
+    const DIVIDES: bool = false;
+
     fn of<N: Number>(a: N, b: N) -> N;
 }
 
@@ -144,6 +164,18 @@ combine! {
     Sum: |a, b| a.plus(b);
     Min: |a, b| if b < a { b } else { a };
     Max: |a, b| if b > a { b } else { a };
+    Prod: |a, b| a.times(b);
+}
+
+struct Avg;
+
+impl Combine for Avg {
+    const DIVIDES: bool = true;
+
+    #[inline(always)]
+    fn of<N: Number>(a: N, b: N) -> N {
+        a.plus(b)
+    }
 }
 
 #[cfg(test)]

@@ -50,7 +50,7 @@ impl Program {
                     Route::Staged => Ok(staged(rank, at, bytes)),
                     Route::Direct => shared.arena(rank, work.of_rank(rank).input.part(at, bytes)),
                 };
-                if route == Route::Staged {
+                if route == Route::Staged && work.collective.message_bytes > 0 {
                     before.push(Move {
                         sources: vec![shared.arena(work.rank, work.input)?],
                         targets: vec![staged(work.rank, 0, work.input.bytes)],

@@ -7,7 +7,7 @@ use super::library::{MpiLibrary, call};
 use super::sys::{self, Buffer, Handle};
 use crate::backend::{Fault, Peers, RankInfo, Result, lacks};
 use crate::model::Op;
-use crate::workload::{ROOT, Work};
+use crate::workload::Work;
 
 pub struct MpiCommunicator {
     mpi: MpiLibrary,
@@ -22,6 +22,8 @@ pub struct MpiSubmission {
     count: c_int,
     datatype: Handle,
     op: Handle,
+    /// [`Work::counts_and_starts`], for uneven splits.
+    parts: Option<[Vec<c_int>; 4]>,
 }
 
 impl MpiCommunicator {
@@ -70,11 +72,19 @@ impl MpiCommunicator {
             _ if !collective.in_place => (input, output),
             Op::AllReduce | Op::AllGather => (self.mpi.in_place(), output),
             Op::ReduceScatter => (self.mpi.in_place(), input),
-            Op::Reduce if work.rank == ROOT => (self.mpi.in_place(), output),
-            Op::Reduce => (input, ptr::null_mut()),
-            Op::AllToAll | Op::Broadcast | Op::SendRecv => (input, output),
+            Op::Reduce | Op::Gather if work.is_root() => (self.mpi.in_place(), output),
+            Op::Reduce | Op::Gather => (input, ptr::null_mut()),
+            Op::Scatter if work.is_root() => (input, self.mpi.in_place()),
+            Op::AllToAll | Op::Broadcast | Op::SendRecv | Op::Scatter | Op::Barrier => {
+                (input, output)
+            }
         };
-        let datatype = self.mpi.datatype(collective.dtype);
+        // A barrier has no dtype of its own, and needs none.
+        let datatype =
+            self.mpi.datatype(collective.dtype).or((collective.op == Op::Barrier).then_some(0));
+        // No entry is above the count, whose range is checked below.
+        let parts =
+            || work.counts_and_starts().map(|all| all.iter().map(|&it| it as c_int).collect());
         Ok(MpiSubmission {
             work: *work,
             send,
@@ -82,6 +92,7 @@ impl MpiCommunicator {
             count: collective.count().try_into().map_err(|_| lacks("calls of that size"))?,
             datatype: datatype.ok_or_else(|| lacks(&collective.dtype.to_string()))?,
             op: self.mpi.op(collective.redop)?,
+            parts: collective.is_uneven().then(parts),
         })
     }
 
@@ -89,8 +100,9 @@ impl MpiCommunicator {
     /// The submission's arena is still mapped, holds its regions, and is not borrowed.
     #[inline]
     pub unsafe fn run(&self, submission: &MpiSubmission) -> Result<()> {
-        let MpiSubmission { ref work, send, recv, count, datatype: kind, op } = *submission;
-        let (mpi, comm, root) = (&self.mpi, self.raw, ROOT as c_int);
+        let MpiSubmission { ref work, send, recv, count, datatype: kind, op, ref parts } =
+            *submission;
+        let (mpi, comm, root) = (&self.mpi, self.raw, work.collective.root as c_int);
         // SAFETY: the handles are alive, and the buffers hold what the op moves.
         unsafe {
             match work.collective.op {
@@ -102,11 +114,30 @@ impl MpiCommunicator {
                     call!(mpi, MPI_Reduce_scatter_block(send, recv, count, kind, op, comm))
                 }
                 Op::AllToAll => {
-                    call!(mpi, MPI_Alltoall(send, count, kind, recv, count, kind, comm))
+                    match parts.as_ref().map(|all| all.each_ref().map(|it| it.as_ptr())) {
+                        None => {
+                            call!(mpi, MPI_Alltoall(send, count, kind, recv, count, kind, comm))
+                        }
+                        Some([sent, from, received, to]) => {
+                            call!(
+                                mpi,
+                                MPI_Alltoallv(
+                                    send, sent, from, kind, recv, received, to, kind, comm
+                                )
+                            )
+                        }
+                    }
                 }
+                Op::Gather => {
+                    call!(mpi, MPI_Gather(send, count, kind, recv, count, kind, root, comm))
+                }
+                Op::Scatter => {
+                    call!(mpi, MPI_Scatter(send, count, kind, recv, count, kind, root, comm))
+                }
+                Op::Barrier => self.barrier(),
                 Op::Reduce => call!(mpi, MPI_Reduce(send, recv, count, kind, op, root, comm)),
                 // MPI has only the form in place, so the root copies its own result.
-                Op::Broadcast if work.rank == ROOT && send != recv => {
+                Op::Broadcast if work.is_root() && send != recv => {
                     call!(mpi, MPI_Bcast(send, count, kind, root, comm))?;
                     recv.copy_from_nonoverlapping(send, work.output.bytes as usize);
                     Ok(())

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::sys::{self, Buffer, Handle, Named, Table};
 use crate::backend::vendor::{self, Library, Scope};
-use crate::backend::{Fault, Result};
+use crate::backend::{Fault, Result, lacks};
 use crate::model::{Dtype, Redop, text};
 
 /// The unversioned name comes first, so that `LD_LIBRARY_PATH` can choose among the kinds.
@@ -90,6 +90,11 @@ impl MpiLibrary {
             Dtype::F64 => sys::DOUBLE,
             Dtype::I8 => sys::INT8,
             Dtype::I32 => sys::INT32,
+            Dtype::U8 => sys::UINT8,
+            Dtype::U32 => sys::UINT32,
+            Dtype::I64 => sys::INT64,
+            Dtype::U64 => sys::UINT64,
+            Dtype::F8e4m3 | Dtype::F8e5m2 => return None,
         };
         self.handle(&named).ok()
     }
@@ -99,6 +104,8 @@ impl MpiLibrary {
             Some(Redop::Sum) | None => &sys::SUM,
             Some(Redop::Min) => &sys::MIN,
             Some(Redop::Max) => &sys::MAX,
+            Some(Redop::Prod) => &sys::PROD,
+            Some(Redop::Avg) => return Err(lacks("avg")),
         })
     }
 

@@ -50,6 +50,7 @@ impl Backend for Mpi {
         let mut unsupported = Unsupported::special_buffers("mpi");
         unsupported.extend([
             Unsupported { products: true, ..lacks("matrix products") },
+            Unsupported { redop: Some(Redop::Avg), ..gap("MPI has no avg".into()) },
             Unsupported { submit: Some(Submit::Grouped), ..lacks("group calls") },
             Unsupported { submit: Some(Submit::Graph), ..lacks("graphs") },
             Unsupported { bench_mode: Some(BenchMode::Kernel), ..lacks("profiler") },
@@ -65,7 +66,7 @@ impl Backend for Mpi {
             });
         }
         // MPICH, which alone has the type, accepts these calls and reduces nothing.
-        unsupported.extend([Redop::Min, Redop::Max].map(|redop| Unsupported {
+        unsupported.extend([Redop::Min, Redop::Max, Redop::Prod].map(|redop| Unsupported {
             dtype: Some(Dtype::Bf16),
             redop: Some(redop),
             ..gap(format!("{} has no {redop} of bf16", mpi.release))

@@ -46,6 +46,11 @@ table! {
     MPI_Allgather(Buffer, c_int, Handle, Buffer, c_int, Handle, Handle);
     MPI_Reduce_scatter_block(Buffer, Buffer, c_int, Handle, Handle, Handle);
     MPI_Alltoall(Buffer, c_int, Handle, Buffer, c_int, Handle, Handle);
+    MPI_Alltoallv(
+        Buffer, *const c_int, *const c_int, Handle, Buffer, *const c_int, *const c_int, Handle, Handle
+    );
+    MPI_Gather(Buffer, c_int, Handle, Buffer, c_int, Handle, c_int, Handle);
+    MPI_Scatter(Buffer, c_int, Handle, Buffer, c_int, Handle, c_int, Handle);
     MPI_Bcast(Buffer, c_int, Handle, c_int, Handle);
     MPI_Reduce(Buffer, Buffer, c_int, Handle, Handle, c_int, Handle);
     MPI_Sendrecv(
@@ -61,9 +66,14 @@ pub const ERRORS_RETURN: Named = Named("ompi_mpi_errors_return", 0x5400_0001, 0x
 pub const SUM: Named = Named("ompi_mpi_op_sum", 0x5800_0003, 0x21);
 pub const MIN: Named = Named("ompi_mpi_op_min", 0x5800_0002, 0x22);
 pub const MAX: Named = Named("ompi_mpi_op_max", 0x5800_0001, 0x23);
+pub const PROD: Named = Named("ompi_mpi_op_prod", 0x5800_0004, 0x24);
 pub const HALF: Named = Named("ompi_mpi_short_float", 0x4c00_0246, 0x2ca);
 pub const FLOAT: Named = Named("ompi_mpi_float", 0x4c00_040a, 0x210);
 pub const DOUBLE: Named = Named("ompi_mpi_double", 0x4c00_080b, 0x214);
 pub const INT8: Named = Named("ompi_mpi_int8_t", 0x4c00_0137, 0x240);
 pub const INT32: Named = Named("ompi_mpi_int32_t", 0x4c00_0439, 0x250);
+pub const UINT8: Named = Named("ompi_mpi_uint8_t", 0x4c00_013b, 0x241);
+pub const UINT32: Named = Named("ompi_mpi_uint32_t", 0x4c00_043d, 0x251);
+pub const INT64: Named = Named("ompi_mpi_int64_t", 0x4c00_083a, 0x258);
+pub const UINT64: Named = Named("ompi_mpi_uint64_t", 0x4c00_083e, 0x259);
 pub const MPICH_BFLOAT16: Handle = 0x4c00_024c;

@@ -35,7 +35,10 @@ impl<'a> ForcedAlgorithm<'a> {
     /// The ops that would certainly run Ring. Their cases fail, as they do on later releases.
     pub fn refusals(&self) -> impl Iterator<Item = Unsupported> {
         let refused = OF_OP.iter().filter(|(_, own)| !own.iter().any(|name| self.allows(name)));
-        refused.map(|&(op, _)| Unsupported {
+        // A barrier is an all_reduce.
+        let refused =
+            refused.flat_map(|&(op, _)| [Some(op), (op == Op::AllReduce).then_some(Op::Barrier)]);
+        refused.flatten().map(|op| Unsupported {
             op: Some(op),
             reason: format!(
                 "NCCL_ALGO={} allows no algorithm for {op}, and NCCL {} would ignore it",

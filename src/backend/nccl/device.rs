@@ -15,7 +15,7 @@ use crate::backend::vendor::{self, ready};
 use crate::backend::{
     self, CHUNK_BYTES, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot,
 };
-use crate::model::{Buffers, Collective, Dtype, Op, Redop, Used, WorkItem};
+use crate::model::{Buffers, Collective, Dtype, Op, Used, WorkItem};
 use crate::workload::{Pass, Region, Work};
 
 /// NCCL frees the registrations of destroyed graphs once in this many calls.
@@ -135,12 +135,8 @@ impl Gpu {
 /// the last. An all_to_all is a single hop, and no `NCCL_ALGO` changes it. Across nodes it would
 /// connect every pair of ranks, which costs too much memory.
 fn alignment(context: &Rc<Context>, rank_info: RankInfo) -> Result<NcclSubmission> {
-    let (op, redop) = match rank_info.spans_nodes {
-        true => (Op::AllReduce, Some(Redop::Sum)),
-        false => (Op::AllToAll, None),
-    };
-    let (dtype, ranks) = (Dtype::I32, rank_info.ranks);
-    let empty = Collective { op, dtype, redop, in_place: false, ranks, message_bytes: 0 };
+    let op = if rank_info.spans_nodes { Op::AllReduce } else { Op::AllToAll };
+    let empty = Collective::new(op, Dtype::I32, rank_info.ranks);
     let collective = Collective { message_bytes: empty.granule_bytes(), ..empty };
     NcclSubmission::new(
         &Work::new(collective, rank_info.rank),

@@ -57,7 +57,7 @@ impl Backend for Nccl {
             Operation::Projection => Some(Traceable { has_items: false, kernels: None }),
             _ if key.num_devices == 1 => None,
             Operation::Collective(op) => Some(Traceable {
-                has_items: !matches!(op, Op::AllToAll | Op::SendRecv),
+                has_items: !matches!(op, Op::AllToAll | Op::SendRecv | Op::Gather | Op::Scatter),
                 kernels: Some(key.workload().launches()),
             }),
         }

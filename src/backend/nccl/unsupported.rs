@@ -6,7 +6,7 @@ use super::cublas::Cublas;
 use super::cuda::Cuda;
 use super::cupti::Cupti;
 use crate::backend::Setup;
-use crate::model::{BenchMode, Buffers, Op, Stack, Submit, Unsupported};
+use crate::model::{BenchMode, Buffers, Dtype, Op, Redop, Stack, Submit, Unsupported, Word};
 
 const BUFFERS_SINCE: [(Buffers, i32); 2] = [(Buffers::Registered, 19), (Buffers::Symmetric, 27)];
 
@@ -35,6 +35,25 @@ pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -
             let reason =
                 format!("{buffers} buffers need NCCL 2.{minor} or later, and this is {found}");
             unsupported.push(Unsupported { buffers: Some(buffers), ..because(reason) });
+        }
+    }
+    let is_before_hopper =
+        stack.devices.iter().any(|gpu| cuda.generation(gpu.index).is_ok_and(|it| it < 9));
+    for dtype in [Dtype::F8e4m3, Dtype::F8e5m2] {
+        let of_dtype = |reason| Unsupported { dtype: Some(dtype), ..because(reason) };
+        if nccl.code < 22400 {
+            unsupported.push(of_dtype(format!(
+                "{dtype} needs NCCL 2.24 or later, and this is {}",
+                nccl.version()
+            )));
+        } else if is_before_hopper {
+            let reason =
+                || format!("NCCL reduces {dtype} only on GPUs of compute capability 9.0 or later");
+            unsupported.extend(
+                Redop::ALL
+                    .iter()
+                    .map(|&redop| Unsupported { redop: Some(redop), ..of_dtype(reason()) }),
+            );
         }
     }
     if !cuda.has_graphs() {

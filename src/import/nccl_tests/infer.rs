@@ -160,12 +160,14 @@ fn fits(test: &NcclTest, op: Op, ranks: Option<u32>) -> bool {
     let Some(row) = test.rows.iter().find(|row| row.figures().next().is_some()) else {
         return false;
     };
-    let splits = matches!(op, Op::AllGather | Op::ReduceScatter | Op::AllToAll);
-    let rooted = matches!(op, Op::Broadcast | Op::Reduce);
+    let splits =
+        matches!(op, Op::AllGather | Op::ReduceScatter | Op::AllToAll | Op::Gather | Op::Scatter);
+    let rooted = op.has_root();
     let has_redop = row.redop.as_deref().is_some_and(|redop| redop != "none");
     let redop_fits = match op {
         // It prints `sum` or nothing, depending on the release.
         Op::SendRecv => true,
+        Op::Barrier => false,
         Op::AllToAll => !has_redop && (row.redop.is_some() || row.blank_redop),
         Op::AllGather => !has_redop && !row.blank_redop,
         _ => has_redop == op.reduces(),

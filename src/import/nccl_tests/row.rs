@@ -56,7 +56,8 @@ impl ResultCheck {
                 Dtype::Bf16 | Dtype::F16 => 1e-2,
                 Dtype::F32 => 1e-5,
                 Dtype::F64 => 1e-12,
-                Dtype::I8 | Dtype::I32 => 0.0,
+                Dtype::F8e4m3 | Dtype::F8e5m2 => 0.25,
+                Dtype::I8 | Dtype::I32 | Dtype::I64 | Dtype::U8 | Dtype::U32 | Dtype::U64 => 0.0,
             };
         match self {
             Self::None | Self::WrongElements(..0.0) => Reading::Time { us, checked: false },

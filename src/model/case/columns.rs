@@ -1,7 +1,7 @@
 //! Declares a case's identifying columns once. Their names, cells, CSV form, spellings and part
 //! in the case ID all follow from that.
 
-use crate::model::{Word, text, units};
+use crate::model::{RankList, Splits, Word, text, units};
 
 /// The type of an identifying column.
 pub trait ColumnValue {
@@ -51,6 +51,8 @@ displayed! {
     bool: text::parse_flag;
     u32: |text: &str| text.parse().map_err(|_| format!("`{text}` is not a whole number"));
     u64: units::parse_size;
+    Splits: |text: &str| text.to_owned().try_into();
+    RankList: |text: &str| text.to_owned().try_into();
 }
 
 /// Declares `CaseKey`: `column: Type where applies = default, always;`.

@@ -23,9 +23,15 @@ typedef enum {
     STANDIN_F64,
     STANDIN_I8,
     STANDIN_I32,
+    STANDIN_U8,
+    STANDIN_U32,
+    STANDIN_I64,
+    STANDIN_U64,
+    STANDIN_E4M3,
+    STANDIN_E5M2,
 } standin_dtype;
 
-typedef enum { STANDIN_SUM, STANDIN_MIN, STANDIN_MAX } standin_redop;
+typedef enum { STANDIN_SUM, STANDIN_MIN, STANDIN_MAX, STANDIN_PROD, STANDIN_AVG } standin_redop;
 
 const char *standin_op_name(standin_op op);
 size_t standin_dtype_bytes(standin_dtype dtype);
@@ -33,6 +39,11 @@ size_t standin_dtype_bytes(standin_dtype dtype);
 /* Folds `from` into `into`, rounding to the dtype. Both are real addresses. */
 void standin_combine(void *into, const void *from, size_t count, standin_dtype dtype,
                      standin_redop redop);
+
+/* An average is a sum and this. As in NCCL, each float is scaled before the sum, and integers
+ * are divided after it. */
+void standin_divide(void *elements, size_t count, standin_dtype dtype, int ranks);
+bool standin_is_float(standin_dtype dtype);
 
 typedef struct standin_fabric standin_fabric;
 

@@ -89,7 +89,12 @@ standin_status job_post(const job *job, int side) {
         STANDIN_TRY(post(box + offset, each->buffer, transfer_bytes(each)));
         offset += transfer_bytes(each);
     }
-    return send_bytes(job) ? post(box, job->call.send, send_bytes(job)) : STANDIN_OK;
+    if (!send_bytes(job)) return STANDIN_OK;
+    STANDIN_TRY(post(box, job->call.send, send_bytes(job)));
+    standin_dtype dtype = job->call.dtype;
+    if (job->call.redop == STANDIN_AVG && standin_is_float(dtype))
+        standin_divide(box, send_bytes(job) / standin_dtype_bytes(dtype), dtype, fabric->ranks);
+    return STANDIN_OK;
 }
 
 static standin_status check_agreement(const job *job, int side) {
@@ -145,6 +150,8 @@ standin_status job_gather(const job *job, int side, char **last_byte) {
         else if (call->op != STANDIN_BROADCAST)
             standin_combine(output, input, call->count, call->dtype, call->redop);
     }
+    if (call->redop == STANDIN_AVG && !standin_is_float(call->dtype))
+        standin_divide(output, call->count, call->dtype, job->fabric->ranks);
     *last_byte = output + recv_bytes(job) - 1;
     return STANDIN_OK;
 }

@@ -88,14 +88,21 @@ typedef enum {
     ncclInvalidUsage,
     ncclRemoteError,
 } ncclResult_t;
-typedef enum { ncclSum = 0, ncclMax = 2, ncclMin = 3 } ncclRedOp_t;
+typedef enum { CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75 } CUdevice_attribute;
+typedef enum { ncclSum, ncclProd, ncclMax, ncclMin, ncclAvg } ncclRedOp_t;
 typedef enum {
     ncclInt8 = 0,
+    ncclUint8 = 1,
     ncclInt32 = 2,
+    ncclUint32 = 3,
+    ncclInt64 = 4,
+    ncclUint64 = 5,
     ncclFloat16 = 6,
     ncclFloat32 = 7,
     ncclFloat64 = 8,
     ncclBfloat16 = 9,
+    ncclFloat8e4m3 = 10,
+    ncclFloat8e5m2 = 11,
 } ncclDataType_t;
 typedef struct ncclComm *ncclComm_t;
 typedef struct ncclWindow_vidmem *ncclWindow_t;

@@ -74,6 +74,11 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     return *device = ordinal, CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    *value = standin_setting("STANDIN_GENERATION", 9);
+    return attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
 CUresult cuDeviceGetName(char *name, int length, CUdevice device) {
     REQUIRE_DEVICE(device);
     return snprintf(name, length, "%s", getenv("STANDIN_MODEL") ?: "Stand-in GPU"), CUDA_SUCCESS;

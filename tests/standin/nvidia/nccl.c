@@ -90,12 +90,19 @@ static int dtype_of(ncclDataType_t type) {
         case ncclFloat64: return STANDIN_F64;
         case ncclInt8: return STANDIN_I8;
         case ncclInt32: return STANDIN_I32;
+        case ncclUint8: return STANDIN_U8;
+        case ncclUint32: return STANDIN_U32;
+        case ncclInt64: return STANDIN_I64;
+        case ncclUint64: return STANDIN_U64;
+        case ncclFloat8e4m3: return RELEASE >= 22400 ? STANDIN_E4M3 : -1;
+        case ncclFloat8e5m2: return RELEASE >= 22400 ? STANDIN_E5M2 : -1;
         default: return -1;
     }
 }
 
 static int redop_of(ncclRedOp_t op) {
-    return op == ncclSum ? STANDIN_SUM : op == ncclMin ? STANDIN_MIN : op == ncclMax ? STANDIN_MAX : -1;
+    static const int REDOPS[] = {STANDIN_SUM, STANDIN_PROD, STANDIN_MAX, STANDIN_MIN, STANDIN_AVG};
+    return (unsigned)op <= ncclAvg ? REDOPS[op] : -1;
 }
 
 /* The real library connects and loads kernels in the first call of an op and size, which may wait
@@ -239,6 +246,32 @@ ncclResult_t ncclRecv(void *recv, size_t count, ncclDataType_t type, int peer, n
                       cudaStream_t stream) {
     return transfer(false, recv, count, type, peer, comm, stream);
 }
+
+#if RELEASE >= 22803
+/* The real ones, too, are a group of sends and receives. `all` has a block for each rank. */
+static ncclResult_t rooted(bool gathers, const char *own, const char *all, size_t count,
+                           ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t stream) {
+    DEMAND_COMM(comm);
+    DEMAND(dtype_of(type) >= 0);
+    int peers = standin_fabric_rank((void *)comm) == root ? standin_fabric_ranks((void *)comm) : 0;
+    size_t block = count * standin_dtype_bytes(dtype_of(type));
+    ncclGroupStart();
+    ncclResult_t status = transfer(gathers, own, count, type, root, comm, stream);
+    for (int peer = 0; peer < peers && !status; peer++)
+        status = transfer(!gathers, all + peer * block, count, type, peer, comm, stream);
+    return status ? status : ncclGroupEnd();
+}
+
+ncclResult_t ncclGather(const void *send, void *recv, size_t count, ncclDataType_t type, int root,
+                        ncclComm_t comm, cudaStream_t stream) {
+    return rooted(true, send, recv, count, type, root, comm, stream);
+}
+
+ncclResult_t ncclScatter(const void *send, void *recv, size_t count, ncclDataType_t type, int root,
+                         ncclComm_t comm, cudaStream_t stream) {
+    return rooted(false, recv, send, count, type, root, comm, stream);
+}
+#endif
 
 #if RELEASE >= 21900
 ncclResult_t ncclMemAlloc(void **address, size_t bytes) {

@@ -9,7 +9,7 @@ use super::sys::{self, RootInfo, SendRecvItem};
 use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
 use crate::backend::{self, Fault, Peers, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
-use crate::workload::{ROOT, Work};
+use crate::workload::Work;
 
 /// Calls a function of the table and turns its status into a fault that names it.
 macro_rules! call {
@@ -29,19 +29,20 @@ pub struct HcclSubmission {
     pub work: Work,
     input: Span,
     output: Span,
+    count: u64,
     dtype: c_int,
     redop: c_int,
-    /// The elements for each peer of an all_to_all, and the element at which they start.
-    counts: Vec<u64>,
-    starts: Vec<u64>,
+    /// [`Work::counts_and_starts`], for an all_to_all.
+    parts: [Vec<u64>; 4],
 }
 
 impl HcclSubmission {
     pub fn new(work: &Work, memory: &Memory) -> Result<Self> {
+        let work = work.barrier_as_all_reduce();
         let collective = work.collective;
-        let peers = if collective.op == Op::AllToAll { collective.ranks.into() } else { 0 };
         Ok(Self {
-            work: *work,
+            work,
+            count: collective.count(),
             input: memory.span(work.input)?,
             output: memory.span(work.output)?,
             dtype: match collective.dtype {
@@ -51,14 +52,25 @@ impl HcclSubmission {
                 Dtype::F64 => sys::HCCL_DATA_TYPE_FP64,
                 Dtype::I8 => sys::HCCL_DATA_TYPE_INT8,
                 Dtype::I32 => sys::HCCL_DATA_TYPE_INT32,
+                Dtype::U8 => sys::HCCL_DATA_TYPE_UINT8,
+                Dtype::U32 => sys::HCCL_DATA_TYPE_UINT32,
+                Dtype::I64 => sys::HCCL_DATA_TYPE_INT64,
+                Dtype::U64 => sys::HCCL_DATA_TYPE_UINT64,
+                Dtype::F8e4m3 => sys::HCCL_DATA_TYPE_FP8E4M3,
+                Dtype::F8e5m2 => sys::HCCL_DATA_TYPE_FP8E5M2,
             },
             redop: match collective.redop {
                 Some(Redop::Sum) | None => sys::HCCL_REDUCE_SUM,
                 Some(Redop::Min) => sys::HCCL_REDUCE_MIN,
                 Some(Redop::Max) => sys::HCCL_REDUCE_MAX,
+                Some(Redop::Prod) => sys::HCCL_REDUCE_PROD,
+                Some(Redop::Avg) => return Err(backend::lacks("avg")),
             },
-            counts: (0..peers).map(|_| collective.count()).collect(),
-            starts: (0..peers).map(|peer| peer * collective.count()).collect(),
+            parts: if collective.op == Op::AllToAll {
+                work.counts_and_starts()
+            } else {
+                Default::default()
+            },
         })
     }
 }
@@ -138,7 +150,7 @@ impl HcclCommunicator {
     pub fn enqueue(&self, submission: &HcclSubmission, stream: &Stream) -> Result<()> {
         let HcclSubmission { work, dtype, redop, .. } = *submission;
         let (send, recv) = (submission.input.start(), submission.output.start());
-        let count = work.collective.count();
+        let (count, root) = (submission.count, work.collective.root);
         macro_rules! queue {
             ($name:ident($($argument:expr),*)) => {
                 call!(self.hccl, self.context, $name($($argument,)* self.raw, stream.raw()))
@@ -148,22 +160,31 @@ impl HcclCommunicator {
         // entry for each rank.
         unsafe {
             match work.collective.op {
-                Op::AllReduce => queue!(HcclAllReduce(send, recv, count, dtype, redop)),
+                Op::AllReduce | Op::Barrier => {
+                    queue!(HcclAllReduce(send, recv, count, dtype, redop))
+                }
                 Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
                 Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
-                Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, ROOT)),
+                Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, root)),
                 Op::AllToAll => {
-                    let [counts, starts] =
-                        [&submission.counts, &submission.starts].map(|array| array.as_ptr().cast());
-                    queue!(HcclAlltoAllV(send, counts, starts, dtype, recv, counts, starts, dtype))
+                    let [sent, from, received, to] =
+                        submission.parts.each_ref().map(|it| it.as_ptr().cast());
+                    queue!(HcclAlltoAllV(send, sent, from, dtype, recv, received, to, dtype))
                 }
+                Op::Scatter => {
+                    let scatter =
+                        self.hccl.table.HcclScatter.ok_or_else(|| backend::lacks("scatter"))?;
+                    let status = scatter(send, recv, count, dtype, root, self.raw, stream.raw());
+                    self.hccl.check(self.context.acl(), "HcclScatter", status)
+                }
+                Op::Gather => Err(backend::lacks("gather")),
                 // The call has one buffer, so out of place the root fills its own output. It does
                 // so last, to keep no peer waiting.
-                Op::Broadcast if work.rank == ROOT && !work.collective.in_place => {
-                    queue!(HcclBroadcast(send, count, dtype, ROOT))?;
+                Op::Broadcast if work.is_root() && !work.collective.in_place => {
+                    queue!(HcclBroadcast(send, count, dtype, root))?;
                     stream.copy(&submission.input, &submission.output)
                 }
-                Op::Broadcast => queue!(HcclBroadcast(recv, count, dtype, ROOT)),
+                Op::Broadcast => queue!(HcclBroadcast(recv, count, dtype, root)),
                 // HcclSend waits for its receiver, so a ring of them would deadlock.
                 Op::SendRecv => {
                     let (from, to) = work.ring_neighbours();

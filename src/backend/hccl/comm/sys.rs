@@ -31,14 +31,21 @@ crate::backend::vendor::table! {
     const HCCL_E_TCP_CONNECT: Status = 11;
     const HCCL_E_OOM: Status = 24;
     const HCCL_REDUCE_SUM: c_int = 0;
+    const HCCL_REDUCE_PROD: c_int = 1;
     const HCCL_REDUCE_MAX: c_int = 2;
     const HCCL_REDUCE_MIN: c_int = 3;
     const HCCL_DATA_TYPE_INT8: c_int = 0;
     const HCCL_DATA_TYPE_INT32: c_int = 2;
     const HCCL_DATA_TYPE_FP16: c_int = 3;
     const HCCL_DATA_TYPE_FP32: c_int = 4;
+    const HCCL_DATA_TYPE_INT64: c_int = 5;
+    const HCCL_DATA_TYPE_UINT64: c_int = 6;
+    const HCCL_DATA_TYPE_UINT8: c_int = 7;
+    const HCCL_DATA_TYPE_UINT32: c_int = 9;
     const HCCL_DATA_TYPE_FP64: c_int = 10;
     const HCCL_DATA_TYPE_BFP16: c_int = 11;
+    const HCCL_DATA_TYPE_FP8E4M3: c_int = 15;
+    const HCCL_DATA_TYPE_FP8E5M2: c_int = 16;
     const HCCL_SEND: c_int = 0;
     const HCCL_RECV: c_int = 1;
     required {
@@ -57,6 +64,7 @@ crate::backend::vendor::table! {
         fn HcclCommDestroy(Comm) -> Status;
     }
     optional {
+        fn HcclScatter(Buffer, Buffer, u64, c_int, u32, Comm, Stream) -> Status;
         fn HcclGroupStart() -> Status;
         fn HcclGroupEnd() -> Status;
     }

@@ -10,7 +10,7 @@ use crate::backend::nccl::call;
 use crate::backend::nccl::cuda::{Context, Memory, Stream};
 use crate::backend::{Fault, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
-use crate::workload::{ROOT, Work};
+use crate::workload::{PeerTransfer, Work};
 
 pub struct NcclCommunicator {
     pub(super) nccl: NcclLibrary,
@@ -26,14 +26,18 @@ pub struct NcclSubmission {
     count: usize,
     dtype: c_int,
     redop: c_int,
+    transfers: Vec<(PeerTransfer, Buffer)>,
     _memory: Rc<Memory>,
 }
 
 impl NcclSubmission {
     pub fn new(work: &Work, memory: &Rc<Memory>) -> Result<Self> {
-        let collective = work.collective;
+        let work = work.barrier_as_all_reduce();
+        let (collective, transfers) = (work.collective, work.peer_transfers().unwrap_or_default());
+        let placed = |it: PeerTransfer| Ok((it, memory.address(it.region)? as Buffer));
         Ok(Self {
-            work: *work,
+            work,
+            transfers: transfers.into_iter().map(placed).collect::<Result<_>>()?,
             send: memory.address(work.input)? as Buffer,
             recv: memory.address(work.output)? as Buffer,
             count: collective.count() as usize,
@@ -44,11 +48,19 @@ impl NcclSubmission {
                 Dtype::F64 => sys::ncclFloat64,
                 Dtype::I8 => sys::ncclInt8,
                 Dtype::I32 => sys::ncclInt32,
+                Dtype::U8 => sys::ncclUint8,
+                Dtype::U32 => sys::ncclUint32,
+                Dtype::I64 => sys::ncclInt64,
+                Dtype::U64 => sys::ncclUint64,
+                Dtype::F8e4m3 => sys::ncclFloat8e4m3,
+                Dtype::F8e5m2 => sys::ncclFloat8e5m2,
             },
             redop: match collective.redop {
                 Some(Redop::Sum) | None => sys::ncclSum,
                 Some(Redop::Min) => sys::ncclMin,
                 Some(Redop::Max) => sys::ncclMax,
+                Some(Redop::Prod) => sys::ncclProd,
+                Some(Redop::Avg) => sys::ncclAvg,
             },
             _memory: memory.clone(),
         })
@@ -96,36 +108,36 @@ impl NcclCommunicator {
 
     pub fn enqueue(&self, submission: &NcclSubmission, stream: &Stream) -> Result<()> {
         let NcclSubmission { ref work, send, recv, count, dtype, redop, .. } = *submission;
-        let (nccl, comm, root, raw) = (&self.nccl, self.raw, ROOT as c_int, stream.raw());
-        // SAFETY: the handles are alive, and `NcclSubmission::new` checked that both buffers hold what
-        // the op moves.
+        let (nccl, comm, raw) = (&self.nccl, self.raw, stream.raw());
+        let (table, root) = (&nccl.table, work.collective.root as c_int);
+        // SAFETY: the handles are alive, and `NcclSubmission::new` checked that both buffers hold
+        // what the op moves.
         unsafe {
-            match (work.collective.op, nccl.table.ncclAlltoAll) {
-                (Op::AllReduce, _) => {
+            match work.collective.op {
+                Op::AllReduce | Op::Barrier => {
                     call!(nccl, ncclAllReduce(send, recv, count, dtype, redop, comm, raw))
                 }
-                (Op::AllGather, _) => {
-                    call!(nccl, ncclAllGather(send, recv, count, dtype, comm, raw))
-                }
-                (Op::ReduceScatter, _) => {
+                Op::AllGather => call!(nccl, ncclAllGather(send, recv, count, dtype, comm, raw)),
+                Op::ReduceScatter => {
                     call!(nccl, ncclReduceScatter(send, recv, count, dtype, redop, comm, raw))
                 }
-                (Op::Broadcast, _) => {
+                Op::Broadcast => {
                     call!(nccl, ncclBroadcast(send, recv, count, dtype, root, comm, raw))
                 }
-                (Op::Reduce, _) => {
+                Op::Reduce => {
                     call!(nccl, ncclReduce(send, recv, count, dtype, redop, root, comm, raw))
                 }
-                (Op::AllToAll, Some(own)) => {
-                    nccl.check("ncclAlltoAll", own(send, recv, count, dtype, comm, raw))
+                Op::AllToAll if table.ncclAlltoAll.is_some() && !work.collective.is_uneven() => {
+                    call!(nccl, ncclAlltoAll?(send, recv, count, dtype, comm, raw))
                 }
-                (Op::AllToAll, None) => self.exchange(
-                    submission,
-                    (0..work.collective.ranks).map(|peer| (peer, peer)),
-                    stream,
-                ),
-                (Op::SendRecv, _) => {
-                    self.exchange(submission, std::iter::once(work.ring_neighbours()), stream)
+                Op::Gather if table.ncclGather.is_some() => {
+                    call!(nccl, ncclGather?(send, recv, count, dtype, root, comm, raw))
+                }
+                Op::Scatter if table.ncclScatter.is_some() => {
+                    call!(nccl, ncclScatter?(send, recv, count, dtype, root, comm, raw))
+                }
+                Op::AllToAll | Op::Gather | Op::Scatter | Op::SendRecv => {
+                    self.send_and_receive(submission, stream)
                 }
             }
         }
@@ -141,24 +153,20 @@ impl NcclCommunicator {
         }
     }
 
-    /// In one group, receives each part of the buffers from one rank and sends it to another.
-    fn exchange(
-        &self,
-        submission: &NcclSubmission,
-        peers: impl Iterator<Item = (u32, u32)>,
-        stream: &Stream,
-    ) -> Result<()> {
-        let NcclSubmission { ref work, send, recv, count, dtype, .. } = *submission;
-        let (nccl, comm, stream) = (&self.nccl, self.raw, stream.raw());
-        let part_bytes = count * work.collective.dtype.bytes() as usize;
+    /// In one group, as nccl-tests and PyTorch make the ops that NCCL has no call for.
+    fn send_and_receive(&self, submission: &NcclSubmission, stream: &Stream) -> Result<()> {
+        let (nccl, comm, stream, dtype) = (&self.nccl, self.raw, stream.raw(), submission.dtype);
+        let size = submission.work.collective.dtype.bytes();
         self.grouped(|| {
-            peers.enumerate().try_for_each(|(part, (from, to))| {
-                let [send, recv] =
-                    [send, recv].map(|buffer| buffer.wrapping_byte_add(part * part_bytes));
-                // SAFETY: the handles are alive, and the buffers hold a part for each pair of peers.
+            submission.transfers.iter().try_for_each(|&(transfer, buffer)| {
+                let (count, peer) =
+                    ((transfer.region.bytes / size) as usize, transfer.peer as c_int);
+                // SAFETY: the handles are alive, and `NcclSubmission::new` checked the region.
                 unsafe {
-                    call!(nccl, ncclSend(send, count, dtype, to as c_int, comm, stream))?;
-                    call!(nccl, ncclRecv(recv, count, dtype, from as c_int, comm, stream))
+                    match transfer.is_send {
+                        true => call!(nccl, ncclSend(buffer, count, dtype, peer, comm, stream)),
+                        false => call!(nccl, ncclRecv(buffer, count, dtype, peer, comm, stream)),
+                    }
                 }
             })
         })

@@ -17,14 +17,22 @@ crate::backend::vendor::table! {
     const ncclSuccess: Status = 0;
     const ncclInProgress: Status = 7;
     const ncclSum: c_int = 0;
+    const ncclProd: c_int = 1;
     const ncclMax: c_int = 2;
     const ncclMin: c_int = 3;
+    const ncclAvg: c_int = 4;
     const ncclInt8: c_int = 0;
+    const ncclUint8: c_int = 1;
     const ncclInt32: c_int = 2;
+    const ncclUint32: c_int = 3;
+    const ncclInt64: c_int = 4;
+    const ncclUint64: c_int = 5;
     const ncclFloat16: c_int = 6;
     const ncclFloat32: c_int = 7;
     const ncclFloat64: c_int = 8;
     const ncclBfloat16: c_int = 9;
+    const ncclFloat8e4m3: c_int = 10;
+    const ncclFloat8e5m2: c_int = 11;
     const NCCL_WIN_COLL_SYMMETRIC: c_int = 1;
     required {
         fn ncclGetVersion(*mut c_int) -> Status;
@@ -52,6 +60,8 @@ crate::backend::vendor::table! {
         fn ncclCommDeregister(Comm, *mut c_void) -> Status;
         fn ncclCommWindowRegister(Comm, Buffer, usize, *mut *mut c_void, c_int) -> Status;
         fn ncclCommWindowDeregister(Comm, *mut c_void) -> Status;
+        fn ncclGather(Buffer, Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
+        fn ncclScatter(Buffer, Buffer, usize, c_int, c_int, Comm, Stream) -> Status;
         fn ncclAlltoAll(Buffer, Buffer, usize, c_int, Comm, Stream) -> Status;
     }
 }

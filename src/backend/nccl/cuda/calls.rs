@@ -73,6 +73,14 @@ impl Cuda {
         Ok(device)
     }
 
+    /// The major number of the compute capability: 9 for Hopper.
+    pub fn generation(&self, index: u32) -> Result<i32> {
+        let (attribute, mut major) = (sys::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+        // SAFETY: the pointer is to a local.
+        unsafe { call!(self, cuDeviceGetAttribute(&mut major, attribute, self.device(index)?)) }?;
+        Ok(major)
+    }
+
     pub fn describe(&self, index: u32) -> Result<DeviceInfo> {
         let device = self.device(index)?;
         let mut memory_bytes = 0;

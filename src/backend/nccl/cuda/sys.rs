@@ -16,6 +16,7 @@ crate::backend::vendor::table! {
     const CUDA_ERROR_NOT_READY: Status = 600;
     const CUDA_ERROR_NOT_SUPPORTED: Status = 801;
     const CU_STREAM_NON_BLOCKING: c_uint = 1;
+    const CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: c_int = 75;
     const CU_EVENT_DEFAULT: c_uint = 0;
     const CU_MEMHOSTALLOC_DEVICEMAP: c_uint = 2;
     const CU_STREAM_WAIT_VALUE_GEQ: c_uint = 0;
@@ -27,6 +28,7 @@ crate::backend::vendor::table! {
         fn cuGetErrorString(Status, *mut *const c_char) -> Status;
         fn cuDeviceGetCount(*mut c_int) -> Status;
         fn cuDeviceGet(*mut c_int, c_int) -> Status;
+        fn cuDeviceGetAttribute(*mut c_int, c_int, c_int) -> Status;
         fn cuDeviceGetName(*mut c_char, c_int, c_int) -> Status;
         fn cuDeviceGetPCIBusId(*mut c_char, c_int, c_int) -> Status;
         fn cuDeviceTotalMem(*mut usize, c_int) -> Status = "cuDeviceTotalMem_v2";
