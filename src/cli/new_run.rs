@@ -29,8 +29,10 @@ pub fn manifest(plan: &Plan, path: &Path, label: Option<&str>, prepared: &Prepar
     if !plan.variants.is_empty() || !plan.env_sweep.is_empty() {
         manifest.variants = variants(prepared);
     }
-    if plan.share_device {
-        manifest.mark_shared_device();
+    let too_few_cpus = prepared.too_few_cpus();
+    if plan.share_device || too_few_cpus.is_some() {
+        manifest.mark_not_performance();
+        manifest.cautions.extend(too_few_cpus);
     }
     manifest
 }

@@ -59,6 +59,7 @@ impl Progress {
             text::count(planned, "replicate"),
             prepared.skipped().count(),
         ));
+        run.manifest.cautions.iter().for_each(|caution| output::warn(caution));
         run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
 
         let bar = if std::io::stderr().is_terminal() {

@@ -49,6 +49,8 @@ pub struct DeviceInfo {
     pub physical_id: Option<u32>,
     pub model: String,
     pub pci_bus_id: Option<String>,
+    /// The allowed CPUs on its NUMA node, to which its rank is bound: "0-31,64-95".
+    pub near_cpus: Option<String>,
     pub memory_bytes: Option<u64>,
     pub firmware: Option<String>,
     pub sm_clock_mhz: Option<u32>,

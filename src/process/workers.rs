@@ -63,7 +63,7 @@ impl LocalWorkers {
                 let named = spec.env.keys().cloned().collect();
                 Ok((Vec::new(), Action::Probe(spec.setup.clone(), named)))
             }
-            WorkerRole::Rank { rank_info, profiles } => {
+            WorkerRole::Rank { rank_info, profiles, cpus } => {
                 let mut own = PathBuf::from(folder);
                 if profiles && profilers > 1 {
                     own.push(format!("rank-{index}"));
@@ -72,7 +72,7 @@ impl LocalWorkers {
                 let variables = backend.map(|backend| backend.rank_variables(rank_info));
                 Ok((
                     variables.unwrap_or_default(),
-                    Action::Open(spec.setup.clone(), rank_info, own),
+                    Action::Open(spec.setup.clone(), rank_info, own, cpus),
                 ))
             }
         };

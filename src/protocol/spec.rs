@@ -8,6 +8,7 @@ use crate::backend::{RankInfo, Setup};
 use crate::model::{BackendKind, Operation, ProcessModel, Word, short_hash};
 use crate::plan::Plan;
 use crate::secrets;
+use crate::system::cpu::CpuMask;
 
 /// Every path and variable of a launch. A node with its own copy of the plan makes its own.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub enum WorkerRole {
     Rank {
         rank_info: RankInfo,
         profiles: bool,
+        /// The CPUs to bind it to.
+        cpus: Option<CpuMask>,
     },
 }
 

@@ -12,6 +12,7 @@ use crate::backend::{Fault, Profile, RankInfo, Setup, Unavailable};
 use crate::model::{
     BenchMode, Buffers, Capabilities, KernelLaunch, Stack, Used, WorkItem, Workload,
 };
+use crate::system::cpu::CpuMask;
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 const MOST_MESSAGE_BYTES: usize = 256 << 20;
@@ -31,8 +32,8 @@ pub enum Action {
     Probe(Setup, Vec<String>),
     /// An external command, with its arguments.
     Command(Vec<String>),
-    /// With the folder for the profiler's files, if this rank will run one.
-    Open(Setup, RankInfo, PathBuf),
+    /// With the folder for the profiler's files, if this rank will run one, and the CPUs to bind to.
+    Open(Setup, RankInfo, PathBuf, Option<CpuMask>),
     /// With the bytes that identify the communicator, from the group's first rank.
     Join(Vec<u8>),
     Alloc(u64),

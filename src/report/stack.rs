@@ -121,6 +121,7 @@ fn describe(device: &DeviceInfo) -> String {
         Some(device.model.clone()),
         device.physical_id.map(|id| format!("physical ID {id}")),
         device.pci_bus_id.clone(),
+        device.near_cpus.as_ref().map(|cpus| format!("near CPUs {cpus}")),
         device.memory_bytes.map(rough_size),
         clock("SM", device.sm_clock_mhz, device.max_sm_clock_mhz),
         clock("memory", device.memory_clock_mhz, device.max_memory_clock_mhz),

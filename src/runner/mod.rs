@@ -1,5 +1,6 @@
 //! The coordinator: runs a matrix round by round, and continues when workers fail.
 
+mod cpus;
 mod events;
 mod external;
 mod group;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::cpus::{self, CpuShortage};
 use super::events::{LaunchFiles, Profiles};
 use crate::backend::{RankInfo, Setup};
 use crate::cluster::Cluster;
@@ -31,6 +32,10 @@ impl Target {
         LaunchSpec::new(&self.plan, self.setup.backend)
     }
 
+    pub(super) fn cpu_shortage(&self) -> CpuShortage {
+        CpuShortage::of(self.setup.backend, &self.stacks, &self.machine, &self.matrix)
+    }
+
     /// Starts disjoint groups of one size at once, each with a communicator of its own. The
     /// client's ranks are those of the first group, then those of the second, and so on.
     pub(super) fn join(
@@ -55,13 +60,14 @@ impl Target {
         let ranks = groups[0].len() as u32;
         let spans_nodes =
             groups.iter().any(|group| group.iter().any(|rank| rank.node != group[0].node));
-        let assign = |(location, rank): (&RankLocation, u32)| {
+        let assign = |((location, rank), cpus): ((&RankLocation, u32), _)| {
             let (device, on_node) = (location.device, on_node[&location.node]);
             let rank_info =
                 RankInfo { rank, ranks, device, crowding, on_node, launched, spans_nodes };
-            let role = WorkerRole::Rank { rank_info, profiles: profiled && rank == 0 };
+            let role = WorkerRole::Rank { rank_info, profiles: profiled && rank == 0, cpus };
             Assignment { rank: location.rank, node: location.node, role }
         };
-        all.iter().zip((0..ranks).cycle()).map(assign).collect()
+        let cpus = cpus::near_devices(&self.stacks, &all);
+        all.iter().zip((0..ranks).cycle()).zip(cpus).map(assign).collect()
     }
 }

@@ -19,7 +19,7 @@ use crate::secrets;
 /// The layout of the run directory. A field may be added without raising it, if it has a default.
 const FORMAT: u32 = 1;
 
-const SHARED_DEVICE_NOTE: &str = "functional check, not performance";
+const NOT_PERFORMANCE: &str = "functional check, not performance";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -179,8 +179,8 @@ impl Manifest {
         format!("{}.{}", self.run_id, self.started.format(super::START))
     }
 
-    pub fn mark_shared_device(&mut self) {
-        self.note = Some(SHARED_DEVICE_NOTE.into());
+    pub fn mark_not_performance(&mut self) {
+        self.note = Some(NOT_PERFORMANCE.into());
     }
 
     /// A `running` run that nobody has locked reads as `interrupted`.

@@ -127,6 +127,11 @@ fn changes(old: &Manifest, new: &Manifest) -> Vec<String> {
         let how = if old.redacted { "with" } else { "without" };
         return vec![format!("it was started {how} --redact, and must be resumed {how} it")];
     }
+    if let (None, Some(note)) = (&old.note, &new.note)
+        && old.plan_hash == new.plan_hash
+    {
+        return vec![format!("the rest would be a {note}. {}", new.cautions.join(" "))];
+    }
     let [old_nodes, new_nodes] = stack::comparable([&old.nodes, &new.nodes]);
     let facts = |manifest: &Manifest, nodes: &[Stack]| {
         let mut facts = BTreeMap::<String, Vec<String>>::new();

@@ -1,45 +1,30 @@
 //! How much memory this process can take before the kernel kills something.
 
-use std::path::Path;
+use std::path::PathBuf;
 
+use super::cgroup::{self, CgroupVersion};
 use super::{field, setting};
 
 /// The free memory of the node or of an enclosing control group, whichever is smallest.
 pub fn available_bytes() -> Option<u64> {
     let kib: u64 =
         field("/proc/meminfo", "MemAvailable", ':')?.strip_suffix(" kB")?.parse().ok()?;
-    let membership = setting("/proc/self/cgroup").unwrap_or_default();
-    Some(
-        left_in_groups(Path::new("/sys/fs/cgroup"), &membership)
-            .unwrap_or(u64::MAX)
-            .min(kib * 1024),
-    )
+    Some(left_in_groups(cgroup::folders("memory")).unwrap_or(u64::MAX).min(kib * 1024))
 }
 
-/// Containers and Slurm jobs set these limits, in version 1 or 2 of control groups.
-fn left_in_groups(mount: &Path, membership: &str) -> Option<u64> {
-    let left_on_line = |line: &str| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (root, limit, used, cache) = match controllers {
-            "" => (mount.to_owned(), "memory.max", "memory.current", "inactive_file"),
-            "memory" => (
-                mount.join("memory"),
-                "memory.limit_in_bytes",
-                "memory.usage_in_bytes",
-                "total_inactive_file",
-            ),
-            _ => return None,
+fn left_in_groups(groups: Vec<(PathBuf, CgroupVersion)>) -> Option<u64> {
+    let left_in = |(folder, version): (PathBuf, CgroupVersion)| {
+        let (limit, used, cache) = match version {
+            CgroupVersion::V2 => ("memory.max", "memory.current", "inactive_file"),
+            CgroupVersion::V1 => {
+                ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
+            }
         };
-        let left_in = |group: &Path| {
-            let folder = root.join(group);
-            let number = |file| setting(folder.join(file))?.parse::<u64>().ok();
-            let cache =
-                field(folder.join("memory.stat"), cache, ' ').and_then(|bytes| bytes.parse().ok());
-            Some(number(limit)?.saturating_sub(number(used)?.saturating_sub(cache.unwrap_or(0))))
-        };
-        Path::new(group).ancestors().filter_map(left_in).min()
+        let number = |file| setting(folder.join(file))?.parse::<u64>().ok();
+        let cache = field(folder.join("memory.stat"), cache, ' ').and_then(|it| it.parse().ok());
+        Some(number(limit)?.saturating_sub(number(used)?.saturating_sub(cache.unwrap_or(0))))
     };
-    membership.lines().filter_map(left_on_line).min()
+    groups.into_iter().filter_map(left_in).min()
 }
 
 #[cfg(test)]
@@ -62,11 +47,9 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, content).unwrap();
         }
-        assert_eq!(left_in_groups(mount.path(), "0::/job/step"), Some(700));
-        assert_eq!(
-            left_in_groups(mount.path(), "3:cpu:/\n2:memory:/outside/the/container"),
-            Some(30)
-        );
-        assert_eq!(left_in_groups(mount.path(), "0::/"), None);
+        let left = |groups| left_in_groups(cgroup::folders_under(mount.path(), groups, "memory"));
+        assert_eq!(left("0::/job/step"), Some(700));
+        assert_eq!(left("3:cpu:/\n2:memory:/outside/the/container"), Some(30));
+        assert_eq!(left("0::/"), None);
     }
 }

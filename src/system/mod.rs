@@ -1,5 +1,6 @@
 //! Facts about this node, its signals and variables, and helper programs run under a deadline.
 
+mod cgroup;
 pub mod cpu;
 pub mod git;
 pub mod memory;
@@ -33,7 +34,8 @@ fn facts() -> Facts {
         ("kernel", Some(uname.release().to_string_lossy().into_owned())),
         ("architecture", Some(std::env::consts::ARCH.to_owned())),
         ("cpu", Some(cpu::model())),
-        ("cpu_affinity", Some(text::number_list(cpu::allowed()))),
+        (cpu::AFFINITY_FACT, Some(text::number_list(cpu::allowed()))),
+        (cpu::QUOTA_FACT, cpu::quota().map(|cpus| cpus.to_string())),
         ("cpu_governor", governor),
         (variables::DROPPED_FACT, std::env::var(variables::DROPPED).ok()),
         ("cpu_clock_mhz", field("/proc/cpuinfo", "cpu MHz", ':')),

@@ -10,8 +10,10 @@ use channel::{Channel, unexpected};
 
 use crate::backend::{self, Backend, Fault, Result, Setup};
 use crate::error::{self, Error};
+use crate::model::text;
 use crate::protocol::wire::{Action, Probe, Reply, Request};
-use crate::system::{self, variables};
+use crate::system::cpu::CpuMask;
+use crate::system::{self, cpu, variables};
 
 /// The stack size of a main thread, which the vendors' libraries are tested on.
 const STACK_BYTES: usize = 8 << 20;
@@ -37,7 +39,8 @@ fn serve_rank(mut channel: Channel) {
     let last_reply = match action {
         Action::Command(arguments) => Ok(Reply::CommandResult(external::run(&arguments, timeout))),
         Action::Probe(setup, named) => probe(&setup, &named),
-        Action::Open(setup, rank_info, profile_folder) => backend_of(&setup)
+        Action::Open(setup, rank_info, profile_folder, cpus) => bind(cpus)
+            .and_then(|()| backend_of(&setup))
             .and_then(|backend| backend.open(&setup, rank_info, &mut channel))
             .and_then(|device| rank::serve(device, rank_info, &profile_folder, &mut channel)),
         other => Err(unexpected(&other)),
@@ -54,7 +57,18 @@ fn probe(setup: &Setup, named: &[String]) -> Result<Reply> {
     let capabilities = backend_of(setup)?.probe(setup, &mut stack);
     // The back end may have found more variables, in its configuration files.
     variables::record_files(&mut stack);
+    for device in &mut stack.devices {
+        device.near_cpus = device.pci_bus_id.as_deref().and_then(cpu::near).map(text::number_list);
+    }
     Ok(Reply::Probed(Box::new(Probe { stack, capabilities })))
+}
+
+/// Comes before the library is loaded, so that its threads and its host memory stay near too.
+fn bind(cpus: Option<CpuMask>) -> Result<()> {
+    let Some(cpus) = cpus.map(|mask| mask.cpus()) else { return Ok(()) };
+    cpu::bind(&cpus).map_err(|error| {
+        Fault::Call(format!("binding to CPUs {}: {error}", text::number_list(cpus.iter().copied())))
+    })
 }
 
 fn backend_of(setup: &Setup) -> Result<&'static dyn Backend> {

@@ -19,12 +19,12 @@ fn gpus(plan: &str) -> Nodes {
     nodes
 }
 
-/// Rank 3, on node 1, meets the fault once, in the second of three cases.
+/// Rank 3, on node 1, has the fault once, in the second of three cases.
 fn faulty(fault: &str) -> Nodes {
     let mut nodes = gpus(
         "num_devices = 4\nreplicates = 1\nsamples = 2\nops = 'all_gather'\nbytes_grid = ['1M', '2M', '3M']\nwarmup = 2\n",
     );
-    let once = nodes.all[1].path("struck");
+    let once = nodes.all[1].path("fault-fired");
     nodes.all[1]
         .set("STANDIN_FAULT", format!("{fault},rank=3,bytes=2097152,once={}", once.display()));
     nodes
@@ -32,7 +32,7 @@ fn faulty(fault: &str) -> Nodes {
 
 fn stuck<'a>(nodes: &'a Nodes, flags: &[&str]) -> [Background<'a>; 2] {
     let started = [0, 1].map(|node| nodes.start(node, flags));
-    wait_for("the fault", || nodes.all[1].path("struck").exists().then_some(()));
+    wait_for("the fault", || nodes.all[1].path("fault-fired").exists().then_some(()));
     started
 }
 
@@ -80,7 +80,7 @@ fn the_atlas_plan_gives_tier_0_tables_on_two_nodes_of_16() {
 }
 
 #[test]
-fn a_library_on_only_some_nodes_is_never_passed_over() {
+fn a_library_on_only_some_nodes_is_an_error_even_under_auto() {
     let mut nodes = gpus(EVERY_OP);
     nodes.all[1].unset("LD_LIBRARY_PATH");
     nodes.all[1].set("CUDA_VISIBLE_DEVICES", "");

@@ -46,14 +46,14 @@ fn a_wrong_token_is_told_so_and_the_right_node_still_joins() {
 }
 
 #[test]
-fn strays_on_the_port_do_not_hold_up_the_run() {
+fn other_connections_to_the_port_do_not_delay_the_run() {
     let nodes = Nodes::new(2, SMALL);
     let first = nodes.start(0, &[]);
-    // More than it keeps waiting at once. One at a time they would outlast every deadline.
+    // More than it keeps open at once. If it served them in turn, every timeout would pass.
     let silent: Vec<_> = (0..200).map(|_| nodes.connect()).collect();
     let oversized = [&u32::MAX.to_le_bytes()[..], &vec![7; 1 << 20]].concat();
     for garbage in [&b"GET / HTTP/1.1\r\n\r\n"[..], b"collplan", &oversized] {
-        // It may hang up before all is written.
+        // It may close the connection before all is written.
         let _ = nodes.connect().write_all(garbage);
     }
     nodes.start(1, &[]).finish().exits(0);
@@ -64,7 +64,7 @@ fn strays_on_the_port_do_not_hold_up_the_run() {
 #[test]
 fn a_port_in_use_is_named() {
     let nodes = Nodes::new(2, SMALL);
-    let _holder = TcpListener::bind(nodes.address).unwrap();
+    let _listener = TcpListener::bind(nodes.address).unwrap();
     nodes.start(0, &[]).finish().exits(4).says(&["port 29701 is in use", "COLLPLAN_PORT"]);
 }
 

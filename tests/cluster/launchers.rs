@@ -43,11 +43,11 @@ fn mpirun_starts_one_agent_on_each_node_for_all_variants() {
 fn a_killed_agent_is_named_and_the_launcher_is_called_again() {
     let network = with_gpus(2);
     let (sandbox, launcher) = (&network.sandbox, network.launcher(BOTH[0].1, &[0, 1], 2));
-    let fault = format!("stuck,rank=3,op=broadcast,once={}", sandbox.path("struck").display());
+    let fault = format!("stuck,rank=3,op=broadcast,once={}", sandbox.path("fault-fired").display());
     sandbox
         .write("plan.toml", format!("{EVERY_OP}{ON_GPUS}{launcher}env.STANDIN_FAULT = '{fault}'"));
     let run = sandbox.start(network.on(0, &[COLLPLAN, "run", "plan.toml"]));
-    wait_for("the fault", || sandbox.path("struck").exists().then_some(()));
+    wait_for("the fault", || sandbox.path("fault-fired").exists().then_some(()));
     let has = |process, file, words: &[u8]| {
         let content = std::fs::read(format!("/proc/{process}/{file}")).unwrap_or_default();
         content.windows(words.len()).any(|part| part == words)

@@ -50,9 +50,9 @@ fn redacted_hosts_stay_distinct() {
 }
 
 #[test]
-fn a_token_file_and_a_stated_port_serve_too() {
+fn a_token_file_and_a_stated_port_work_too() {
     let mut nodes = Nodes::new(2, SMALL);
-    let _holder = std::net::TcpListener::bind(nodes.address).unwrap();
+    let _listener = std::net::TcpListener::bind(nodes.address).unwrap();
     nodes.set("COLLPLAN_PORT", "29800");
     nodes.all[1].unset("COLLPLAN_TOKEN");
     nodes.all[1].set("COLLPLAN_TOKEN_FILE", "token");
@@ -63,7 +63,7 @@ fn a_token_file_and_a_stated_port_serve_too() {
 #[test]
 fn one_node_needs_no_token_and_opens_no_port() {
     let mut nodes = Nodes::new(1, SMALL);
-    let _holder = std::net::TcpListener::bind(nodes.address).unwrap();
+    let _listener = std::net::TcpListener::bind(nodes.address).unwrap();
     nodes.all[0].unset("COLLPLAN_TOKEN");
     let summary = nodes.run(&["--set", "num_devices=[2,3]"], 0)[0].run_dir().summary();
     assert_eq!(column(&summary, "status"), ["ok", "ok", "skipped", "skipped"]);

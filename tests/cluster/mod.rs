@@ -3,7 +3,9 @@
 mod accelerators;
 mod bad_input;
 mod confinement;
+mod cpus;
 mod faults;
+mod interruptions;
 mod kubernetes;
 mod launchers;
 mod loopback;

@@ -5,7 +5,7 @@ use super::nodes::Nodes;
 use super::{EVERY_OP, SMALL, assert_all_verified, hosts};
 use crate::support::*;
 
-/// Debian's, each with its launcher.
+/// Debian's two MPI libraries, each with its launcher.
 pub const BOTH: [(&str, &str); 2] =
     [("libmpi.so.40", "mpirun.openmpi"), ("libmpich.so.12", "mpiexec.mpich")];
 
@@ -23,7 +23,7 @@ fn each_library_finds_its_launcher_and_verifies_every_op_in_the_dtypes_that_it_h
          [[sweep]]\nnum_devices = 2\nops = 'reduce_scatter'\nin_place = true\nwidth = 2\nbytes_grid = '1M'"
     );
     let network = Network::new(1);
-    // Open MPI 5 does not take `localhost` for a host whose name is an address.
+    // Open MPI 5 does not accept `localhost` on a host whose name is an address.
     network.shell(0, "echo alone >/proc/sys/kernel/hostname");
     for (library, release, lacking) in [
         (BOTH[0].0.into(), "Open MPI v4", &["bf16", "f16"][..]),

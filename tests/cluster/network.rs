@@ -1,4 +1,4 @@
-//! Nodes with a network stack and a host name each, joined by veth pairs and cut off from all else.
+//! Nodes with a network stack and a host name each, joined by veth pairs and with no other network.
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -15,7 +15,7 @@ pub struct Network {
     holders: Vec<Child>,
 }
 
-/// Also its host name, so that no name needs resolving.
+/// A node's address, which is also its host name, so that no name needs resolving.
 pub fn address(node: usize) -> String {
     format!("10.9.0.{}", node + 1)
 }
@@ -76,7 +76,7 @@ impl Network {
         self.finish(self.on(0, &[&[COLLPLAN, "run", "plan.toml"], flags].concat()))
     }
 
-    /// A plan's line for that `mpirun` on these nodes.
+    /// The `launcher` line of a plan that uses that `mpirun` on these nodes.
     pub fn launcher(&self, program: &str, nodes: &[usize], devices_per_node: u32) -> String {
         let shell = self.sandbox.path("rsh").display().to_string();
         let args = match program.contains("mpich") {

@@ -44,10 +44,10 @@ fn pairs_go_on_without_a_node_that_vanishes_and_name_it() {
         node.set("LD_LIBRARY_PATH", standin::nvidia::current());
         node.set("NCCL_HOSTID", format!("node-{rank}"));
     }
-    let struck = nodes.all[2].path("struck");
-    nodes.all[2].set("STANDIN_FAULT", format!("stuck,once={}", struck.display()));
+    let fired = nodes.all[2].path("fault-fired");
+    nodes.all[2].set("STANDIN_FAULT", format!("stuck,once={}", fired.display()));
     let mut started = nodes.start_all(&["--backend", "nccl"]);
-    wait_for("the fault", || struck.exists().then_some(()));
+    wait_for("the fault", || fired.exists().then_some(()));
     send(started[2].id(), Signal::KILL);
     let run = started.remove(0).finish().exits(3).run_dir();
     for row in run.summary() {

@@ -8,7 +8,7 @@ use crate::support::{Ended, Sandbox};
 
 pub const TOKEN: &str = "a token for tests";
 
-/// Each has a folder of its own, with its own copy of the plan.
+/// Each node has a folder of its own, with its own copy of the plan.
 pub struct Nodes {
     pub all: Vec<Sandbox>,
     pub address: SocketAddr,
@@ -16,7 +16,7 @@ pub struct Nodes {
 
 impl Nodes {
     pub fn new(count: usize, plan: &str) -> Self {
-        // An address of its own lets every test use the default port.
+        // Each test gets its own loopback address, so that all can use the default port.
         static MADE: AtomicU8 = AtomicU8::new(1);
         let [.., high, low] = std::process::id().to_be_bytes();
         let ip = Ipv4Addr::new(127, high | 0x80, low, MADE.fetch_add(1, Ordering::Relaxed));

@@ -35,7 +35,7 @@ fn each_node_has_one_process_for_its_ranks() {
 }
 
 #[test]
-fn the_death_of_the_process_is_that_of_all_its_ranks() {
+fn a_killed_process_fails_all_its_ranks() {
     let sandbox = Sandbox::new();
     sandbox.write("plan.toml", format!("{SINGLE}{SLOW_MIDDLE}"));
     let run = sandbox.start(sandbox.command(&["run", "plan.toml"]));
@@ -48,7 +48,7 @@ fn the_death_of_the_process_is_that_of_all_its_ranks() {
 }
 
 #[test]
-fn a_variant_can_choose_it_for_more_ranks_than_one_message_hands_over() {
+fn a_variant_can_choose_it_for_more_ranks_than_one_message_can_carry_channels_for() {
     let plan = format!("{SMALL}variant = [{{ name = 'threads', process_model = 'single' }}]");
     let flags = [
         "--set",

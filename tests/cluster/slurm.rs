@@ -203,7 +203,7 @@ fn tasks_that_srun_confines_to_one_gpu_are_refused_with_a_cure_that_works() {
             batch(network, request, &srun(options)).exits(4).says(&["sees 1 of its 8 dev", CURE]);
         }
         assert!(network.sandbox.runs().is_empty());
-        assert_16_ranks(batch(network, "--gres=gpu:8", &srun(CURE)));
+        assert_16_ranks(batch(network, CURE, &srun("")));
         assert_16_ranks(batch(network, "--gres=gpu:8 --ntasks-per-node=8", &srun("-m cyclic")));
     });
 }

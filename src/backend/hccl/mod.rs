@@ -2,6 +2,7 @@
 
 mod acl;
 mod aclnn;
+mod bus_ids;
 mod chip;
 mod comm;
 mod device;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::acl::{Acl, Context, Graph, Runtime};
 use super::aclnn::Operators;
 use super::comm::HcclLibrary;
-use super::{Chip, chip, expansion, install, profiler, super_pod};
+use super::{Chip, bus_ids, chip, expansion, install, profiler, super_pod};
 use crate::backend::{Fault, Setup, Unavailable, choose_devices, vendor};
 use crate::model::{
     BenchMode, Capabilities, DeviceInfo, DeviceKind, Stack, Submit, Unsupported, hcom,
@@ -71,6 +71,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
             .map(|(&index, physical_id)| DeviceInfo { index, physical_id, ..first.clone() })
             .collect(),
     );
+    bus_ids::complete(&mut stack.devices);
 
     if let Err(fault) = profiler::probe(stack, &runtime_path) {
         unsupported.push(Unsupported {

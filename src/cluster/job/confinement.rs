@@ -90,8 +90,9 @@ pub fn check_devices(job: &Job, others: &[Share], wanted: Option<u32>) -> Result
     let Some((sees, all)) = counts.find(is_short) else { return Ok(()) };
     let cure = match is_slurm_task() {
         true => format!(
-            "use `srun --ntasks-per-node=1 --gres=gpu:{all}` with no option that gives GPUs to \
-             tasks, or in a batch script run collplan itself with `--set launcher.kind=srun`"
+            "in the batch script run collplan without srun and with `--set launcher.kind=srun`, or \
+             ask for the job with `--ntasks-per-node=1 --gres=gpu:{all}`, enough CPUs and no \
+             option that gives GPUs to tasks"
         ),
         false => "start one copy on each node, and let it see them all".into(),
     };

@@ -120,6 +120,11 @@ impl PreparedRun {
         self.variants.iter().flat_map(of_variant).collect()
     }
 
+    /// Set if a node has fewer CPUs than spinning ranks: a sentence that names it, with the cure.
+    pub fn too_few_cpus(&self) -> Option<String> {
+        self.target().find_map(|target| target.cpu_shortage().severe)
+    }
+
     /// What a reader of the results must know of the nodes and the commands.
     pub fn cautions(&self) -> Vec<String> {
         let of_variant = |entry: &PreparedVariant| match &entry.runner {
@@ -128,8 +133,10 @@ impl PreparedRun {
         };
         let stacks = self.stacks();
         let uneven = uneven::between_nodes(&stacks).into_iter().map(|it| it.to_string());
+        let few_cpus = self.target().find_map(|target| target.cpu_shortage().mild);
         uneven
             .chain(variables::warnings(&stacks))
+            .chain(few_cpus)
             .chain(self.variants.iter().filter_map(of_variant))
             .collect()
     }
