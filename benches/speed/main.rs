@@ -9,6 +9,7 @@ mod figures;
 mod nodes;
 mod programs;
 mod scale;
+mod torch;
 
 // Filling and checking have no command of their own, so their pure modules are compiled in.
 #[allow(dead_code, unused_imports, unused_macros)]
@@ -77,6 +78,12 @@ enum Benchmark {
     Nodes,
     /// Planning, running, reporting and importing, at two sizes ten times apart
     Scale,
+    /// The torch back end on gloo, against a plain script, and the time of a whole sweep
+    Torch {
+        /// An interpreter that has PyTorch
+        #[arg(long, default_value = "python3")]
+        python: String,
+    },
 }
 
 fn main() {
@@ -93,5 +100,6 @@ fn main() {
         Some(Benchmark::Mpi { mpi, library }) => fidelity::print(&collplan, &mpi, &library, rounds),
         Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),
+        Some(Benchmark::Torch { python }) => torch::print(&collplan, &python, rounds),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod best;
 pub mod diff;
+pub mod dispatch;
 pub mod expect;
 pub mod gains;
 mod imported;

@@ -5,6 +5,7 @@ mod hccl;
 mod host;
 mod mpi;
 mod nccl;
+mod torch;
 mod vendor;
 
 use std::path::Path;
@@ -14,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hccl::Chip;
 use crate::model::{
-    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, Traceable, Used, WorkItem,
+    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, TorchBackend, Traceable,
+    Used, WorkItem,
 };
 use crate::workload::{Pass, Region};
 
@@ -29,6 +31,7 @@ pub fn named(kind: BackendKind) -> Option<&'static dyn Backend> {
         BackendKind::Nccl => Some(&nccl::Nccl),
         BackendKind::Mpi => Some(&mpi::Mpi),
         BackendKind::Host => Some(&host::Host),
+        BackendKind::Torch => Some(&torch::Torch),
     }
 }
 
@@ -37,6 +40,8 @@ pub fn named(kind: BackendKind) -> Option<&'static dyn Backend> {
 pub struct Setup {
     pub backend: BackendKind,
     pub library: Option<String>,
+    pub python: Option<String>,
+    pub torch_backend: Option<TorchBackend>,
     pub devices: Option<Vec<u32>>,
     /// Whether this is the untimed launch in which the library logs its work.
     pub traced: bool,
@@ -223,6 +228,11 @@ pub trait Device {
 
     /// Between the two marks, after a wait.
     fn elapsed_us(&mut self) -> Result<f64>;
+
+    /// The host's time between the marks, where another process makes the calls and measures it.
+    fn host_us(&self) -> Option<f64> {
+        None
+    }
 
     /// Asked of the group's first rank only. The profiler's own files go to `folder`, which
     /// exists and is the same throughout a launch.

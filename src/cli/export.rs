@@ -1,4 +1,4 @@
-//! `collplan export`: runs as hcom tables or JSON Lines.
+//! `collplan export`: runs as hcom tables, JSON Lines or an overhead file.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,12 +14,12 @@ use crate::export::hcom::{self, Clash, Tables};
 use crate::export::interpolation::{self, Prediction};
 use crate::export::provenance::{Provenance, RowSource};
 use crate::export::run_tables::RunTables;
-use crate::export::{Chosen, jsonl};
+use crate::export::{Chosen, jsonl, overhead};
 use crate::model::{Condition, Selector, text};
 use crate::plan::{self, Overheads};
 use crate::store::{Run, files};
 
-/// Write runs as hcom tables for Ascend's simulator, or as JSON Lines
+/// Write runs as hcom tables for Ascend's simulator, as JSON Lines, or as an overhead file
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  collplan export one-node many-nodes --format hcom --out tables\n  \
@@ -32,7 +32,7 @@ pub struct Export {
     /// What to write
     #[arg(long, ignore_case = true)]
     format: Format,
-    /// For hcom a folder, whose tables get the new rows; for jsonl a file, or `-`
+    /// For hcom a folder, whose tables get the new rows; otherwise a file, or `-`
     #[arg(long, value_name = "PATH")]
     out: PathBuf,
     /// Only these cases, such as `dtype=bf16`; a column given twice takes either value
@@ -50,6 +50,7 @@ pub struct Export {
 enum Format {
     Hcom,
     Jsonl,
+    Overhead,
 }
 
 /// The output of `--json` for hcom tables.
@@ -77,7 +78,15 @@ impl Export {
         }
         match self.format {
             Format::Hcom => self.hcom(&chosen, selector, overheads.as_ref(), global)?,
-            Format::Jsonl => self.jsonl(&chosen, overheads.as_ref(), global)?,
+            Format::Jsonl => {
+                let lines = jsonl::lines(&chosen, overheads.as_ref());
+                self.write_file(lines, (chosen.len(), "case"), global)?
+            }
+            Format::Overhead => {
+                let file = overhead::file(&chosen).map_err(Error::Input)?;
+                file.warnings.iter().for_each(|warning| output::warn(warning));
+                self.write_file(file.text, (file.entries, "overhead"), global)?
+            }
         }
         Ok(Exit::Done)
     }
@@ -101,13 +110,12 @@ impl Export {
         Ok(runs)
     }
 
-    fn jsonl(
+    fn write_file(
         &self,
-        chosen: &[Chosen],
-        overheads: Option<&Overheads>,
+        lines: String,
+        (count, noun): (usize, &str),
         global: &Global,
     ) -> Result<()> {
-        let lines = jsonl::lines(chosen, overheads);
         if self.out == Path::new("-") {
             return output::print(&lines);
         }
@@ -121,9 +129,9 @@ impl Export {
         std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
         files::replace(&self.out, lines + "\n")?;
         if global.json {
-            return output::json(&serde_json::json!({ "path": path, "cases": chosen.len() }));
+            return output::json(&serde_json::json!({ "path": path, format!("{noun}s"): count }));
         }
-        output::print(&format!("{path}: {}", text::count(chosen.len(), "case")))
+        output::print(&format!("{path}: {}", text::count(count, noun)))
     }
 
     fn hcom(

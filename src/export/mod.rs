@@ -1,9 +1,10 @@
-//! Runs in the formats that other programs read: hcom tables and JSON Lines.
+//! Runs in the formats that other programs read: hcom tables, overhead files and JSON Lines.
 
 pub mod folder;
 pub mod hcom;
 pub mod interpolation;
 pub mod jsonl;
+pub mod overhead;
 pub mod provenance;
 pub mod run_tables;
 mod source;

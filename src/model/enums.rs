@@ -179,13 +179,22 @@ words! {
         Busbw = "busbw_gb_per_s" | "busbw",
     }
 
-    /// In the order in which `auto` tries them.
+    /// `auto` tries HCCL, NCCL and the host, in this order.
     BackendKind as "backend" {
         Auto = "auto",
         Hccl = "hccl",
         Nccl = "nccl",
         Mpi = "mpi",
         Host = "host" | "cpu",
+        Torch = "torch" | "pytorch",
+    }
+
+    /// A back end of torch.distributed.
+    TorchBackend as "torch_backend" {
+        Nccl = "nccl" | "rccl",
+        Hccl = "hccl",
+        Xccl = "xccl",
+        Gloo = "gloo",
     }
 
     /// `Single` is one process on each node, with a thread for each of its ranks.

@@ -27,8 +27,8 @@ pub use case::{CaseId, CaseKey};
 pub use effort::{Effort, Samples};
 pub use enums::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
-    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, VENDOR_PREFIXES,
-    Verdict, Word,
+    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, TorchBackend,
+    VENDOR_PREFIXES, Verdict, Word,
 };
 pub use member::Member;
 pub use method::TimingMethod;

@@ -131,6 +131,8 @@ impl Plan {
         if (plan.backend, &plan.library) != (self.backend, &self.library) {
             plan.trace_library = None;
         }
+        plan.python = variant.python.clone().or(plan.python);
+        plan.torch_backend = variant.torch_backend.or(plan.torch_backend);
         plan.launcher = variant.launcher.clone().unwrap_or(plan.launcher);
         plan.process_model = variant.process_model.unwrap_or(plan.process_model);
         plan.env.extend(variant.env.clone());

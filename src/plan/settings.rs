@@ -15,7 +15,7 @@ use super::limits;
 use super::replicates::{self, Replicates};
 use super::sweep::{self, Sweep};
 use super::variant::{self, Variant};
-use crate::model::{BackendKind, ProcessModel, SpeedupOver};
+use crate::model::{BackendKind, ProcessModel, SpeedupOver, TorchBackend};
 
 /// Nodes, and the devices of a node.
 const DEFAULT_GRID_AXES: u32 = 2;
@@ -34,6 +34,10 @@ keys! {
         backend: BackendKind = BackendKind::Auto, word();
         /// The vendor library: a path, or a name for the loader
         library: Option<String> = None, filled().optional();
+        /// The interpreter of the torch back end; by default `python3`
+        python: Option<String> = None, filled().optional();
+        /// The back end of torch.distributed; by default that of the devices
+        torch_backend: Option<TorchBackend> = None, word().optional();
         /// The devices to use on each node, in rank order
         devices: Option<Vec<u32>> = None, devices().optional();
         /// The machine's axes, outermost first; by default nodes by devices

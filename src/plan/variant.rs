@@ -10,7 +10,7 @@ use super::kinds::{ValueKind, filled, name, string, word};
 use super::launcher::{self, Launcher};
 use super::limits;
 use super::tree::TomlNode;
-use crate::model::{BackendKind, DEFAULT_VARIANT, ProcessModel, text};
+use crate::model::{BackendKind, DEFAULT_VARIANT, ProcessModel, TorchBackend, text};
 
 keys! {
     /// What it leaves out comes from the plan; see `Plan::only`.
@@ -23,6 +23,10 @@ keys! {
         backend: Option<BackendKind> = None, word().optional();
         /// In place of the plan's
         library: Option<String> = None, filled().optional();
+        /// In place of the plan's
+        python: Option<String> = None, filled().optional();
+        /// In place of the plan's
+        torch_backend: Option<TorchBackend> = None, word().optional();
         /// In place of the plan's
         launcher: Option<Launcher> = None, launcher::kind().optional(), unhashed();
         /// In place of the plan's
@@ -55,7 +59,7 @@ fn check(variant: &Variant, table: &TomlNode, earlier: &[String], context: &mut 
     if !name.is_empty() && earlier.iter().any(|other| other.eq_ignore_ascii_case(name)) {
         context.conflict(table, "name", format!("an earlier variant is named `{name}` too"));
     }
-    for key in ["backend", "library", "launcher", "process_model"] {
+    for key in ["backend", "library", "python", "torch_backend", "launcher", "process_model"] {
         if table.get("command").and(table.get(key)).is_some() {
             context.conflict(table, key, "it has no effect on a `command`; leave one of them out");
         }

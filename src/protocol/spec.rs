@@ -49,6 +49,8 @@ impl LaunchSpec {
             setup: Setup {
                 backend,
                 library: plan.library.clone(),
+                python: plan.python.clone(),
+                torch_backend: plan.torch_backend,
                 devices: plan.devices.clone(),
                 traced: false,
                 projects: plan

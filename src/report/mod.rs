@@ -6,6 +6,7 @@ pub mod cases;
 mod comparison;
 mod context;
 pub mod diff;
+mod dispatch;
 mod document;
 pub mod history;
 mod naming;

@@ -109,8 +109,8 @@ impl Editor<'_> {
             (_, "args" | "command") => self.vault.hide_arguments(&old),
             (
                 _,
-                "description" | "library" | "trace_library" | "program" | "regex" | "name"
-                | "hosts",
+                "description" | "library" | "python" | "trace_library" | "program" | "regex"
+                | "name" | "hosts",
             ) => old.iter().map(|it| self.vault.mask(it)).collect(),
             _ => old.clone(),
         };

@@ -231,7 +231,8 @@ impl Rank<'_> {
             device.wait()?;
             opened_early |= gated && device.gate_opened_early();
             let [total_us, host_us] =
-                [device.elapsed_us()?, microseconds(stop - start)].map(|us| us / f64::from(calls));
+                [device.elapsed_us()?, device.host_us().unwrap_or(microseconds(stop - start))]
+                    .map(|us| us / f64::from(calls));
             timings.push(Timing { total_us, host_us });
         }
         Ok((!opened_early).then_some(timings))

@@ -7,11 +7,12 @@ use crate::backend::Unavailable;
 use crate::cluster::Site;
 use crate::error::{Error, Result};
 use crate::matrix::{Machine, Matrix};
-use crate::model::{BackendKind, Word, text};
+use crate::model::{BackendKind, ProcessModel, Word, text};
 use crate::plan::Plan;
 use crate::protocol::LaunchSpec;
 use crate::runner::target::Target;
 
+const AUTO: [BackendKind; 3] = [BackendKind::Hccl, BackendKind::Nccl, BackendKind::Host];
 const CPU_HINT: &str = "\nto measure the CPUs instead, say so with `--backend host`";
 
 pub fn backends() -> impl Iterator<Item = BackendKind> {
@@ -21,10 +22,16 @@ pub fn backends() -> impl Iterator<Item = BackendKind> {
 /// The named back end, or those that `auto` tries, in order.
 pub fn candidates(named: BackendKind) -> impl Iterator<Item = BackendKind> {
     let auto = named == BackendKind::Auto;
-    backends().filter(move |&kind| kind == named || auto && kind != BackendKind::Mpi)
+    backends().filter(move |&kind| kind == named || auto && AUTO.contains(&kind))
 }
 
 pub fn target(plan: &Plan, site: &mut Site) -> Result<Target> {
+    if plan.backend == BackendKind::Torch && plan.process_model == ProcessModel::Single {
+        return Err(Error::Input(
+            "a torch rank is a process, so the torch back end has no `process_model = \"single\"`"
+                .into(),
+        ));
+    }
     if plan.backend != BackendKind::Mpi {
         return on_agents(plan, site);
     }

@@ -1,0 +1,73 @@
+//! How the ranks of a group find torch's store: a file on one node, a TCP port on several.
+
+use std::fs::File;
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::os::fd::AsRawFd;
+use std::time::Duration;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::python::Python;
+use crate::backend::{Fault, Peers, RankInfo, Result};
+use crate::model::text;
+
+const CONNECT_TIME: Duration = Duration::from_secs(3);
+
+#[derive(Serialize, Deserialize)]
+enum StoreAddress {
+    File(String),
+    /// Every address of the first rank's node, since nothing says which the others can reach.
+    Tcp(Vec<IpAddr>, u16),
+}
+
+/// A file that has no name and ends with this process, and a path by which others can open it.
+pub fn memory_file() -> Result<(File, String)> {
+    let file = memfd_create("collplan-torch", MemfdFlags::CLOEXEC).map(File::from);
+    let file = file.map_err(|error| Fault::Call(format!("memfd_create: {error}")))?;
+    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+    Ok((file, path))
+}
+
+/// Joins the process group. Returns the store's file, which must stay open.
+pub fn join(python: &mut Python, info: RankInfo, peers: &mut dyn Peers) -> Result<Option<File>> {
+    let (file, own) = match (info.rank, info.spans_nodes) {
+        (0, false) => {
+            memory_file().map(|(file, path)| (Some(file), Some(StoreAddress::File(path))))?
+        }
+        (0, true) => {
+            let port = python.ask("listen", json!({ "ranks": info.ranks }))?;
+            (None, Some(StoreAddress::Tcp(own_addresses()?, port)))
+        }
+        _ => (None, None),
+    };
+    let first = serde_json::from_slice(&peers.broadcast(json!(own).to_string().into())?);
+    let (address, port) = match first.map_err(|_| Fault::Call("rank 0 sent no address".into()))? {
+        StoreAddress::File(path) => (path, None),
+        StoreAddress::Tcp(_, port) if info.rank == 0 => (String::new(), Some(port)),
+        StoreAddress::Tcp(all, port) => (reachable(&all, port)?.to_string(), Some(port)),
+    };
+    let arguments =
+        json!({ "rank": info.rank, "ranks": info.ranks, "address": address, "port": port });
+    python.ask("join", arguments).map(|()| file)
+}
+
+fn own_addresses() -> Result<Vec<IpAddr>> {
+    let mut all =
+        if_addrs::get_if_addrs().map_err(|error| Fault::Call(format!("getifaddrs: {error}")))?;
+    all.retain(|interface| !interface.is_link_local());
+    all.sort_by_key(|interface| (interface.is_loopback(), interface.ip().is_ipv6()));
+    Ok(all.iter().map(|interface| interface.ip()).collect())
+}
+
+fn reachable(all: &[IpAddr], port: u16) -> Result<IpAddr> {
+    let answers =
+        |&ip: &IpAddr| TcpStream::connect_timeout(&SocketAddr::new(ip, port), CONNECT_TIME).is_ok();
+    all.iter().copied().find(answers).ok_or_else(|| {
+        Fault::Call(format!(
+            "rank 0's store does not answer on port {port} of {}",
+            text::join(all, ", ")
+        ))
+    })
+}
