@@ -16,6 +16,7 @@ mod nodes;
 mod single;
 mod slurm;
 mod stack;
+mod torch;
 mod variables;
 
 /// Two ranks inside node 0, so it runs on any number of nodes.
