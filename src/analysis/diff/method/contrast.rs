@@ -72,6 +72,11 @@ impl Contrast {
         stats::mean(&self.new).unwrap_or_default() - self.old_mean
     }
 
+    /// The same with the new median, which one odd launch does not move.
+    pub fn median_change(&self) -> f64 {
+        stats::median(self.new.iter().copied()).unwrap_or_default() - self.old_mean
+    }
+
     /// Turns the variance of one value into that of the change.
     pub fn weight(&self) -> f64 {
         1.0 / self.old_count + 1.0 / self.new.len() as f64

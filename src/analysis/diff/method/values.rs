@@ -14,6 +14,9 @@ pub struct Values {
 /// The fewest earlier runs that give a variance between runs.
 pub const LEAST_RUNS: usize = 3;
 
+/// Parts that scatter by less than this agree.
+const LEAST_SCATTER: f64 = 0.005;
+
 impl Values {
     fn lists(&self) -> [&[Option<f64>]; 3] {
         [&self.old, &self.new, &self.runs]
@@ -73,6 +76,23 @@ impl Values {
 
     pub(super) fn median_of<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
         Self::combined(parts, |values| trimmed_mean(values, values.len().saturating_sub(1) / 2))
+    }
+
+    /// The level that the parts share in each replicate. A new launch whose parts scatter far more
+    /// than those of the other new launches has none, so it cannot blur their shape.
+    pub(super) fn level_of<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        const FAR_MORE: f64 = 4.0;
+        let mut level = Self::median_of(parts.clone());
+        let distances = parts.map(|part| part.minus(&level).map(|_, _, value| Some(value.abs())));
+        let distances = Vec::from_iter(distances);
+        let scatter = Self::combined(distances.iter(), |values| stats::mean(values)).new;
+        let usual = Sorted::new(present(&scatter));
+        if let Some(usual) = usual.median().filter(|_| usual.len() > 2) {
+            let most = FAR_MORE * usual.max(LEAST_SCATTER);
+            let launches = level.new.iter_mut().zip(scatter);
+            launches.filter(|&(_, own)| own > Some(most)).for_each(|(level, _)| *level = None);
+        }
+        level
     }
 
     fn combined<'a>(

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::contrast::{Contrast, LEAST_VARIANCE};
+use super::contrast::Contrast;
 use super::marks::{Evidence, Kind, Marks};
 use super::moderate::{self, Observed, Variance};
 use super::threshold::Direction;
@@ -87,7 +87,7 @@ impl Tests {
             if window.plain.freedom() < ENOUGH_FREEDOM {
                 let of_sizes = window.relative.as_ref().map(|relative| relative.least_variance);
                 let floors = typical.into_iter().chain(of_sizes);
-                window.plain.least_variance = floors.fold(LEAST_VARIANCE, f64::max);
+                window.plain.least_variance = floors.fold(window.plain.least_variance, f64::max);
             }
             window.budget = window.budget.times(share_of_look(&window.plain));
         }
@@ -181,7 +181,7 @@ fn series_windows(curves: &[Curve], means: &[Values], design: Design) -> Vec<Win
         curve.launch.into_iter().for_each(|launch| launches.entry(launch).or_default().push(mean));
     }
     launches.retain(|_, siblings| siblings.len() >= LEAST_SIBLINGS);
-    let levels = launches.into_iter().map(|(at, all)| (at, Values::median_of(all.into_iter())));
+    let levels = launches.into_iter().map(|(at, all)| (at, Values::level_of(all.into_iter())));
     let levels = BTreeMap::from_iter(levels);
 
     let mut budget = SERIES.times(1.0 / curves.len() as f64);
@@ -201,7 +201,7 @@ fn series_windows(curves: &[Curve], means: &[Values], design: Design) -> Vec<Win
 }
 
 fn size_windows(curves: &[Curve], design: Design) -> Vec<Window> {
-    let levels = Vec::from_iter(curves.iter().map(|it| Values::median_of(times(it, whole(it)))));
+    let levels = Vec::from_iter(curves.iter().map(|it| Values::level_of(times(it, whole(it)))));
     let mut by_width = WIDTHS.map(|(width, share)| {
         let long = curves.iter().enumerate().filter(|(_, curve)| curve.points.len() > width);
         let windows = long.flat_map(|(index, curve)| {
@@ -247,9 +247,10 @@ fn size_windows(curves: &[Curve], design: Design) -> Vec<Window> {
     let mut windows = by_width.concat();
     for Window { plain, relative, .. } in &mut windows {
         let Some(relative) = relative else { continue };
-        let unseen = excess * expected_variance(relative);
-        relative.run_variance = relative.run_variance.max(unseen);
-        plain.run_variance = plain.run_variance.max(unseen);
+        let expected = expected_variance(relative);
+        relative.run_variance = relative.run_variance.max(excess * expected);
+        // The old launches of a window may agree by luck, but hardly better than their shape.
+        plain.least_variance = expected / relative.weight();
     }
     windows.sort_by_key(|window| window.curve);
     windows
@@ -278,7 +279,8 @@ fn expected_variance(contrast: &Contrast) -> f64 {
 fn jitter(sizes: &[Window]) -> f64 {
     let steps = sizes.windows(2).filter(|pair| pair[0].curve == pair[1].curve).filter_map(|pair| {
         let (a, b) = (pair[0].relative.as_ref()?, pair[1].relative.as_ref()?);
-        Some((b.change() - a.change()) / (expected_variance(a) + expected_variance(b)).sqrt())
+        let error = (expected_variance(a) + expected_variance(b)).sqrt();
+        Some((b.median_change() - a.median_change()) / error)
     });
     typical_step(steps).map_or(1.0, |step| step.max(1.0))
 }
