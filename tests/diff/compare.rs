@@ -36,7 +36,7 @@ fn a_slowdown_is_found_at_its_sizes_in_every_rendering() {
 
     let out = RunDir(sandbox.path("a/b"));
     let markdown = sandbox.collplan(&["diff", "before", "after", "--format", "markdown"]).exits(1);
-    let (words, _) = markdown.stdout.split_once("## Stack changes").unwrap();
+    let (words, _) = markdown.stdout.split_once("## What these runs").unwrap();
     assert!(words.starts_with("# No go: 4 cases got slower\n"), "{words}");
     assert!(out.text("diff.md").starts_with(&format!("{words}![all_reduce")));
     assert_has(&markdown.stdout, &["| 16 KiB to 128 KiB |", "| 2 MiB |"]);

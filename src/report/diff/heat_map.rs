@@ -66,7 +66,7 @@ fn draw(diff: &Diff) -> (String, String) {
         (count > rows.len()).then(|| format!("the {} worst of {count} series", rows.len())),
     ];
     let caption = Caption {
-        title: "Change of time by series and message size, in percent".into(),
+        title: "Change of time by series and message size, in percent or as a factor".into(),
         remark: text::join(remarks.into_iter().flatten().filter(|it| !it.is_empty()), "; "),
     };
     let size = |bytes: u64| if bytes == 0 { String::new() } else { exact_size(bytes) };

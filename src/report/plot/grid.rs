@@ -98,7 +98,8 @@ impl Tile {
         }
         let text = self.percent.map(|percent| match percent.round() as i64 {
             0 => "0".into(),
-            percent => format!("{percent:+}"),
+            percent @ ..100 => format!("{percent:+}"),
+            percent => format!("{}x", (percent + 150) / 100),
         });
         match text.filter(|text| theme::text_width(text) < width) {
             Some(text) => canvas.write(&text, middle, HPos::Center, WIDTH, ink),

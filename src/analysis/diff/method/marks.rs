@@ -184,10 +184,15 @@ impl<'a> Marks<'a> {
     }
 }
 
-/// The reach of a suspect change that some of the new launches do not show.
+/// The reach of a slowdown that only some of the new launches show.
 fn two_speeds<'a>(points: impl Iterator<Item = &'a Point> + Clone, kind: Kind) -> Option<Reach> {
     let change = stats::median(points.clone().map(|point| kind.change(point)))?;
-    let launches = Values::median_of(points.map(|point| &point.times)).new_values();
-    let (slow, all) = (launches.iter().filter(|&&it| it > change / 2.0).count(), launches.len());
-    (kind.is_suspect() && (2..all).contains(&slow)).then_some(Reach::Launches { slow })
+    let launches = Values::median_of(points.map(|point| &point.times));
+    let (old, new) = (launches.old_values(), launches.new_values());
+    let slow = new.iter().filter(|&&launch| launch > change / 2.0).count();
+    // A confirmed slowdown may be smaller than the noise of launches, which is no second speed.
+    let is_usual = |launch: &f64| launch.abs() < change / 8.0;
+    let is_clear = || old.iter().all(is_usual) && new.iter().any(is_usual);
+    let has_two = (2..new.len()).contains(&slow) && (kind.is_suspect() || is_clear());
+    has_two.then_some(Reach::Launches { slow })
 }
