@@ -76,7 +76,7 @@ $BRIEF
 $ALL_OPS
 num_devices = $gpus
 bytes_grid = '1MiB'
-buffers = ['plain', 'registered', 'symmetric']
+buffers = ['plain', 'library', 'registered', 'symmetric']
 submit = ['sequential', 'graph']
 PLAN
     run=$("$collplan" run "$name.toml" | tail -n 1) || return
@@ -183,6 +183,15 @@ all_gpus_against_nccl_tests() {
     return "$status"
 }
 
+graph_against_nccl_tests() {
+    local keys="submit = 'sequential_graph'
+width = 20
+replays = 5
+buffers = 'library'
+calls = 1"
+    compare all_reduce "$gpus" "{ from = '1KiB', to = '4MiB', factor = 8 }" 5 1 "$keys" "'-G', '5'"
+}
+
 projection() {
     measure --backend nccl <"$plans/projection.toml"
 }
@@ -246,6 +255,7 @@ check two_agents
 check event_floor
 check one_gpu_against_nccl_tests "${no_nccl_tests:-}"
 check all_gpus_against_nccl_tests "${no_nccl_tests:-${one_gpu:-}}"
+check graph_against_nccl_tests "${no_nccl_tests:-${one_gpu:-}}"
 check projection
 check against_pytorch "${no_pytorch:-}"
 echo "$failures failed; everything is in $PWD"

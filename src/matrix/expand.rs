@@ -104,6 +104,8 @@ fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {
         "a projection is of bf16, f16 or f32"
     } else if key.submit == Submit::Grouped {
         "matrix products cannot be grouped; use `sequential` or `graph`"
+    } else if key.submit == Submit::SequentialGraph {
+        "the products of a `graph` are sequential already; use that"
     } else if key.bench_mode == BenchMode::Kernel {
         "a product may take any number of kernels, so its records cannot be counted"
     } else {

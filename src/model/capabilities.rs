@@ -32,6 +32,7 @@ pub struct Unsupported {
     pub in_place: Option<bool>,
     pub bench_mode: Option<BenchMode>,
     pub num_devices: Option<u32>,
+    /// `Graph` stands for both kinds of graph.
     pub submit: Option<Submit>,
     pub buffers: Option<Buffers>,
     /// Of the elements in one call.
@@ -49,7 +50,7 @@ impl Unsupported {
             reason: format!("the {backend} back end has no {buffers} buffers"),
             ..Self::default()
         };
-        vec![lacking(Buffers::Registered), lacking(Buffers::Symmetric)]
+        [Buffers::Library, Buffers::Registered, Buffers::Symmetric].map(lacking).into()
     }
 
     pub fn covers(&self, key: &CaseKey) -> bool {
@@ -63,7 +64,9 @@ impl Unsupported {
             && self
                 .count_over
                 .is_none_or(|most| key.collective().is_some_and(|it| it.count() > most))
-            && self.submit.is_none_or(|submit| submit == key.submit)
+            && self.submit.is_none_or(|submit| {
+                submit == key.submit || submit == Submit::Graph && key.submit.is_graph()
+            })
             && self.buffers.is_none_or(|buffers| buffers == key.buffers)
     }
 }

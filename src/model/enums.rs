@@ -140,6 +140,7 @@ words! {
 
     Buffers as "buffers" {
         Plain = "plain",
+        Library = "library",
         Registered = "registered",
         Symmetric = "symmetric",
     }
@@ -161,6 +162,7 @@ words! {
         Sequential = "sequential",
         Grouped = "grouped",
         Graph = "graph",
+        SequentialGraph = "sequential_graph",
     }
 
     /// The column along which `speedup` compares.
@@ -274,6 +276,24 @@ impl Dtype {
             Self::Bf16 | Self::F16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,
+        }
+    }
+}
+
+impl Submit {
+    /// Whether the calls are captured once and replayed.
+    pub fn is_graph(self) -> bool {
+        match self {
+            Self::Sequential | Self::Grouped => false,
+            Self::Graph | Self::SequentialGraph => true,
+        }
+    }
+
+    /// Whether the collectives are made in one group call.
+    pub fn is_grouped(self) -> bool {
+        match self {
+            Self::Sequential | Self::SequentialGraph => false,
+            Self::Grouped | Self::Graph => true,
         }
     }
 }

@@ -198,7 +198,7 @@ impl Point {
             rank_stride: stride.filter(|_| num_devices > 1).unwrap_or(1),
             ranks: self.ranks.filter(|_| stride.is_none()),
             pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
-            replays: if self.submit == Submit::Graph { self.replays } else { 1 },
+            replays: if self.submit.is_graph() { self.replays } else { 1 },
             ..self
         }
     }
@@ -227,7 +227,7 @@ impl Point {
             bench_mode: self.bench_mode,
             submit: self.submit,
             width: self.width,
-            replays: (self.submit == Submit::Graph).then_some(self.replays),
+            replays: self.submit.is_graph().then_some(self.replays),
             ..CaseKey::default()
         };
         self.projection().into_iter().fold(key, CaseKey::with_projection)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::stats;
 use crate::matrix::Case;
-use crate::model::{BenchMode, CaseKey, Operation, Submit, Used, Workload, text};
+use crate::model::{BenchMode, CaseKey, Operation, Used, Workload, text};
 use crate::plan::Plan;
 use crate::protocol::wire::{Capture, Timing};
 use crate::protocol::{LaunchError, LaunchErrorKind};
@@ -78,7 +78,7 @@ impl<'a> Measurer<'a> {
     pub fn warm_up(&mut self, case: &Case) -> Result<Warmed, LaunchError> {
         let (workload, sets) = (case.key.workload(), buffer_sets(case, &self.joined));
         let (mut eager_us, mut capture) = (None, None);
-        if workload.submit == Submit::Graph {
+        if workload.submit.is_graph() {
             eager_us = Some(self.fill_and_call(&case.key, sets, "the call before capture")?);
             capture = Some(self.client.capture()?);
         }

@@ -9,7 +9,7 @@ use crate::analysis::trace::{self, Seen};
 use crate::backend;
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Group};
-use crate::model::{KernelLaunch, Submit, Trace, Traceable, WorkItem};
+use crate::model::{KernelLaunch, Trace, Traceable, WorkItem};
 use crate::plan::Plan;
 use crate::protocol::{LaunchError, LaunchSpec};
 
@@ -139,7 +139,7 @@ impl Tracer<'_> {
 fn work_items(measurer: &mut Measurer, case: &Case) -> Result<Vec<WorkItem>, LaunchError> {
     measurer.client.begin(case.key.buffers)?;
     measurer.fill_and_call(&case.key, 1, "the traced call")?;
-    if case.key.submit == Submit::Graph {
+    if case.key.submit.is_graph() {
         measurer.client.capture()?;
     }
     measurer.client.work_items()

@@ -2,7 +2,7 @@
 
 use super::region::spaced;
 use super::{Matmul, Work};
-use crate::model::{Redop, Submit, Task, Workload};
+use crate::model::{Redop, Task, Workload};
 
 /// A held queue that fills up blocks the host before it can let go. CUDA's takes about a thousand
 /// entries, and one call can make several.
@@ -26,7 +26,7 @@ impl Workload {
     pub fn pass(&self, rank: u32) -> Pass {
         match (self.task, self.submit) {
             (Task::Projection(projection), _) => Pass::Products(projection.products()),
-            (_, Submit::Sequential) => Pass::Sequential(self.works(rank).collect()),
+            (_, submit) if !submit.is_grouped() => Pass::Sequential(self.works(rank).collect()),
             _ => Pass::Grouped(self.works(rank).collect()),
         }
     }
@@ -67,7 +67,7 @@ impl Workload {
     /// How often one submission hands work to the device. For collectives it is also the number
     /// of records that a profiler must give.
     pub fn launches(&self) -> u32 {
-        if self.submit == Submit::Sequential { self.units() } else { self.replays }
+        if self.submit.is_grouped() { self.replays } else { self.units() }
     }
 
     /// The passes of so many submissions.

@@ -108,7 +108,9 @@ fn an_exception_is_quoted_and_a_cpu_build_is_refused_beside_accelerators() {
     assert_eq!(column(&summary, "status"), ["ok", "failed"]);
     assert_has(&summary[1]["reason"], &["KeyError: 'planted'"]);
 
-    network.sandbox.write("absent/torch.py", "raise ModuleNotFoundError(\"No module named 'torch'\")");
+    network
+        .sandbox
+        .write("absent/torch.py", "raise ModuleNotFoundError(\"No module named 'torch'\")");
     let absent = network.run(&plan(&format!("{keys}env.PYTHONPATH = 'absent'")), &[]);
     absent.exits(4).says(&["No module named 'torch'", "has PyTorch"]);
 
@@ -134,7 +136,9 @@ fn dispatch_overhead_is_reported_and_exported_as_the_file_that_overhead_reads() 
     let (cases, rows) = (run.summary(), run.rows("replicates.csv"));
     let total_us = |variant: &str| -> f64 {
         let small = cases.iter().filter(|case| number(case, "message_bytes") < 1e3);
-        let own = small.filter(|case| case["variant"] == variant && case["op"] == first["op"].as_str().unwrap());
+        let own = small.filter(|case| {
+            case["variant"] == variant && case["op"] == first["op"].as_str().unwrap()
+        });
         let own = own.flat_map(|case| rows.iter().filter(|row| row["case_id"] == case["case_id"]));
         own.map(|row| number(row, "median_us")).sum()
     };

@@ -53,7 +53,7 @@ fn fast_gpus() -> Sandbox {
 fn every_check_passes_on_working_gpus() {
     let said = ["all_to_all, 65536 bytes: 1.000 times the time of", "8 tokens: 1.027"];
     let ended = check(fast_gpus(), 2.45).says(&said).exits(0);
-    assert_eq!(ended.stdout.matches("passed ").count(), 10);
+    assert_eq!(ended.stdout.matches("passed ").count(), 11);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::comm::{NcclCommunicator, NcclLibrary, NcclSubmission};
 use super::cublas::{Cublas, Multiplier, Product};
-use super::cuda::{Context, Cuda, Event, Gate, Graph, Memory, Pinned, Stream};
+use super::cuda::{Cuda, CudaContext, Event, Graph, Memory, Pinned, Stream, StreamGate};
 use super::cupti::{Cupti, KernelTimer};
 use super::log::NcclLog;
 use super::plugins::{self, PLUGINS};
@@ -41,7 +41,7 @@ pub struct Gpu {
     reads_work_items: bool,
     plugins: BTreeSet<String>,
     nccl_path: String,
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
 }
 
 struct Prepared {
@@ -59,7 +59,7 @@ enum Calls {
 struct Queue {
     communicator: Rc<NcclCommunicator>,
     stream: Stream,
-    gate: Option<Gate>,
+    gate: Option<StreamGate>,
     timeout: Duration,
 }
 
@@ -81,7 +81,7 @@ impl Gpu {
         let log = NcclLog::capture(setup.traced)?;
         let (cuda, nccl) = (Cuda::load()?, NcclLibrary::load(setup.library.as_deref())?);
         cuda.init()?;
-        let context = Context::new(cuda, rank_info.device)?;
+        let context = CudaContext::new(cuda, rank_info.device)?;
         let stream = Stream::new(&context)?;
         let events = [Event::new(&context)?, Event::new(&context)?];
         let staging = Pinned::new(&context, CHUNK_BYTES as usize)?;
@@ -89,7 +89,7 @@ impl Gpu {
             (rank_info.ranks > 1).then(|| alignment(&context, rank_info)).transpose()?;
         // A launch that blocks until its kernel ends would never return behind a closed gate.
         let launches_block = std::env::var("CUDA_LAUNCH_BLOCKING").is_ok_and(|value| value != "0");
-        let gate = if launches_block { None } else { Gate::new(&stream)? };
+        let gate = if launches_block { None } else { StreamGate::new(&stream)? };
 
         let id =
             peers.broadcast(if rank_info.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
@@ -134,7 +134,7 @@ impl Gpu {
 /// Ranks leave an all_reduce one hop after another, and the first to leave would count its wait for
 /// the last. An all_to_all is a single hop, and no `NCCL_ALGO` changes it. Across nodes it would
 /// connect every pair of ranks, which costs too much memory.
-fn alignment(context: &Rc<Context>, rank_info: RankInfo) -> Result<NcclSubmission> {
+fn alignment(context: &Rc<CudaContext>, rank_info: RankInfo) -> Result<NcclSubmission> {
     let op = if rank_info.spans_nodes { Op::AllReduce } else { Op::AllToAll };
     let empty = Collective::new(op, Dtype::I32, rank_info.ranks);
     let collective = Collective { message_bytes: empty.granule_bytes(), ..empty };
@@ -181,6 +181,7 @@ impl Device for Gpu {
         self.arena = None;
         self.arena = Some(Rc::new(match buffers {
             Buffers::Plain => Memory::new(&self.context, self.arena_bytes)?,
+            Buffers::Library => self.queue.communicator.library_memory(self.arena_bytes)?,
             Buffers::Registered => self.queue.communicator.registered_memory(self.arena_bytes)?,
             Buffers::Symmetric => self.queue.communicator.symmetric_memory(self.arena_bytes)?,
         }));
@@ -250,7 +251,7 @@ impl Device for Gpu {
     }
 
     fn gate_opened_early(&self) -> bool {
-        self.queue.gate.as_ref().is_some_and(Gate::was_forced)
+        self.queue.gate.as_ref().is_some_and(StreamGate::was_forced)
     }
 
     fn mark(&mut self, mark: Mark) -> Result<Instant> {

@@ -8,7 +8,8 @@ use super::cupti::Cupti;
 use crate::backend::Setup;
 use crate::model::{BenchMode, Buffers, Dtype, Op, Redop, Stack, Submit, Unsupported, Word};
 
-const BUFFERS_SINCE: [(Buffers, i32); 2] = [(Buffers::Registered, 19), (Buffers::Symmetric, 27)];
+const BUFFERS_SINCE: [(Buffers, i32); 3] =
+    [(Buffers::Library, 19), (Buffers::Registered, 19), (Buffers::Symmetric, 27)];
 
 /// Also records the libraries that only some cases need.
 pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -> Vec<Unsupported> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::calls::NcclLibrary;
 use super::sys::{self, Buffer, UniqueId};
 use crate::backend::nccl::call;
-use crate::backend::nccl::cuda::{Context, Memory, Stream};
+use crate::backend::nccl::cuda::{CudaContext, Memory, Stream};
 use crate::backend::{Fault, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
 use crate::workload::{PeerTransfer, Work};
@@ -15,7 +15,7 @@ use crate::workload::{PeerTransfer, Work};
 pub struct NcclCommunicator {
     pub(super) nccl: NcclLibrary,
     pub(super) raw: sys::Comm,
-    pub(super) context: Rc<Context>,
+    pub(super) context: Rc<CudaContext>,
 }
 
 /// A collective's arguments in NCCL's terms. It keeps its memory alive.
@@ -71,7 +71,7 @@ impl NcclCommunicator {
     /// Blocks until all ranks have called it; the coordinator's deadline bounds that.
     pub fn join(
         nccl: NcclLibrary,
-        context: &Rc<Context>,
+        context: &Rc<CudaContext>,
         id: &[u8],
         rank_info: RankInfo,
     ) -> Result<Self> {

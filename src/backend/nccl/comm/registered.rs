@@ -20,8 +20,13 @@ struct Registered {
 }
 
 // NCCL reports success for a registration that it has not made. The calls would then be timed on
-// plain buffers under another name, so both of these look at what it handed back.
+// plain buffers under another name, so the handle that it returns is checked.
 impl NcclCommunicator {
+    /// Not registered, but NCCL can register it by itself when a graph is captured.
+    pub fn library_memory(self: &Rc<Self>, bytes: u64) -> Result<Memory> {
+        Registered::allocate(self, bytes).map(Registered::into_memory)
+    }
+
     pub fn registered_memory(self: &Rc<Self>, bytes: u64) -> Result<Memory> {
         let mut memory = Registered::allocate(self, bytes)?;
         memory.handle = memory.register()?;

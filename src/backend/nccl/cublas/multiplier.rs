@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::calls::Cublas;
 use super::sys;
 use crate::backend::nccl::call;
-use crate::backend::nccl::cuda::{Context, Memory, Stream};
+use crate::backend::nccl::cuda::{CudaContext, Memory, Stream};
 use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
 use crate::workload::{Matmul, Region};
@@ -20,7 +20,7 @@ pub struct Multiplier {
     cublas: Cublas,
     raw: sys::Handle,
     workspace: Memory,
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
 }
 
 /// A product's arguments in cuBLAS's terms. It keeps its memory alive.
@@ -53,7 +53,7 @@ impl Product {
 
 impl Multiplier {
     /// Its products go to that stream, which must outlive it.
-    pub fn new(cublas: Cublas, context: &Rc<Context>, stream: &Stream) -> Result<Self> {
+    pub fn new(cublas: Cublas, context: &Rc<CudaContext>, stream: &Stream) -> Result<Self> {
         let (workspace, mut raw) = (Memory::new(context, WORKSPACE.bytes)?, ptr::null_mut());
         // SAFETY: the pointer is to a local, and the context is current.
         unsafe { call!(cublas, cublasCreate(&mut raw)) }?;

@@ -20,7 +20,7 @@ const WATCH_PERIOD: Duration = Duration::from_millis(150);
 /// A call blocks when NCCL's work queue or CUDA's launch queue is full, and behind a closed gate
 /// neither ever drains. The thread that would open the gate is then the one that is blocked, so a
 /// watchdog thread opens it.
-pub struct Gate {
+pub struct StreamGate {
     state: Arc<State>,
     /// Dropping the sender ends the thread.
     watchdog: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
@@ -37,7 +37,7 @@ struct State {
     was_forced: AtomicBool,
 }
 
-impl Gate {
+impl StreamGate {
     /// `None` where the driver cannot make a stream wait on memory.
     pub fn new(stream: &Stream) -> Result<Option<Self>> {
         let (counter, mut address) = (Pinned::new(&stream.context, size_of::<u32>())?, 0);
@@ -88,7 +88,7 @@ impl Gate {
     }
 }
 
-impl Drop for Gate {
+impl Drop for StreamGate {
     fn drop(&mut self) {
         if let Some((sender, thread)) = self.watchdog.take() {
             drop(sender);

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::rc::Rc;
 
-use super::handles::{Context, Stream, owned};
+use super::handles::{CudaContext, Stream, owned};
 use super::sys::{self, Handle};
 use crate::backend::Result;
 use crate::backend::nccl::call;

@@ -10,13 +10,13 @@ use crate::backend::nccl::call;
 use crate::backend::vendor::{self, Teardown};
 
 /// A GPU's primary context, current on this thread. NCCL takes its device from it.
-pub struct Context {
+pub struct CudaContext {
     pub cuda: Cuda,
     device: i32,
     pub teardown: Teardown,
 }
 
-impl Context {
+impl CudaContext {
     pub fn new(cuda: Cuda, index: u32) -> Result<Rc<Self>> {
         let (device, mut handle) = (cuda.device(index)?, ptr::null_mut());
         // SAFETY: the pointer is to a local.
@@ -41,7 +41,7 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for CudaContext {
     fn drop(&mut self) {
         // SAFETY: it was retained once, and everything in it is gone.
         self.teardown.note(unsafe { call!(self.cuda, cuDevicePrimaryCtxRelease(self.device)) });
@@ -53,7 +53,7 @@ macro_rules! owned {
     ($(#[$doc:meta])* $name:ident { raw: $raw:ty $(, $field:ident: $type:ty)* } freed by $free:ident) => {
         $(#[$doc])*
         pub struct $name {
-            pub(super) context: Rc<Context>,
+            pub(super) context: Rc<CudaContext>,
             pub(super) raw: $raw,
             $($field: $type,)*
         }
@@ -73,7 +73,7 @@ owned! { Event { raw: Handle } freed by cuEventDestroy }
 pub(super) use owned;
 
 impl Stream {
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuStreamCreate(&mut raw, sys::CU_STREAM_NON_BLOCKING)) }?;
@@ -95,7 +95,7 @@ impl Stream {
 }
 
 impl Event {
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+    pub fn new(context: &Rc<CudaContext>) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuEventCreate(&mut raw, sys::CU_EVENT_DEFAULT)) }?;

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 use std::{ptr, slice};
 
-use super::handles::{Context, Stream, owned};
+use super::handles::{CudaContext, Stream, owned};
 use super::sys::{self, DevicePointer};
 use crate::backend::nccl::call;
 use crate::backend::{Result, vendor};
@@ -24,7 +24,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(context: &Rc<Context>, bytes: u64) -> Result<Self> {
+    pub fn new(context: &Rc<CudaContext>, bytes: u64) -> Result<Self> {
         let mut raw = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(context.cuda, cuMemAlloc(&mut raw, bytes as usize)) }?;
@@ -44,7 +44,7 @@ impl Memory {
 }
 
 impl Pinned {
-    pub fn new(context: &Rc<Context>, bytes: usize) -> Result<Self> {
+    pub fn new(context: &Rc<CudaContext>, bytes: usize) -> Result<Self> {
         let mut raw = ptr::null_mut();
         // SAFETY: the pointer is to a local, and the bytes cleared are those just allocated.
         unsafe {

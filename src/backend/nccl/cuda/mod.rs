@@ -10,7 +10,7 @@ mod memory;
 mod sys;
 
 pub use calls::Cuda;
-pub use gate::Gate;
+pub use gate::StreamGate;
 pub use graph::Graph;
-pub use handles::{Context, Event, Stream};
+pub use handles::{CudaContext, Event, Stream};
 pub use memory::{Memory, Pinned};

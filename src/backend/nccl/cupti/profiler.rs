@@ -5,22 +5,22 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Cupti;
-use super::records::{Kernel, Recorded};
-use crate::backend::nccl::cuda::Context;
+use super::records::{KernelRecord, Recorded};
+use crate::backend::nccl::cuda::CudaContext;
 use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, text};
 
 pub struct KernelTimer {
     cupti: Cupti,
-    context: Rc<Context>,
+    context: Rc<CudaContext>,
     sessions: Vec<Vec<f64>>,
     /// Every kernel of the last session, also those that are not NCCL's.
-    kernels: Vec<Kernel>,
+    kernels: Vec<KernelRecord>,
     problem: Option<String>,
 }
 
 impl KernelTimer {
-    pub fn new(cupti: Cupti, context: &Rc<Context>) -> Self {
+    pub fn new(cupti: Cupti, context: &Rc<CudaContext>) -> Self {
         Self {
             cupti,
             context: context.clone(),
@@ -50,7 +50,7 @@ impl Profiler for KernelTimer {
         {
             self.problem = Some("CUPTI recorded a kernel without its times".into());
         } else {
-            let us = |kernel: &Kernel| (kernel.end_ns - kernel.start_ns) as f64 / 1e3;
+            let us = |kernel: &KernelRecord| (kernel.end_ns - kernel.start_ns) as f64 / 1e3;
             self.sessions.push(kernels.into_iter().map(us).collect());
         }
         Ok(())

@@ -27,11 +27,11 @@ static RECORDED: Mutex<Recorded> = Mutex::new(Recorded { kernels: Vec::new(), dr
 
 #[derive(Default)]
 pub struct Recorded {
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<KernelRecord>,
     pub dropped: usize,
 }
 
-pub struct Kernel {
+pub struct KernelRecord {
     device: u32,
     pub name: String,
     pub start_ns: u64,
@@ -40,7 +40,7 @@ pub struct Kernel {
     pub block: [i32; 3],
 }
 
-impl Kernel {
+impl KernelRecord {
     pub fn is_collective(&self) -> bool {
         self.name.contains("nccl")
     }
@@ -111,7 +111,7 @@ impl Cupti {
         Ok(Recorded { kernels, dropped: recorded.dropped })
     }
 
-    fn read(&self, mut buffer: Filled, kernels: &mut Vec<Kernel>) -> Result<()> {
+    fn read(&self, mut buffer: Filled, kernels: &mut Vec<KernelRecord>) -> Result<()> {
         let (first, mut record) = (buffer.words.as_mut_ptr().cast(), ptr::null_mut());
         let next = self.table.cuptiActivityGetNextRecord;
         loop {
@@ -125,7 +125,7 @@ impl Cupti {
                 if *record.cast::<i32>() == sys::CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL {
                     let sys::Kernel { device, name, start, end, grid, block, .. } = *record.cast();
                     let name = vendor::c_text(name);
-                    kernels.push(Kernel {
+                    kernels.push(KernelRecord {
                         device,
                         name,
                         start_ns: start,
