@@ -6,12 +6,12 @@ use crate::support::*;
 #[test]
 fn every_op_verifies_however_it_is_submitted() {
     let plan = "num_devices = 3\nbytes_grid = [100, 3000, 9001]\nin_place = [false, true]\nwidth = [1, 3]\n\
-        submit = ['sequential', 'grouped', 'graph']\nreplays = 3\n\
+        submit = ['sequential', 'grouped', 'graph', 'sequential_graph']\nreplays = 3\n\
         [[sweep]]\nops = ['all_reduce', 'all_gather', 'reduce_scatter', 'broadcast', 'reduce']\n\
         [[sweep]]\nops = ['all_to_all', 'send_recv']\nin_place = false";
     let sandbox = Sandbox::new();
     let summary = sandbox.run(&format!("{BRIEF}{plan}"), &[]).exits(0).run_dir().summary();
-    assert_eq!(summary.len(), (5 * 2 + 2) * 3 * 2 * 3);
+    assert_eq!(summary.len(), (5 * 2 + 2) * 3 * 2 * 4);
     for row in &summary {
         assert_eq!([&row["status"], &row["verified"]], ["ok", "true"], "{row:?}");
     }
