@@ -40,6 +40,7 @@ struct Header {
 struct StatedCall {
     case: CaseFlags,
     redop: Option<Redop>,
+    root: u32,
 }
 
 fn read(input: ReaderInput, log: &mut LogFile) -> Parsed<()> {
@@ -82,6 +83,11 @@ fn begin_table(line: usize, banner: &str, log: &mut LogFile) -> Option<StatedCal
     let nodes = command.processes.zip(per_node.filter(|&count| count > 0));
     table.set_nodes(&command);
     table.nodes = nodes.map(|(all, each)| all.div_ceil(each)).or(table.nodes);
+    if let Some(call) =
+        command.program.strip_suffix("_test").filter(|it| it.starts_with("alltoallv"))
+    {
+        table.setup.add(FactKind::Tuning, "call", call);
+    }
     for names in SETUP_OPTIONS {
         if let Some(value) = command.option(&names).filter(|&value| value != "0") {
             table.setup.add(FactKind::Tuning, names[1].trim_start_matches('-'), value);
@@ -92,8 +98,9 @@ fn begin_table(line: usize, banner: &str, log: &mut LogFile) -> Option<StatedCal
 }
 
 fn stated_call(command: &PastedCommand, line: usize, log: &mut LogFile) -> Option<StatedCall> {
-    // `alltoallv_test` sends the same amount to each peer.
-    let Some(op) = Op::read(command.program.trim_end_matches("_test")) else {
+    // `alltoallv_test` and `alltoallvc_test` send the same amount to each peer.
+    let name = command.program.trim_end_matches("_test");
+    let Some(op) = Op::read(&name.replace("alltoallvc", "alltoall")) else {
         log.note_other_benchmark(line, &command.program);
         return None;
     };
@@ -106,8 +113,13 @@ fn stated_call(command: &PastedCommand, line: usize, log: &mut LogFile) -> Optio
         Some(name) => Some(log.known(line, name)?),
         None => None,
     };
+    let root = command.option(&["-r", "--root"]).filter(|_| op.has_root()).unwrap_or("0");
+    let Ok(root) = root.parse() else {
+        log.note(line, format!("left out a table whose root, `{root}`, is not a number"));
+        return None;
+    };
     let case = CaseFlags { op: Some(op), num_devices: command.processes, dtype };
-    Some(StatedCall { case, redop })
+    Some(StatedCall { case, redop, root })
 }
 
 fn row(
@@ -135,7 +147,7 @@ fn row(
         return Ok(());
     };
     let mut collective = flags.complete(call.case, header.line)?;
-    collective.redop = call.redop.or(collective.redop);
+    (collective.redop, collective.root) = (call.redop.or(collective.redop), call.root);
     let key = CaseKey::new(collective, None, BenchMode::Batch);
     log.add(LoggedTiming::new(key, reading, line), bytes, SizeBasis::Total)
 }

@@ -124,7 +124,7 @@ fn begin_table(
             let usual = if reduces { "MPI_FLOAT" } else { "MPI_BYTE" };
             match (stated, flags.dtype) {
                 (None, Some(given)) => Some(given),
-                _ => Some(log.known(line, &stated.unwrap_or(usual).replace("BYTE", "CHAR"))?),
+                _ => Some(log.known(line, &stated.unwrap_or(usual).replace("BYTE", "UINT8"))?),
             }
         }
     };
@@ -135,6 +135,10 @@ fn begin_table(
     }
     if let Some(call) = call {
         call.describe(&mut table.setup);
+    }
+    let shift = invocation.command.as_ref().and_then(|command| command.option(&["-root_shift"]));
+    if op.is_some_and(Op::has_root) && matches!(shift, Some("on" | "yes" | "enable" | "1")) {
+        table.setup.add(FactKind::Tuning, "root", "rotating");
     }
     // A table of fewer ranks than the launch may use fewer nodes.
     let command = invocation.command.as_ref().filter(|it| it.processes == title.processes);
@@ -160,7 +164,8 @@ fn row(line: &LogLine, header: &Header, flags: CaseFlags, log: &mut LogFile) -> 
     let number = |name: &str| cell(name).and_then(|cell| cell.parse::<f64>().ok());
     let is_whole = cells.len() == header.columns.len()
         && cells.last().is_some_and(|last| pattern!(r"\.\d\d$").is_match(last));
-    let bytes = cell("#bytes").and_then(|size| size.parse::<u64>().ok());
+    // Barrier has no such column.
+    let bytes = cell("#bytes").unwrap_or("0").parse::<u64>().ok();
     let Some((bytes, us)) = bytes.zip(number("t_avg[usec]")).filter(|_| is_whole) else {
         match cells.get(1).filter(|cell| cell.starts_with(char::is_alphabetic)) {
             Some(cause) => log.note(line.number, format!("IMB did not measure a size: {cause}")),

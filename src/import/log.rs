@@ -4,7 +4,7 @@ use super::command::{Invocation, ShellLines};
 use super::limits;
 use super::lines::{LogSection, Parsed, looks_like_row, quoted};
 use super::table::{LogTable, LoggedTiming, Reading};
-use crate::model::{SizeBasis, Word, text};
+use crate::model::{CaseKey, Op, SizeBasis, Word, text};
 use crate::plan::limits::{RANKS, SIZE_BYTES};
 
 pub struct LogFile {
@@ -57,13 +57,23 @@ impl LogFile {
         if !(1..=RANKS).contains(&timing.key.num_devices) {
             return Err(format!("line {line}: the rank count is outside 1 to {RANKS}, the limit"));
         }
+        if timing.key.root >= timing.key.num_devices {
+            return Err(format!("line {line}: the root is not one of the test's ranks"));
+        }
+        let is_barrier = timing.key.op == Op::Barrier;
+        if is_barrier {
+            if bytes > 0 {
+                return Err(format!("line {line}: the row has a size, which a barrier has not"));
+            }
+            (timing.key.dtype, timing.key.in_place) = (CaseKey::default().dtype, false);
+        }
         let sent = timing.key.collective().expect("logs hold collectives").sized(bytes, basis);
         let printed = match basis {
             SizeBasis::Message => sent.message_bytes,
             SizeBasis::Total => sent.total_bytes(),
         };
         match timing.reading {
-            _ if sent.message_bytes == 0 => {
+            _ if sent.message_bytes == 0 && !is_barrier => {
                 self.note(line, "left out a timing whose size holds no element for each rank");
             }
             Reading::Time { us, .. } if !limits::TIME_US.contains(&us) => {

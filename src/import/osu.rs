@@ -3,7 +3,7 @@
 use super::command::{Invocation, PastedCommand};
 use super::flags::CaseFlags;
 use super::format::{LogFormat, ReaderInput};
-use super::lines::{LogLine, Parsed, cells, pattern, starts_with_time};
+use super::lines::{LogLine, Parsed, cells, number_after, pattern, starts_with_time};
 use super::log::LogFile;
 use super::mpi_call::MpiCall;
 use super::prefix::LinePrefix;
@@ -45,7 +45,9 @@ fn read(input: ReaderInput, log: &mut LogFile) -> Parsed<()> {
             (launch, header, datatype) = (Some(titled(line.number, &title[1], log)), None, None);
         } else if let Some(found) = pattern!(r"#\s*Datatype:\s*(\w+)").captures(text) {
             (header, datatype) = (None, found.get(1).map(|name| name.as_str()));
-        } else if let Some(names) = pattern!(r"#\s*Size\s.*|Size[\s|]+Avg Lat.*").find(text) {
+        } else if let Some(names) =
+            pattern!(r"#\s*Size\s.*|(?:Size[\s|]+|#\s*)Avg Lat.*").find(text)
+        {
             // A second header without a title is a table that was pasted from another launch.
             if header.is_some_and(|header| header.has_rows) {
                 (launch, datatype) = (None, None);
@@ -114,7 +116,15 @@ fn launch(
     let is_own =
         |command: &PastedCommand| call.is_some() && call_of_program(&command.program) == call;
     let command = invocation.command.filter(is_own).unwrap_or_default();
+    if root_option(&command).is_some_and(|root| root.starts_with("rotate")) {
+        setup.add(FactKind::Tuning, "root", "rotating");
+    }
     Launch { line, is_collective: true, call, setup, command }
+}
+
+/// `fixed:RANK` or `rotate`.
+fn root_option(command: &PastedCommand) -> Option<&str> {
+    command.option(&["-k", "--root-rank"])
 }
 
 fn call_of_program(program: &str) -> Option<MpiCall> {
@@ -152,7 +162,11 @@ fn row(
 ) -> Parsed<()> {
     let text = header.prefix.strip(line.text);
     let cells = Vec::from_iter(cells(&text));
-    let size = cells.first().and_then(|size| size.parse::<u64>().ok());
+    let size = match header.columns.first().is_some_and(|name| name == "Size") {
+        true => cells.first().and_then(|size| size.parse::<u64>().ok()),
+        // The table of a barrier has no sizes.
+        false => starts_with_time(&text).then_some(0),
+    };
     // `mpirun` prints sentences that begin with a number.
     let is_sentence = cells.get(1).is_some_and(|it| !it.starts_with(|c: char| c.is_ascii_digit()));
     let Some(bytes) = size.filter(|_| !is_sentence) else {
@@ -196,6 +210,9 @@ fn row(
     let mut collective = flags.complete(stated, launch.line)?;
     collective.in_place =
         launch.command.arguments.iter().any(|it| it == "-l" || it == "--in-place");
+    if let Some(root) = root_option(&launch.command).filter(|_| collective.op.has_root()) {
+        collective.root = number_after(root, "fixed:").unwrap_or(0);
+    }
     // OSU gives the whole input of reduce_scatter.
     let bytes = match collective.op {
         Op::ReduceScatter => bytes,

@@ -16,7 +16,8 @@ const SLOW_FACTOR: f64 = 1.25;
 type Pair = [String; 2];
 
 fn pair(table: &LogTable) -> Option<Pair> {
-    (table.nodes == Some(2) && table.hosts.len() == 2).then_some(())?;
+    let is_one_group = table.timings.first().is_none_or(|it| it.key.placement == Placement::First);
+    (is_one_group && table.nodes == Some(2) && table.hosts.len() == 2).then_some(())?;
     Some([table.hosts.first()?.clone(), table.hosts.last()?.clone()])
 }
 

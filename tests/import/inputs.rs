@@ -4,10 +4,6 @@ use std::path::{Path, PathBuf};
 
 use crate::support::{Ended, Row, Sandbox, number};
 
-/// Their ops or dtypes are not read.
-const REFUSED: [&str; 4] =
-    ["rccl-gather.json", "scatter-unnamed.log", "alltoallv-named.log", "fp8.log"];
-
 fn inputs() -> PathBuf {
     let samples = std::env::var_os("COLLPLAN_SAMPLES").expect("COLLPLAN_SAMPLES is set");
     Path::new(&samples).join("../inputs").canonicalize().unwrap()
@@ -32,10 +28,6 @@ fn every_log_gives_its_value_however_it_was_saved() {
         let expected: Row = expected.unwrap();
         let (name, flags) = (&expected["file"], &expected["flags"]);
         let imported = import(&sandbox, &logs.join(name), flags);
-        if REFUSED.contains(&&name[..]) {
-            imported.exits(2);
-            continue;
-        }
         let figures = imported.figures();
         // OSU's size of all_to_all is that for one peer.
         let peers =
@@ -71,6 +63,9 @@ fn each_log_keeps_what_it_states_beside_that_value() {
         ("osu-tails.log", "", "min_us,p99_us,max_us", "43.82,194.76,58.43"),
         ("osu-z-only.log", "--num-devices 8", "min_us,p95_us,p99_us", ",,194.76"),
         ("osu-xccl.log", "--num-devices 8", "backend,median_us", "nccl,48.69"),
+        ("alltoallv-named.log", "", "splits", "uneven"),
+        ("osu-alltoallv.log", "--num-devices 8", "splits", "even"),
+        ("rccl-folder", "", "op,splits", "all_to_all,uneven"),
         ("rccl-algo-columns.log", "", "algorithm,protocol", "RING,SIMPLE"),
     ] {
         let cases = import(&sandbox, &logs.join(name), flags).cases(columns);

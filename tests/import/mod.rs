@@ -4,6 +4,7 @@ mod export;
 mod formats;
 mod generated;
 mod inputs;
+mod ops;
 mod pasted;
 mod refusals;
 mod samples;

@@ -6,7 +6,6 @@ use std::ops::RangeInclusive;
 use super::row::{NcclRow, ResultCheck};
 use super::test::{NcclTest, op_of_program};
 use crate::import::command::StartedBy;
-use crate::import::flags::CaseFlags;
 use crate::import::format::ReaderInput;
 use crate::import::lines::Parsed;
 use crate::import::log::LogFile;
@@ -14,9 +13,16 @@ use crate::model::{Collective, Dtype, Op, Word, text};
 use crate::plan::limits::RANKS;
 
 /// The rank count, or `None` if nothing in the test states it.
-pub fn ranks(test: &NcclTest, op: Op, flags: CaseFlags, log: &mut LogFile) -> Parsed<Option<u32>> {
-    let (line, listed) = (test.table.line, test.listed_ranks());
-    if let Some(parts) = parts(test).filter(|&parts| parts > 1) {
+pub fn ranks(
+    test: &NcclTest,
+    op: Op,
+    input: ReaderInput,
+    log: &mut LogFile,
+) -> Parsed<Option<u32>> {
+    let (line, listed, flags) = (test.table.line, test.listed_ranks(), input.flags);
+    // With uneven splits the size is not a multiple of the count.
+    let is_even = op != Op::AllToAll || !test.is_uneven(input.file_name);
+    if let Some(parts) = parts(test).filter(|&parts| parts > 1 && is_even) {
         return Ok(Some(parts));
     }
     let range = ranks_by_ratio(test, op);
@@ -73,7 +79,9 @@ fn started_ranks(test: &NcclTest) -> Option<u32> {
     if test.communicator_sizes.len() == 1 {
         return test.communicator_sizes.first().copied();
     }
-    let command = test.command.as_ref().filter(|_| !test.is_split())?;
+    let may_split =
+        test.table.setup.facts().any(|(_, name, _)| name.starts_with("NCCL_TESTS_SPLIT"));
+    let command = test.command.as_ref().filter(|_| !may_split && !test.is_split())?;
     let count = |names: [&str; 2]| match command.option(&names) {
         Some(value) => value.parse::<u32>().ok(),
         None => command.is_complete().then_some(1),

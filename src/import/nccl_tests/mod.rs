@@ -1,5 +1,6 @@
 //! The text of nccl-tests and rccl-tests, and the JSON of nccl-tests.
 
+mod groups;
 mod infer;
 mod json;
 mod pieces;

@@ -1,15 +1,15 @@
 //! Makes a table of timings from one launch of nccl-tests.
 
-use super::infer;
 use super::row::{NcclRow, ResultCheck};
 use super::test::{NcclTest, op_of_program};
+use super::{groups, infer};
 use crate::import::flags::CaseFlags;
 use crate::import::format::ReaderInput;
 use crate::import::lines::Parsed;
 use crate::import::log::LogFile;
 use crate::import::setup::FactKind;
 use crate::import::table::{FailedTest, LoggedDetails, LoggedTiming, Reading};
-use crate::model::{BenchMode, Buffers, CaseKey, Collective, SizeBasis, Submit};
+use crate::model::{BenchMode, Buffers, CaseKey, Collective, Op, SizeBasis, Splits, Submit};
 
 pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Parsed<()> {
     let line = test.table.line;
@@ -24,16 +24,17 @@ pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Pars
     let (mut op, mut ranks) = (named_op, test.listed_ranks());
     if test.has_figures() {
         let known = op.map_or_else(|| infer::op(&test, input, log), Ok)?;
-        (op, ranks) = (Some(known), infer::ranks(&test, known, input.flags, log)?);
+        (op, ranks) = (Some(known), infer::ranks(&test, known, input, log)?);
     }
-    let lists_all_ranks = test.list_has_no_gap() && test.listed_ranks() == ranks;
-    let is_one_group = !test.is_split() && !test.repeats_rank_0;
-    // The tiers of the default grid, `[nodes, devices per node]`.
-    let tier = match (ranks, test.table.hosts.len()) {
-        (Some(1), _) => Some(1),
-        (_, 2..) if is_one_group => Some(0),
-        _ => (is_one_group && lists_all_ranks).then_some(1),
-    };
+    let placed = groups::placed_key(&test, ranks);
+    let lists_all_ranks = test.lists_all(ranks);
+    if test.is_split() && !lists_all_ranks {
+        test.table.setup.add(FactKind::Tuning, "NCCL_TESTS_SPLIT", "set");
+        log.note(
+            line,
+            "several groups ran at once, but `Rank` lines are missing, so their stride is unknown",
+        );
+    }
     let mut table = std::mem::take(&mut test.table);
     if lists_all_ranks && !test.repeats_rank_0 {
         table.nodes = Some(table.hosts.len() as u32);
@@ -47,13 +48,13 @@ pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Pars
     if !test.has_figures() {
         return Ok(());
     }
+    let is_uneven = op == Some(Op::AllToAll) && test.is_uneven(input.file_name);
+    let splits = if is_uneven { Splits::Unknown } else { Splits::Even };
     for row in &test.rows {
-        if row.root != test.rows[0].root && row.figures().next().is_some() {
-            log.note(row.line, "left out a row with another root than the test's first");
-        } else if let Some(dtype) = log.known(row.line, &row.dtype) {
-            let stated = CaseFlags { op, num_devices: ranks, dtype: Some(dtype) };
-            record_row(&test, row, input.flags.complete(stated, line)?, tier, log)?;
-        }
+        let Some(dtype) = log.known(row.line, &row.dtype) else { continue };
+        let stated = CaseFlags { op, num_devices: ranks, dtype: Some(dtype) };
+        let collective = Collective { splits, ..input.flags.complete(stated, line)? };
+        record_row(&test, row, collective, &placed, log)?;
     }
     if test.reports_errors {
         clear_verified(line, log);
@@ -96,10 +97,6 @@ fn note_doubts(test: &mut NcclTest, log: &mut LogFile) {
         test.table.setup.add(FactKind::Tuning, "blocking", "set");
         log.note(line, "the test waited for each call (`-z`), which a `batch` run does not");
     }
-    if test.is_split() {
-        test.table.setup.add(FactKind::Tuning, "NCCL_TESTS_SPLIT", "set");
-        log.note(line, "several groups ran at once, and num_devices is the size of one");
-    }
     let average = test.command.as_ref().and_then(|command| command.option(&["-a", "--average"]));
     if let Some(average) = average.filter(|&average| average != "1") {
         test.table.setup.add(FactKind::Tuning, "average", average);
@@ -110,12 +107,15 @@ fn record_row(
     test: &NcclTest,
     row: &NcclRow,
     mut collective: Collective,
-    tier: Option<u32>,
+    placed: &CaseKey,
     log: &mut LogFile,
 ) -> Parsed<()> {
     if let Some(redop) = row.redop.as_deref().filter(|_| collective.op.reduces()) {
         let Some(redop) = log.known(row.line, redop) else { return Ok(()) };
         collective.redop = Some(redop);
+    }
+    if let Some(root) = row.root.filter(|_| collective.op.has_root()) {
+        collective.root = root.max(0).unsigned_abs();
     }
     for half in &row.halves {
         let (reading, details) = match (&half.figures, &test.failure) {
@@ -129,14 +129,14 @@ fn record_row(
             (None, Some(failure)) => (Reading::Failed(failure.clone()), LoggedDetails::default()),
             (None, None) => continue,
         };
-        let key = key(test, Collective { in_place: half.in_place, ..collective }, tier);
+        let key = key(test, Collective { in_place: half.in_place, ..collective }, placed);
         let timing = LoggedTiming::new(key, reading, row.line).with_details(details);
         log.add(timing, row.bytes, SizeBasis::Total)?;
     }
     Ok(())
 }
 
-fn key(test: &NcclTest, collective: Collective, tier: Option<u32>) -> CaseKey {
+fn key(test: &NcclTest, collective: Collective, placed: &CaseKey) -> CaseKey {
     let width = test.width.unwrap_or(1).max(1);
     let replays = test.replays.filter(|&replays| replays > 0);
     let submit = match (replays, width) {
@@ -150,5 +150,7 @@ fn key(test: &NcclTest, collective: Collective, tier: Option<u32>) -> CaseKey {
         Some("2") => Buffers::Symmetric,
         _ => Buffers::Plain,
     };
-    CaseKey { submit, width, replays, buffers, ..CaseKey::new(collective, tier, BenchMode::Batch) }
+    let &CaseKey { topology_tier, placement, rank_stride, rank_list, .. } = placed;
+    let key = CaseKey::new(collective, topology_tier, BenchMode::Batch);
+    CaseKey { submit, width, replays, buffers, placement, rank_stride, rank_list, ..key }
 }

@@ -167,8 +167,7 @@ impl Reader<'_> {
             let rank = found[1].parse().unwrap_or(u32::MAX);
             // A rank belongs to the table below it. Only separate jobs list rank 0 twice in a row.
             let State { test, has_header, .. } = &self.state;
-            let starts_list =
-                test.groups.contains_key(&rank) && (rank > 0 || test.groups.len() > 1);
+            let starts_list = test.ranks.contains_key(&rank) && (rank > 0 || test.ranks.len() > 1);
             self.begin(line.number, (*has_header || starts_list) && !self.state.mixes_jobs())?;
             self.state.test.add_rank(rank, group.unwrap_or(0), &found[3], &found[4]);
         } else if !self.state.has_header && is_omission(text) {
@@ -211,7 +210,7 @@ impl Reader<'_> {
         let State { test, has_header, footers, .. } = &self.state;
         let is_other = program.zip(test.program.as_deref()).is_some_and(|(new, old)| new != old);
         let is_over = *has_header || *footers > 0 || test.failure.is_some();
-        self.begin(line, is_over || is_other || !test.groups.is_empty())?;
+        self.begin(line, is_over || is_other || !test.ranks.is_empty())?;
         self.state.test.program = program.map(quoted).or(self.state.test.program.take());
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::import::lines::Parsed;
 use crate::import::log::LogFile;
 use crate::import::nccl_tests::ResultCheck;
 use crate::import::table::{LogTable, LoggedTiming};
-use crate::model::{BenchMode, CaseKey, Op, SizeBasis, Word};
+use crate::model::{BenchMode, CaseKey, Op, SizeBasis, Splits, Word};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,7 +50,6 @@ impl RcclTables {
         log: &mut LogFile,
     ) -> Parsed<()> {
         let op = Op::read(&record.name);
-        let op = op.filter(|_| !record.name.eq_ignore_ascii_case("alltoallv"));
         if op.is_none() {
             log.note_other_benchmark(line, &record.name);
             return Ok(());
@@ -61,6 +60,9 @@ impl RcclTables {
         let stated = CaseFlags { op, dtype, num_devices: with_mpi.or(record.gpus) };
         let mut collective = flags.complete(stated, line)?;
         collective.in_place = record.in_place != 0;
+        if record.name.eq_ignore_ascii_case("alltoallv") {
+            collective.splits = Splits::Unknown;
+        }
         if let Some(redop) = record.redop.filter(|_| collective.op.reduces()) {
             let Some(redop) = log.known(line, &redop) else { return Ok(()) };
             collective.redop = Some(redop);
