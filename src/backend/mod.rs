@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::hccl::Chip;
+pub use self::hccl::{Chip, RawProfile};
 use crate::model::{
     BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, TorchBackend, Traceable,
     Used, WorkItem,
@@ -126,6 +126,11 @@ pub trait Backend {
         Vec::new()
     }
 
+    /// Variables for the ranks' processes, unless the user has set them.
+    fn default_variables(&self, _init_timeout: Duration) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     /// Variables that this rank's process must be started with.
     fn rank_variables(&self, _seat: RankInfo) -> Vec<(String, String)> {
         Vec::new()
@@ -196,6 +201,17 @@ pub trait Device {
     /// Frees every slot and graph. The device is idle.
     fn forget(&mut self) -> Result<()>;
 
+    /// Whether the library may connect ranks in the first call of each case, and not only in the
+    /// first of each op.
+    fn connects_per_case(&self) -> bool {
+        false
+    }
+
+    /// The most untimed calls that are queued ahead of a batch, with no wait after them.
+    fn calls_before_batch(&self) -> u32 {
+        0
+    }
+
     /// Queues a point that the ranks pass together.
     fn align(&mut self) -> Result<()>;
 
@@ -255,24 +271,21 @@ pub trait Device {
 /// Gives the duration of each sequential collective, group call or graph replay that runs between
 /// a start and a stop: one session. Where that is not one record each, kernel mode is a gap.
 pub trait Profiler {
-    /// Whether [`Profiler::collect`] is slow enough to be put off to the end of the launch.
-    fn exports_slowly(&self) -> bool {
-        false
-    }
-
     /// The device is idle at both ends, and between them runs nothing but `enqueue`d work.
     fn start(&mut self) -> Result<()>;
 
-    fn stop(&mut self) -> Result<()>;
+    /// Returns the session's raw data if its export is slow. Several sessions are then collected
+    /// together.
+    fn stop(&mut self) -> Result<Option<RawProfile>>;
 
     /// Does the next part of a slow export, each within its own `timeout`. False once none is
     /// left, and [`Profiler::collect`] may follow.
-    fn export_part(&mut self, _patience: Duration) -> Result<bool> {
+    fn export_part(&mut self, _timeout: Duration) -> Result<bool> {
         Ok(false)
     }
 
     /// The sessions since the last call. More sessions may follow.
-    fn collect(&mut self, timeout: Duration) -> Result<Profile>;
+    fn collect(&mut self) -> Profile;
 
     /// In place of [`Profiler::collect`]: every kernel of the one session since the last call.
     fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
@@ -280,15 +293,9 @@ pub trait Profiler {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Profile {
-    /// For each session, the microseconds of each record in the order in which they started.
-    /// The coordinator demands their exact number.
-    Sessions(Vec<Vec<f64>>),
-    /// Why the records cannot be trusted or told apart. Each session is then repeated and
-    /// collected alone.
-    InDoubt(String),
-}
+/// For each session, the microseconds of its records in the order in which they started, or why they
+/// cannot be trusted. The coordinator checks their number.
+pub type Profile = Vec<Result<Vec<f64>, String>>;
 
 /// The answer to a call that one of the back end's gaps rules out.
 fn lacks(what: &str) -> Fault {

@@ -16,6 +16,11 @@ const CHANGES: &[(BackendKind, BenchMode, &str)] = &[
         BenchMode::Batch,
         "the calls now rotate through several buffers, as in nccl-tests",
     ),
+    (
+        BackendKind::Hccl,
+        BenchMode::Batch,
+        "a batch now starts behind queued calls, as in hccl_test",
+    ),
 ];
 
 /// How one back end times one mode.

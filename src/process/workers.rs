@@ -46,6 +46,7 @@ pub type FirstRequest = (Vec<(String, String)>, Action);
 
 impl LocalWorkers {
     /// Profiles go under `profile_folder`, or else under a folder that is removed when the workers end.
+    /// `timeout` is the plan's `init_timeout`.
     pub fn for_roles(
         spec: &LaunchSpec,
         roles: &[WorkerRole],
@@ -58,6 +59,9 @@ impl LocalWorkers {
         let scratch = needs_scratch.then(|| TempDir::with_prefix("collplan-")).transpose()?;
         let folder = profile_folder.or(scratch.as_ref().map(TempDir::path)).unwrap_or("".as_ref());
         let backend = backend::named(spec.setup.backend);
+        let mut defaults = backend.map_or(Vec::new(), |it| it.default_variables(timeout));
+        defaults
+            .retain(|(name, _)| !spec.env.contains_key(name) && std::env::var_os(name).is_none());
         let first_request = |(index, role): (usize, &WorkerRole)| match *role {
             WorkerRole::Probe => {
                 let named = spec.env.keys().cloned().collect();
@@ -71,7 +75,7 @@ impl LocalWorkers {
                 }
                 let variables = backend.map(|backend| backend.rank_variables(rank_info));
                 Ok((
-                    variables.unwrap_or_default(),
+                    [defaults.clone(), variables.unwrap_or_default()].concat(),
                     Action::Open(spec.setup.clone(), rank_info, own, cpus),
                 ))
             }
@@ -81,6 +85,11 @@ impl LocalWorkers {
         let mut workers = Self::start(spec, first_requests, timeout)?;
         workers.scratch = scratch;
         Ok(workers)
+    }
+
+    /// The folder of their profiles, which then outlives the workers.
+    pub fn take_scratch(&mut self) -> Option<TempDir> {
+        self.scratch.take()
     }
 
     /// A worker takes a command, path or library only in its first request, which is given here.

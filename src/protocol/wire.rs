@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Fault, Profile, RankInfo, Setup, Unavailable};
+use crate::backend::{Fault, Profile, RankInfo, RawProfile, Setup, Unavailable};
 use crate::model::{
     BenchMode, Buffers, Capabilities, KernelLaunch, Stack, Used, WorkItem, Workload,
 };
@@ -90,6 +90,7 @@ pub enum Reply {
         free_bytes: u64,
         gated: bool,
         rotates: bool,
+        connects_per_case: bool,
     },
     Took {
         us: f64,
@@ -98,10 +99,9 @@ pub enum Reply {
     Checked(Check),
     /// `None` if a gate had to open before its sample was queued.
     Sampled(Option<Vec<Timing>>),
-    Profiling {
-        exports_slowly: bool,
-    },
-    Collected(Profile),
+    ProfilerStopped(Option<RawProfile>),
+    /// With what the library has chosen, which a profile may show for the first time.
+    Collected(Profile, Used),
     Kernels(Vec<KernelLaunch>),
     WorkItems(Vec<WorkItem>),
 }

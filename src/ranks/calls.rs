@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::client::{RankClient, Result, Timeouts};
-use crate::backend::Profile;
-use crate::model::{BenchMode, Buffers, KernelLaunch, WorkItem, Workload};
+use crate::backend::{Profile, RawProfile};
+use crate::model::{BenchMode, Buffers, KernelLaunch, Used, WorkItem, Workload};
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
 use crate::protocol::wire::{Action, Capture, Check, CommandResult, Probe, Reply, Timing};
@@ -30,7 +30,11 @@ pub struct Joined {
     pub gated: bool,
     /// Whether the calls of a batch use several sets of buffers in turn.
     pub rotates: bool,
+    /// Whether the library may connect in the first call of each case.
+    pub connects_per_case: bool,
 }
+
+type CollectedProfile = (Profile, Used);
 
 impl RankClient {
     /// Runs an external command under one worker on this node.
@@ -60,13 +64,14 @@ impl RankClient {
         let actions =
             (0..requests).map(|index| Action::Join(ids[index - index % group_size].clone()));
         let joined = expect!(
-            Reply::Joined { free_bytes, gated, rotates } => Joined { free_bytes, gated, rotates }
+            Reply::Joined { free_bytes, gated, rotates, connects_per_case } =>
+                Joined { free_bytes, gated, rotates, connects_per_case }
         );
         let all = self.ask("start-up (joining the communicator)", actions, timeout, joined)?;
         Ok(Joined {
             free_bytes: all.iter().map(|rank| rank.free_bytes).fold(u64::MAX, u64::min),
             gated: all.iter().all(|rank| rank.gated),
-            rotates: all[0].rotates,
+            ..all[0]
         })
     }
 
@@ -98,11 +103,11 @@ impl RankClient {
         self.slowest_us("warm-up", Action::Warm { calls }, self.timeouts.step)
     }
 
-    /// The slowest rank's time, and the first rank's nodes.
+    /// The slowest rank's time, and the first rank's nodes. A library may connect in a capture.
     pub fn capture(&mut self) -> Result<Capture> {
         let capture = expect!(Reply::Captured(capture) => capture);
         let all =
-            self.ask("capturing the graph", [Action::Capture], self.timeouts.step, capture)?;
+            self.ask("capturing the graph", [Action::Capture], self.timeouts.init, capture)?;
         Ok(Capture { us: all.iter().map(|rank| rank.us).fold(0.0, f64::max), ..all[0] })
     }
 
@@ -128,24 +133,26 @@ impl RankClient {
         Ok(Some((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect()))
     }
 
-    /// Returns whether the profiler exports slowly.
-    pub fn start_profiler(&mut self) -> Result<bool> {
-        let slow =
-            expect!(Reply::Profiling { exports_slowly } => exports_slowly, Reply::Done => false);
-        Ok(self.ask("starting the profiler", [Action::StartProfile], self.timeouts.step, slow)?[0])
+    pub fn start_profiler(&mut self) -> Result<()> {
+        self.tell("starting the profiler", Action::StartProfile, self.timeouts.init)
     }
 
-    /// Makes so many calls of each workload, and stops the profiler.
-    pub fn profile(&mut self, calls: &[(Workload, u32)]) -> Result<()> {
+    /// Makes so many calls of each workload, and stops the profiler. If its export is slow, returns
+    /// each group's raw data with the rank that recorded it.
+    pub fn profile(&mut self, calls: &[(Workload, u32)]) -> Result<Vec<(u32, RawProfile)>> {
         self.tell("the profiled calls", Action::Burst(calls.into()), self.timeouts.step)?;
-        self.tell("stopping the profiler", Action::StopProfile, self.timeouts.step)
+        let raw = expect!(Reply::ProfilerStopped(raw) => raw, Reply::Done => None);
+        let all =
+            self.ask("stopping the profiler", [Action::StopProfile], self.timeouts.init, raw)?;
+        Ok(self.ranks.iter().zip(all).filter_map(|(&rank, own)| Some((rank, own?))).collect())
     }
 
-    /// The profile of each group, with the rank that recorded it.
-    pub fn collect_profiles(&mut self) -> Result<Vec<(u32, Profile)>> {
-        let profile = expect!(Reply::Collected(profile) => Some(profile), Reply::Done => None);
+    /// Each rank, and for the first of a group its profile and what its library has chosen.
+    pub fn collect_profiles(&mut self) -> Result<Vec<(u32, Option<CollectedProfile>)>> {
+        let profile =
+            expect!(Reply::Collected(profile, used) => Some((profile, used)), Reply::Done => None);
         let all = self.ask(EXPORTING, [Action::Collect], self.timeouts.init, profile)?;
-        Ok(self.ranks.iter().zip(all).filter_map(|(&rank, own)| Some((rank, own?))).collect())
+        Ok(self.ranks.iter().copied().zip(all).collect())
     }
 
     /// The first rank's kernels in the last profiled session.

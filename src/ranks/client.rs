@@ -190,6 +190,13 @@ impl RankClient {
         LaunchError::failed(reason).on(self.ranks_at(&indices))
     }
 
+    /// Ends the workers at once. Returns the ranks that ran on this node, and the temporary folder
+    /// of their profiles if they have one.
+    pub fn end_keeping_profiles(mut self) -> (Vec<u32>, Option<tempfile::TempDir>) {
+        let (indices, folder) = self.router.take_local_profiles();
+        (indices.iter().map(|&index| self.ranks[index]).collect(), folder)
+    }
+
     /// Has the workers release their devices and exit.
     pub fn close(mut self) -> Result<()> {
         const PHASE: &str = "shutdown";

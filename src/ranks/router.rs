@@ -70,6 +70,11 @@ impl Router {
         Ok(router)
     }
 
+    /// The indices of this node's workers, and the temporary folder of their profiles.
+    pub fn take_local_profiles(&mut self) -> (&[usize], Option<tempfile::TempDir>) {
+        (&self.local, self.workers.take_scratch())
+    }
+
     /// One request for all, or one for each.
     pub fn post(&mut self, requests: &[Request]) {
         let requests_at = |indices: &[usize]| match requests {

@@ -3,14 +3,20 @@
 //! A record does not say which size it is of, so records go to cases by their order, and only
 //! when a session has exactly as many as it made calls.
 
+use std::time::Duration;
+
+use super::events::RunEvent;
 use super::measure::{Measurer, Warmed};
 use super::results::{CaseError, RoundResults};
 use super::rows::ProfiledCall;
-use crate::backend::Profile;
+use crate::backend::{Profile, RawProfile};
 use crate::matrix::{Profiled, Session};
 use crate::model::text;
 use crate::plan::Sessions;
 use crate::protocol::LaunchError;
+
+/// Slurm and Kubernetes kill a job 30 s after they signal it, and the run must still be saved.
+const EXPORT_TIME_AFTER_INTERRUPT: Duration = Duration::from_secs(20);
 
 /// The records of one session, from the first rank of each group of the launch.
 type SessionRecords = Vec<(u32, Vec<f64>)>;
@@ -19,8 +25,6 @@ type SessionRecords = Vec<(u32, Vec<f64>)>;
 pub struct KernelSessions {
     /// Timed, and waiting for their records.
     timed: Vec<ProfiledSession>,
-    /// Set once an export of several sessions has failed.
-    export_singly: bool,
 }
 
 /// A session of the matrix, with all its repeats.
@@ -31,6 +35,8 @@ struct ProfiledSession {
     open: Vec<u32>,
     /// What the open repeats gave when they last ran.
     arrived: Vec<Result<SessionRecords, LaunchError>>,
+    /// Or, until they are exported, their raw data: that of each group, with its rank.
+    raw: Vec<Vec<(u32, RawProfile)>>,
     tries: u32,
 }
 
@@ -59,22 +65,28 @@ impl KernelSessions {
             samples: profiled.samples,
             open: session.numbers().collect(),
             arrived: Vec::new(),
+            raw: Vec::new(),
             tries: 0,
         };
-        if self.time(timed_session, measurer, results)? {
-            Ok(())
-        } else {
-            self.finish(measurer, results)
+        self.time(timed_session, measurer, results)?;
+        // Slow exports wait until as many can run at once as will. No more than those can be lost.
+        if (1..RawProfile::EXPORTS_AT_ONCE).contains(&self.unexported()) {
+            return Ok(());
         }
+        self.finish(measurer, results)
     }
 
-    /// Verifies the session's cases around its open repeats. Says whether their records can wait.
+    fn unexported(&self) -> usize {
+        self.timed.iter().map(|timed_session| timed_session.raw.len()).sum()
+    }
+
+    /// Verifies the session's cases around its open repeats.
     fn time(
         &mut self,
         mut timed_session: ProfiledSession,
         measurer: &mut Measurer,
         results: &mut RoundResults,
-    ) -> Result<bool, CaseError> {
+    ) -> Result<(), CaseError> {
         if let Some(entry) = timed_session.entries.first() {
             results.unless_wrong(entry.case, |case| measurer.client.begin(case.key.buffers))?;
         }
@@ -91,23 +103,20 @@ impl KernelSessions {
             .collect();
         let Some(&(largest, _)) = parts.iter().max_by_key(|(workload, _)| workload.arena_bytes())
         else {
-            return Ok(true);
+            return Ok(());
         };
         parts[0].1 += measurer.plan.sessions.lead_in;
 
         let cases = timed_session.cases();
         let case_error = |error| CaseError { cases: cases.clone(), error };
         measurer.keep_from_overflowing(largest).map_err(case_error)?;
-        let mut can_wait = !self.export_singly;
         for _ in 0..timed_session.open.len() {
-            can_wait &= measurer.client.start_profiler().map_err(case_error)?;
-            measurer.client.profile(&parts).map_err(case_error)?;
-            if !can_wait {
-                timed_session.arrived.push(
-                    collect(measurer, 1)
-                        .map_err(case_error)?
-                        .map(|mut sessions| sessions.remove(0)),
-                );
+            measurer.client.start_profiler().map_err(case_error)?;
+            let raw = measurer.client.profile(&parts).map_err(case_error)?;
+            if raw.is_empty() {
+                timed_session.arrived.extend(collect(measurer, 1).map_err(case_error)?);
+            } else {
+                timed_session.raw.push(raw);
             }
         }
         for entry in &mut timed_session.entries {
@@ -117,7 +126,7 @@ impl KernelSessions {
         }
         results.note_progress();
         self.timed.push(timed_session);
-        Ok(can_wait)
+        Ok(())
     }
 
     /// Reads the records of all that was timed, repeats the sessions whose records are not right,
@@ -128,8 +137,8 @@ impl KernelSessions {
         results: &mut RoundResults,
     ) -> Result<(), CaseError> {
         while !self.timed.is_empty() {
+            self.export(measurer)?;
             let mut timed = std::mem::take(&mut self.timed);
-            self.export(&mut timed, measurer)?;
             timed.retain_mut(|timed_session| {
                 timed_session.take_records(measurer.plan.sessions, results)
             });
@@ -140,34 +149,45 @@ impl KernelSessions {
         Ok(())
     }
 
-    /// One export for all the sessions whose records were deferred.
-    fn export(
-        &mut self,
-        timed: &mut [ProfiledSession],
-        measurer: &mut Measurer,
-    ) -> Result<(), CaseError> {
-        let mut waiting: Vec<_> =
-            timed.iter_mut().filter(|timed_session| timed_session.arrived.is_empty()).collect();
-        let sessions = waiting.iter().map(|timed_session| timed_session.open.len()).sum();
-        if sessions == 0 {
+    /// Has the workers export all sessions that wait for it.
+    fn export(&mut self, measurer: &mut Measurer) -> Result<(), CaseError> {
+        if self.unexported() == 0 {
             return Ok(());
         }
-        let case_error = |error| CaseError {
-            cases: waiting.iter().flat_map(|timed_session| timed_session.cases()).collect(),
-            error,
-        };
-        match collect(measurer, sessions).map_err(case_error)? {
-            Ok(sessions) => {
-                let mut sessions = sessions.into_iter().map(Ok);
-                waiting.iter_mut().for_each(|timed_session| {
-                    timed_session.arrived.extend(sessions.by_ref().take(timed_session.open.len()))
-                });
-            }
-            Err(doubt) if sessions == 1 => waiting[0].arrived.push(Err(doubt)),
-            // Nothing arrives, so the sessions are repeated without using up a try.
-            Err(_) => self.export_singly = true,
+        let cases = || self.timed.iter().flat_map(ProfiledSession::cases).collect();
+        let collected = collect(measurer, self.unexported());
+        let mut records =
+            collected.map_err(|error| CaseError { cases: cases(), error })?.into_iter();
+        for ProfiledSession { arrived, raw, .. } in &mut self.timed {
+            arrived.extend(records.by_ref().take(std::mem::take(raw).len()));
         }
         Ok(())
+    }
+
+    /// After an interrupt the workers may be dead or inside a collective. This ends them, and
+    /// exports what was timed on this node without them. A case that gets no records stays open.
+    pub fn finish_after_interrupt(mut self, measurer: Measurer, results: &mut RoundResults) {
+        let plan = measurer.plan;
+        let (local_ranks, _profile_folder) = measurer.client.end_keeping_profiles();
+        let is_local = |(rank, _): &(u32, _)| local_ranks.contains(rank);
+        self.timed.retain(|timed_session| timed_session.raw.iter().flatten().all(is_local));
+        if self.unexported() == 0 {
+            return;
+        }
+        let sessions = text::count(self.unexported(), "timed session");
+        results
+            .emit(RunEvent::Retrying(format!("exporting {sessions}; Ctrl-C again stops at once")));
+        let all = self.timed.iter().flat_map(|timed_session| timed_session.raw.iter().flatten());
+        let all = Vec::from_iter(all.map(|(_, raw)| raw.clone()));
+        let limit = plan.init_timeout.min(EXPORT_TIME_AFTER_INTERRUPT);
+        let mut profile = RawProfile::export_without_workers(&all, &plan.env, limit).into_iter();
+        for mut timed_session in self.timed {
+            for groups in &timed_session.raw {
+                let groups = groups.iter().map(|(rank, _)| *rank).zip(profile.by_ref());
+                timed_session.arrived.push(of_all_groups(groups.collect()));
+            }
+            timed_session.take_records(Sessions { retries: u32::MAX, ..plan.sessions }, results);
+        }
     }
 }
 
@@ -233,24 +253,26 @@ fn counted(
     }
 }
 
-/// The records of that many sessions, or why they cannot be trusted.
+/// For each of so many sessions, its records or why they cannot be trusted.
 fn collect(
     measurer: &mut Measurer,
     sessions: usize,
-) -> Result<Result<Vec<SessionRecords>, LaunchError>, LaunchError> {
-    let mut records = vec![SessionRecords::new(); sessions];
-    for (rank, profile) in measurer.client.collect_profiles()? {
-        let reason = match profile {
-            Profile::Sessions(all) if all.len() == sessions => {
-                records.iter_mut().zip(all).for_each(|(session, own)| session.push((rank, own)));
-                continue;
-            }
-            Profile::Sessions(all) => {
-                format!("the profiler gave {} sessions for {sessions}", all.len())
-            }
-            Profile::InDoubt(doubt) => doubt,
-        };
-        return Ok(Err(LaunchError::failed(reason).on([rank])));
+) -> Result<Vec<Result<SessionRecords, LaunchError>>, LaunchError> {
+    let profiles: Vec<(u32, Profile)> = measurer.collect_profiles()?;
+    if let Some((rank, profile)) = profiles.iter().find(|(_, profile)| profile.len() != sessions) {
+        let reason = format!("the profiler gave {} sessions for {sessions}", profile.len());
+        return Err(LaunchError::failed(reason).on([*rank]));
     }
-    Ok(Ok(records))
+    let groups = |at: usize| profiles.iter().map(|(rank, all)| (*rank, all[at].clone())).collect();
+    Ok((0..sessions).map(|at| of_all_groups(groups(at))).collect())
+}
+
+/// A session is good only if it is good in every group.
+fn of_all_groups(
+    groups: Vec<(u32, Result<Vec<f64>, String>)>,
+) -> Result<SessionRecords, LaunchError> {
+    let of_group = |(rank, records): (u32, Result<_, String>)| {
+        Ok((rank, records.map_err(|why| LaunchError::failed(why).on([rank]))?))
+    };
+    groups.into_iter().map(of_group).collect()
 }

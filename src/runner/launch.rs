@@ -101,12 +101,16 @@ fn measure(
             used::report(target, results, by_rank);
         }
         if let Err(error) = measured {
-            return Ok(fail(results, error));
+            return Ok(fail(results, error, kernel, measurer));
         }
         results.save()?;
     }
-    if let Err(error) = kernel.finish(&mut measurer, results) {
-        return Ok(fail(results, error));
+    let finished = kernel.finish(&mut measurer, results);
+    if let Some(by_rank) = measurer.newly_used() {
+        used::report(target, results, by_rank);
+    }
+    if let Err(error) = finished {
+        return Ok(fail(results, error, kernel, measurer));
     }
     results.save()?;
     if let Some(error) = measurer.client.close().err().filter(|error| !error.is_interrupt()) {
@@ -116,13 +120,20 @@ fn measure(
     Ok(LaunchEnd::Closed)
 }
 
-fn fail(results: &mut RoundResults, CaseError { mut cases, error }: CaseError) -> LaunchEnd {
+fn fail(
+    results: &mut RoundResults,
+    CaseError { mut cases, error }: CaseError,
+    kernel: KernelSessions,
+    measurer: Measurer,
+) -> LaunchEnd {
     if let (LaunchErrorKind::Declined, Some(&first)) = (error.kind, cases.first()) {
         cases = results.open();
         cases.retain(|&case| results.case(case).key.buffers == results.case(first).key.buffers);
         results.note_progress();
     }
-    if !error.is_interrupt() {
+    if error.is_interrupt() {
+        kernel.finish_after_interrupt(measurer, results);
+    } else {
         results.fail(&cases, &error);
     }
     LaunchEnd::Failed(error)

@@ -1,9 +1,10 @@
 //! The steps of measuring one case: verify, warm up, sample, verify again.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crate::analysis::stats;
+use crate::backend::Profile;
 use crate::matrix::Case;
 use crate::model::{BenchMode, CaseKey, Operation, Used, Workload, text};
 use crate::plan::Plan;
@@ -26,8 +27,8 @@ const GATE_TRIES: u32 = 2;
 pub struct Measurer<'a> {
     pub client: RankClient,
     pub plan: &'a Plan,
-    /// The ops that have been called, and so have made their connections.
-    connected: BTreeSet<Operation>,
+    /// What has been called, and so has made its connections: each op, or each case of it.
+    connected: HashSet<(Operation, Option<Workload>)>,
     fills: u64,
     joined: Joined,
     /// What each rank's library has chosen.
@@ -63,6 +64,19 @@ impl<'a> Measurer<'a> {
     /// What each rank's library has chosen, if that has grown since the last call.
     pub fn newly_used(&mut self) -> Option<&[Used]> {
         std::mem::take(&mut self.has_used_grown).then_some(&self.used)
+    }
+
+    /// The profile of each group, with the rank that recorded it.
+    pub fn collect_profiles(&mut self) -> Result<Vec<(u32, Profile)>, LaunchError> {
+        let (replies, mut profiles) = (self.client.collect_profiles()?, Vec::new());
+        self.used.resize(replies.len(), Used::new());
+        for ((rank, collected), known) in replies.into_iter().zip(&mut self.used) {
+            let Some((profile, used)) = collected else { continue };
+            self.has_used_grown |= used != *known;
+            *known = used;
+            profiles.push((rank, profile));
+        }
+        Ok(profiles)
     }
 
     /// In `event` or `batch` mode.
@@ -130,7 +144,8 @@ impl<'a> Measurer<'a> {
         phase: &str,
     ) -> Result<f64, LaunchError> {
         self.fills += 1;
-        let (phase, timeout) = match self.connected.insert(key.op) {
+        let case = self.joined.connects_per_case.then(|| key.workload());
+        let (phase, timeout) = match self.connected.insert((key.op, case)) {
             true => (format!("the first {} call", key.op), self.plan.init_timeout),
             false => (phase.into(), self.plan.timeout),
         };

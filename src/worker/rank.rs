@@ -37,7 +37,8 @@ pub fn serve(
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
     let (gated, rotates) = (device.is_gated(), device.rotates_buffers());
-    channel.send(&Reply::Joined { free_bytes: device.free_bytes()?, gated, rotates });
+    let (free_bytes, connects_per_case) = (device.free_bytes()?, device.connects_per_case());
+    channel.send(&Reply::Joined { free_bytes, gated, rotates, connects_per_case });
     let mut rank = Rank {
         device: device.as_mut(),
         channel,
@@ -83,12 +84,10 @@ impl Rank<'_> {
             {
                 Ok(Reply::Done)
             }
-            Action::StartProfile => {
-                let profiler = self.device.profiler(self.profile_folder)?;
-                profiler.start()?;
-                Ok(Reply::Profiling { exports_slowly: profiler.exports_slowly() })
+            Action::StartProfile => self.device.profiler(self.profile_folder)?.start().map(done),
+            Action::StopProfile => {
+                self.device.profiler(self.profile_folder)?.stop().map(Reply::ProfilerStopped)
             }
-            Action::StopProfile => self.device.profiler(self.profile_folder)?.stop().map(done),
             wanted @ (Action::Collect | Action::Kernels) => {
                 let profiler = self.device.profiler(self.profile_folder)?;
                 while profiler.export_part(timeout)? {
@@ -96,7 +95,7 @@ impl Rank<'_> {
                 }
                 match wanted {
                     Action::Kernels => profiler.kernels().map(Reply::Kernels),
-                    _ => profiler.collect(timeout).map(Reply::Collected),
+                    _ => Ok(Reply::Collected(profiler.collect(), self.device.used()?)),
                 }
             }
             other => Err(unexpected(&other)),
@@ -221,8 +220,11 @@ impl Rank<'_> {
                 }
                 self.device.align()?;
             } else {
-                // As in nccl-tests, a batch starts on an idle device and pays for its launches.
+                // A batch starts as in the vendor's own benchmark: on an idle device, or behind
+                // queued calls. Those add at most half to its length.
                 self.synchronize()?;
+                let untimed = self.device.calls_before_batch().min(calls.div_ceil(2));
+                enqueue_in_turn(self.device, &slots, workload.passes(untimed))?;
             }
             let device = &mut *self.device;
             let start = device.mark(Mark::Start)?;

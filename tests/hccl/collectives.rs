@@ -76,6 +76,14 @@ fn kernel_mode_profiles_the_first_visible_device() {
 }
 
 #[test]
+fn a_batch_does_not_pay_for_a_launch_on_an_idle_device() {
+    let node = Node::new().with("STANDIN_IDLE_NS", "50000");
+    let run = node.run("bench_mode = 'batch'\ncalls = 1").exits(0).run_dir();
+    assert_known_times(&run.summary(), 3);
+    assert_eq!(run.manifest()["nodes"][0]["methods"]["batch"].as_integer(), Some(2));
+}
+
+#[test]
 fn ranks_cannot_share_an_npu() {
     Node::new().run("devices = [0]\nshare_device = true").exits(3).says(&["`share_device` cannot"]);
 }

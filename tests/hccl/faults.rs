@@ -1,11 +1,11 @@
 //! What happens to a run when HCCL crashes, hangs, fails or computes wrongly.
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal};
 
 use super::*;
 use crate::support::processes::{send, wait_for};
 
-const SHORT_DEADLINES: &str = "timeout = '3s'\ninit_timeout = '10s'";
+const SHORT_DEADLINES: &str = "timeout = '3s'\ninit_timeout = '5s'";
 
 /// Injects the fault into the middle one of three sizes, and returns its row. The others must pass.
 #[track_caller]
@@ -36,7 +36,10 @@ fn a_crash_or_an_error_fails_its_case_with_rank_call_code_and_message() {
 fn a_rank_stuck_in_a_call_times_out_and_is_named() {
     let row = faulty_case(Node::new(), "stuck,rank=1", SHORT_DEADLINES);
     assert_eq!(row["status"], "timeout");
-    assert_has(&row["reason"], &["during verification", "missing: rank 1", "collective: rank 0"]);
+    assert_has(
+        &row["reason"],
+        &["during the first all_gather call", "missing: rank 1", "collective: rank 0"],
+    );
 }
 
 #[test]
@@ -77,6 +80,32 @@ fn a_group_that_never_starts_fails_and_the_others_run() {
         assert_known_times(&run.summary()[..3], 3);
         assert_has(&with_status(&run.summary(), "failed")[2]["reason"], &["2 attempts", reason]);
     }
+}
+
+#[test]
+fn the_first_call_of_each_size_and_each_capture_may_take_init_timeout() {
+    let node = Node::new().failing("slow_connect,op=all_gather,bytes=2048,rank=1,factor=4.5");
+    let plan = "timeout = '3s'\nsubmit = 'graph'\nbytes_grid = ['1K', '2K']";
+    let summary = node.run(plan).exits(0).run_dir().summary();
+    assert_known_times(&summary, 2);
+    assert!(number(&summary[1], "capture_us") > 4e6, "{summary:?}");
+}
+
+#[test]
+fn init_timeout_sets_the_connect_timeout_of_hccl_unless_the_user_has() {
+    for (plan, seconds) in [
+        ("", 180),
+        ("init_timeout = '30s'", 120),
+        ("init_timeout = '3h'", 7200),
+        ("env.HCCL_CONNECT_TIMEOUT = '600'", 600),
+    ] {
+        let node = Node::new();
+        node.run(&format!("bytes_grid = '1K'\n{plan}")).exits(0);
+        assert_eq!(node.cann.logged(&format!("connect timeout {seconds}")), 2, "{plan}");
+    }
+    let node = Node::new().with("HCCL_CONNECT_TIMEOUT", "900");
+    node.run("bytes_grid = '1K'").exits(0);
+    assert_eq!(node.cann.logged("connect timeout 900"), 2);
 }
 
 #[test]
@@ -141,5 +170,46 @@ fn a_hung_msprof_ends_with_its_worker_and_the_run_resumes() {
         let resumed = node.run_file("plan.toml", &["--resume"]).exits(0).run_dir();
         assert_known_times(&resumed.summary(), 3);
         assert_eq!(node.sandbox.runs().len(), 1);
+        // After an interrupt the coordinator exports the session itself.
+        let sessions = if signal == Signal::INT { 1 } else { 2 };
+        assert_eq!(node.cann.logged("session on device 0"), sessions);
     }
+}
+
+#[test]
+fn timed_sessions_survive_an_interrupt_while_a_later_one_hangs() {
+    // A scheduler signals the workers too.
+    for signals_workers in [false, true] {
+        let node = Node::new().failing("stuck,op=all_gather,bytes=4096,rank=0,ONCE");
+        node.write_plan("bench_mode = 'kernel'\nsessions.large_threshold = '2K'");
+        let run = node.sandbox.start(node.sandbox.command(&["run", "plan.toml"]));
+        wait_for("the last size", || node.sandbox.path("struck").exists().then_some(()));
+        let workers = if signals_workers { run.workers() } else { Vec::new() };
+        send(run.id(), Signal::TERM);
+        for worker in workers.into_iter().filter_map(|id| Pid::from_raw(id as i32)) {
+            // The coordinator may have ended it already.
+            let _ = rustix::process::kill_process(worker, Signal::TERM);
+        }
+        let summary = run.finish().exits(130).run_dir().summary();
+        assert_known_times(&summary[..2], 2);
+        assert_eq!(summary[2]["status"], "pending");
+        assert_known_times(
+            &node.run_file("plan.toml", &["--resume"]).exits(0).run_dir().summary(),
+            3,
+        );
+        assert_eq!(node.cann.logged("session on device 0"), 5);
+    }
+}
+
+#[test]
+fn results_are_saved_after_every_eight_sessions_and_so_survive_a_kill() {
+    let node = Node::new().failing("stuck,op=all_gather,bytes=5120,rank=0,ONCE");
+    let sizes = "bytes_grid = { from = '1K', to = '5K', step = '1K' }";
+    node.write_plan(&format!("bench_mode = 'kernel'\nsessions.large_threshold = '1K'\n{sizes}"));
+    let run = node.sandbox.start(node.sandbox.command(&["run", "plan.toml"]));
+    wait_for("the last size", || node.sandbox.path("struck").exists().then_some(()));
+    send(run.id(), Signal::KILL);
+    run.finish();
+    assert_known_times(&node.run_file("plan.toml", &["--resume"]).exits(0).run_dir().summary(), 5);
+    assert_eq!(node.cann.logged("session on device 0"), 10);
 }

@@ -91,7 +91,8 @@ fn an_export_that_fails_hangs_or_writes_nothing_fails_its_cases_with_the_output(
         ("msprof_hang", "no answer within 5s"),
     ] {
         let node = Node::new().failing(fault);
-        let ended = node.run("bench_mode = ['event', 'kernel']\ninit_timeout = '5s'");
+        let ended =
+            node.run("bench_mode = ['event', 'kernel']\ninit_timeout = '5s'\nsessions.retries = 0");
         let run = ended.exits(3).run_dir();
         let summary = run.summary();
         assert_known_times(&summary[..3], 3);
@@ -102,9 +103,23 @@ fn an_export_that_fails_hangs_or_writes_nothing_fails_its_cases_with_the_output(
 }
 
 #[test]
-fn one_folder_without_a_table_is_a_lost_session() {
-    let node = Node::new().failing("msprof_idle,ONCE");
-    assert_known_times(&node.run(PLAN).exits(0).run_dir().summary(), 4);
+fn one_failed_export_costs_one_session() {
+    for fault in ["msprof_idle", "msprof_fail", "msprof_hang"] {
+        let node = Node::new().failing(&format!("{fault},ONCE"));
+        let run = node.run(&format!("{PLAN}init_timeout = '5s'")).exits(0).run_dir();
+        assert_known_times(&run.summary(), 4);
+        assert_eq!((sessions(&node), node.cann.logged("export")), (4, 4), "{fault}");
+    }
+}
+
+#[test]
+fn the_profile_shows_which_engines_ran_the_calls() {
+    let node = Node::new().with("HCCL_OP_EXPANSION_MODE", "AIV");
+    for (sizes, engines) in [("'1K'", vec!["AIV"]), ("['1K', '513K']", vec!["AIV", "AI_CPU"])] {
+        let run = node.run(&format!("bench_mode = 'kernel'\nbytes_grid = {sizes}")).exits(0);
+        let used = &run.run_dir().manifest()["nodes"][0]["used"];
+        assert_eq!(used["expansion_engine"], toml::Value::from(engines));
+    }
 }
 
 #[test]

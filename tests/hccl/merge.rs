@@ -93,3 +93,23 @@ fn the_tables_in_a_run_state_their_mode_and_that_they_have_no_overhead() {
     assert_eq!(provenance(&tables)["runs"][0]["expansion_mode"].as_str(), Some("AIV"));
     assert_eq!(node.sandbox.collplan(&["import", tables.name()]).exits(0).stderr, "");
 }
+
+#[test]
+fn a_diff_against_a_kernel_run_needs_to_know_the_overhead_of_the_tables() {
+    let node = Node::new();
+    node.write_plan(&format!("{KERNEL}replicates = 3"));
+    node.run_file("plan.toml", &["--label", "measured"]).exits(0);
+    node.sandbox.write("o.toml", OVERHEAD);
+    export(&node, &["--overhead", "o.toml"]).exits(0);
+    let diff_after = |flags: &[&str]| {
+        node.sandbox.collplan(&[&["import", "out"], flags].concat()).exits(0);
+        node.sandbox.collplan(&["diff", "latest", "measured"])
+    };
+    diff_after(&[]).exits(0).says(&["3 unchanged"]);
+    std::fs::remove_file(node.sandbox.path("out/provenance.toml")).unwrap();
+    diff_after(&[]).exits(2).says(&["may include dispatch overhead", "--overhead FILE"]);
+    node.sandbox.collplan(&["diff", "measured", "latest"]).exits(2);
+    node.sandbox.collplan(&["diff", "latest", "latest"]).exits(0);
+    diff_after(&["--overhead", "o.toml"]).exits(0).says(&["3 unchanged"]);
+    diff_after(&["--overhead", "none"]).exits(0).says(&["improvement"]);
+}

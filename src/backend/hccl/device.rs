@@ -5,8 +5,8 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::acl::{Acl, Context, Event, Graph, Memory, Runtime, Span, Staging, Stream};
-use super::aclnn::{Operators, Product};
+use super::acl::{Acl, AclContext, Event, Graph, NpuMemory, Runtime, Span, Staging, Stream};
+use super::aclnn::{AclnnProduct, Operators};
 use super::chip::Chip;
 use super::comm::{HcclCommunicator, HcclLibrary, HcclSubmission};
 use super::profiler::CannProfiler;
@@ -28,8 +28,8 @@ pub struct Npu {
     staging: Staging,
     /// The element of the all_reduce that aligns the ranks.
     zero: Span,
-    arena: Option<Memory>,
-    context: Rc<Context>,
+    arena: Option<NpuMemory>,
+    context: Rc<AclContext>,
     ranks: u32,
     has_groups: bool,
     timeout: Duration,
@@ -40,7 +40,7 @@ struct Prepared {
     graph: Option<Graph>,
     collectives: Vec<HcclSubmission>,
     in_group: bool,
-    products: Vec<Product>,
+    products: Vec<AclnnProduct>,
 }
 
 impl Npu {
@@ -51,7 +51,7 @@ impl Npu {
             return Err(Fault::Call(why.into()));
         }
         let (acl, hccl) = (Acl::load()?, HcclLibrary::load(setup.library.as_deref())?);
-        let context = Context::new(Runtime::start(acl)?, rank_info.device)?;
+        let context = AclContext::new(Runtime::start(acl)?, rank_info.device)?;
         let has_groups = hccl.has_groups() && Chip::of(&context.soc_name()?).groups_collectives();
         let mut npu = Self {
             operators: None,
@@ -62,7 +62,7 @@ impl Npu {
             events: [Event::new(&context)?, Event::new(&context)?],
             stream: Stream::new(&context)?,
             staging: Staging::new(&context)?,
-            zero: Memory::new(&context, ONE_FLOAT.bytes)?.span(ONE_FLOAT)?,
+            zero: NpuMemory::new(&context, ONE_FLOAT.bytes)?.span(ONE_FLOAT)?,
             prepared: Vec::new(),
             arena: None,
             context,
@@ -112,7 +112,7 @@ impl Device for Npu {
     }
 
     fn alloc(&mut self, bytes: u64) -> Result<()> {
-        self.arena = Some(Memory::new(&self.context, bytes)?);
+        self.arena = Some(NpuMemory::new(&self.context, bytes)?);
         Ok(())
     }
 
@@ -141,7 +141,7 @@ impl Device for Npu {
                 if self.operators.is_none() {
                     self.operators = Some(Operators::load(&self.context)?);
                 }
-                let products = matmuls.iter().map(|matmul| Product::new(matmul, arena));
+                let products = matmuls.iter().map(|matmul| AclnnProduct::new(matmul, arena));
                 prepared.products = products.collect::<Result<_>>()?;
             }
         }
@@ -172,6 +172,17 @@ impl Device for Npu {
     fn forget(&mut self) -> Result<()> {
         self.prepared.clear();
         Ok(())
+    }
+
+    /// HCCL connects for each new algorithm, which it chooses by size.
+    fn connects_per_case(&self) -> bool {
+        true
+    }
+
+    /// hccl_test's default warm-up. The first timed call then pays neither for a launch on an idle
+    /// device nor for the skew between the ranks.
+    fn calls_before_batch(&self) -> u32 {
+        10
     }
 
     fn align(&mut self) -> Result<()> {

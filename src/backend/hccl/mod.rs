@@ -12,7 +12,10 @@ mod probe;
 mod profiler;
 mod super_pod;
 
+use std::time::Duration;
+
 pub use chip::Chip;
+pub use profiler::RawProfile;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
 use crate::model::{Capabilities, CaseKey, Operation, Stack, Submit, Traceable};
@@ -29,6 +32,12 @@ impl Backend for Hccl {
         let is_product = key.op == Operation::Projection;
         let kernels = (!is_product && key.submit == Submit::Sequential).then_some(key.width);
         (is_product || key.num_devices > 1).then_some(Traceable { has_items: false, kernels })
+    }
+
+    /// By default HCCL stops waiting for its peers after 120 s. It rejects values outside this range.
+    fn default_variables(&self, init_timeout: Duration) -> Vec<(String, String)> {
+        let seconds = init_timeout.as_secs().clamp(120, 7200);
+        vec![("HCCL_CONNECT_TIMEOUT".into(), seconds.to_string())]
     }
 
     fn cautions(&self, nodes: &[Stack]) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::env;
 use std::rc::Rc;
 
-use super::acl::{Acl, Context, Graph, Runtime};
+use super::acl::{Acl, AclContext, Graph, Runtime};
 use super::aclnn::Operators;
 use super::comm::HcclLibrary;
 use super::{Chip, bus_ids, chip, expansion, install, profiler, super_pod};
@@ -56,7 +56,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
     let indices = choose_devices(setup, (0..count).collect(), "NPU")?;
     let physical_ids: Vec<_> = indices.iter().map(|&index| runtime.physical_id(index)).collect();
     // Setting a device takes seconds, and all on a node are of one model, so only the first is asked.
-    let context = Context::new(runtime, indices[0])?;
+    let context = AclContext::new(runtime, indices[0])?;
     let (model, (_, memory_bytes)) = (context.soc_name()?, context.memory_bytes()?);
     let expansion_mode = expansion::mode(&model).map_err(Unavailable::Unusable)?;
     let mut unsupported = chip::unsupported(&model, &expansion_mode);
@@ -88,7 +88,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
 
 /// What needs a later CANN, or a package that is not installed.
 fn unsupported_by_release(
-    context: &Rc<Context>,
+    context: &Rc<AclContext>,
     hccl: &HcclLibrary,
     stack: &mut Stack,
 ) -> Vec<Unsupported> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::acl::{Context, SuperPod};
+use super::acl::{AclContext, SuperPod};
 use crate::model::Stack;
 
 /// Its name in [`Stack::used`].
@@ -15,7 +15,7 @@ const NONE: &str = "none";
 const UNKNOWN: &str = "unknown";
 
 /// The super-pod of this node, as HCCL sees it.
-pub fn name(context: &Context) -> String {
+pub fn name(context: &AclContext) -> String {
     let logical = std::env::var(LOGICAL_ID).ok().filter(|id| !id.is_empty());
     match (context.super_pod(), logical) {
         (Some(SuperPod::Outside), _) => NONE.into(),

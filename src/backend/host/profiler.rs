@@ -1,8 +1,8 @@
 //! Kernel mode on the host: timestamps inside the collective.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use crate::backend::{Profile, Profiler, Result};
+use crate::backend::{Profile, Profiler, RawProfile, Result};
 
 /// Enough that a session of default size never allocates between its calls.
 const USUAL_RECORDS: usize = 4096;
@@ -32,12 +32,12 @@ impl Profiler for Stopwatch {
         Ok(())
     }
 
-    fn stop(&mut self) -> Result<()> {
+    fn stop(&mut self) -> Result<Option<RawProfile>> {
         self.sessions.extend(self.running.take());
-        Ok(())
+        Ok(None)
     }
 
-    fn collect(&mut self, _patience: Duration) -> Result<Profile> {
-        Ok(Profile::Sessions(std::mem::take(&mut self.sessions)))
+    fn collect(&mut self) -> Profile {
+        self.sessions.drain(..).map(Ok).collect()
     }
 }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::python::Python;
 use super::{EMULATED, IN_PLACE_ONLY, interpreter, rendezvous, unsupported};
 use crate::backend::{
-    CHUNK_BYTES, Device, Fault, Mark, Peers, Profile, Profiler, RankInfo, Result, Setup, Slot,
-    host, lacks,
+    CHUNK_BYTES, Device, Fault, Mark, Peers, Profile, Profiler, RankInfo, RawProfile, Result,
+    Setup, Slot, host, lacks,
 };
 use crate::model::{Op, TorchBackend, Used};
 use crate::workload::{Pass, Region, Work};
@@ -206,11 +206,12 @@ impl Profiler for TorchRank {
         self.python.ask("start_profile", json!({}))
     }
 
-    fn stop(&mut self) -> Result<()> {
-        self.python.ask("stop_profile", json!({})).map(|records| self.sessions.push(records))
+    fn stop(&mut self) -> Result<Option<RawProfile>> {
+        self.sessions.push(self.python.ask("stop_profile", json!({}))?);
+        Ok(None)
     }
 
-    fn collect(&mut self, _timeout: Duration) -> Result<Profile> {
-        Ok(Profile::Sessions(std::mem::take(&mut self.sessions)))
+    fn collect(&mut self) -> Profile {
+        self.sessions.drain(..).map(Ok).collect()
     }
 }

@@ -5,6 +5,7 @@ mod cautions;
 mod heat_map;
 mod inputs;
 mod methods;
+mod overhead;
 mod pictures;
 mod stacks;
 mod view;
@@ -103,6 +104,7 @@ impl<'a> Side<'a> {
 
 impl Diff {
     pub fn new(sides @ [old, new]: [Side; 2], options: &Options) -> Result<Self> {
+        overhead::check_comparable(sides, options)?;
         let is_one_run =
             old.run.directory.canonicalize().ok() == new.run.directory.canonicalize().ok();
         let mut cases = [old.cases()?, new.cases()?];

@@ -4,7 +4,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use super::calls::Acl;
-use super::handles::{Context, Stream};
+use super::handles::{AclContext, Stream};
 use super::sys::{self, Handle, Status};
 use crate::backend::{self, Result};
 
@@ -12,7 +12,7 @@ use crate::backend::{self, Result};
 pub struct Graph {
     raw: Handle,
     calls: Calls,
-    context: Rc<Context>,
+    context: Rc<AclContext>,
 }
 
 #[derive(Clone, Copy)]
@@ -41,7 +41,7 @@ impl Graph {
 
     /// `queue` must neither wait nor copy synchronously. Other ranks' threads still may.
     pub fn capture(
-        context: &Rc<Context>,
+        context: &Rc<AclContext>,
         stream: &Stream,
         queue: impl FnOnce() -> Result<()>,
     ) -> Result<Self> {

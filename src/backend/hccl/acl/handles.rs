@@ -60,7 +60,7 @@ impl Drop for Runtime {
 }
 
 /// A device's default context, current on this thread. HCCL takes its device from it.
-pub struct Context {
+pub struct AclContext {
     runtime: Runtime,
     pub device: u32,
 }
@@ -71,7 +71,7 @@ pub enum SuperPod {
     Outside,
 }
 
-impl Context {
+impl AclContext {
     pub fn new(runtime: Runtime, device: u32) -> Result<Rc<Self>> {
         // SAFETY: it takes only a number.
         unsafe { call!(runtime.acl, aclrtSetDevice(device as i32)) }?;
@@ -122,7 +122,7 @@ impl Context {
     }
 }
 
-impl Drop for Context {
+impl Drop for AclContext {
     fn drop(&mut self) {
         // SAFETY: the device was set once, and everything on it is gone.
         self.teardown().note(unsafe { call!(self.acl(), aclrtResetDevice(self.device as i32)) });
@@ -131,7 +131,7 @@ impl Drop for Context {
 
 /// Any of the runtime's objects, with the call that frees it.
 struct Owned {
-    context: Rc<Context>,
+    context: Rc<AclContext>,
     raw: Handle,
     free: (&'static str, unsafe extern "C" fn(Handle) -> Status),
 }
@@ -166,7 +166,7 @@ pub struct Stream(Owned);
 
 impl Stream {
     /// By default a stream goes on after a failed task, which would then look like a fast call.
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+    pub fn new(context: &Rc<AclContext>) -> Result<Self> {
         // SAFETY: the stream is configured once, right after it is made.
         unsafe {
             let stream = own!(context, aclrtCreateStream(), aclrtDestroyStream)?;
@@ -207,7 +207,7 @@ pub struct Event(Owned);
 
 impl Event {
     /// Only an "Ex" event may be recorded again without a reset.
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+    pub fn new(context: &Rc<AclContext>) -> Result<Self> {
         // SAFETY: it takes only flags.
         unsafe {
             own!(context, aclrtCreateEventExWithFlag(sys::ACL_EVENT_TIME_LINE), aclrtDestroyEvent)
@@ -229,12 +229,12 @@ impl Event {
 }
 
 /// Memory on the device.
-pub struct Memory {
+pub struct NpuMemory {
     allocation: Rc<Owned>,
     bytes: u64,
 }
 
-/// A part of a [`Memory`], which it keeps alive.
+/// A part of a [`NpuMemory`], which it keeps alive.
 pub struct Span {
     start: *mut c_void,
     bytes: usize,
@@ -251,8 +251,8 @@ impl Span {
     }
 }
 
-impl Memory {
-    pub fn new(context: &Rc<Context>, bytes: u64) -> Result<Self> {
+impl NpuMemory {
+    pub fn new(context: &Rc<AclContext>, bytes: u64) -> Result<Self> {
         let policy = sys::ACL_MEM_MALLOC_HUGE_FIRST;
         // SAFETY: it takes only numbers.
         let allocation = unsafe { own!(context, aclrtMalloc(bytes as usize, policy), aclrtFree) }?;
@@ -275,7 +275,7 @@ pub struct Staging(Owned);
 impl Staging {
     const BYTES: usize = CHUNK_BYTES as usize;
 
-    pub fn new(context: &Rc<Context>) -> Result<Self> {
+    pub fn new(context: &Rc<AclContext>) -> Result<Self> {
         // SAFETY: the bytes cleared are those just allocated.
         unsafe {
             let pinned = own!(context, aclrtMallocHost(Self::BYTES), aclrtFreeHost)?;

@@ -9,4 +9,4 @@ mod sys;
 
 pub use calls::Acl;
 pub use graph::Graph;
-pub use handles::{Context, Event, Memory, Runtime, Span, Staging, Stream, SuperPod};
+pub use handles::{AclContext, Event, NpuMemory, Runtime, Span, Staging, Stream, SuperPod};

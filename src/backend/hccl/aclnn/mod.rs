@@ -7,4 +7,4 @@ mod product;
 mod sys;
 
 pub use operators::Operators;
-pub use product::Product;
+pub use product::AclnnProduct;

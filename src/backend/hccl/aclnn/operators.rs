@@ -5,9 +5,9 @@ use std::ffi::c_int;
 use std::ptr;
 use std::rc::Rc;
 
-use super::product::{Product, View};
+use super::product::{AclnnProduct, View};
 use super::sys::{self, Handle, products, tensors};
-use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
+use crate::backend::hccl::acl::{AclContext, NpuMemory, Span, Stream};
 use crate::backend::hccl::install;
 use crate::backend::{Fault, Result};
 use crate::model::Formulation;
@@ -19,18 +19,18 @@ pub struct Operators {
     pub path: String,
     /// The last is the largest. Queued work and graphs may still use the others.
     workspaces: Vec<Span>,
-    context: Rc<Context>,
+    context: Rc<AclContext>,
 }
 
 /// A description of device memory, which it does not own.
 struct Tensor<'a> {
     raw: Handle,
     table: &'a tensors::Table,
-    context: &'a Context,
+    context: &'a AclContext,
 }
 
 impl Operators {
-    pub fn load(context: &Rc<Context>) -> Result<Self> {
+    pub fn load(context: &Rc<AclContext>) -> Result<Self> {
         const WHAT: &str = "CANN's operators";
         let base = install::open(WHAT, &["libnnopbase.so"])?;
         // The split libraries need each other, and must not be loaded beside libopapi.so.
@@ -53,7 +53,7 @@ impl Operators {
     /// Describes the tensors and makes an executor for every call, as PyTorch does. An executor
     /// serves one call, and whether CANN lets it be repeated depends on the shape and on its
     /// caches, which would make the times of two cases mean different things.
-    pub fn enqueue(&mut self, product: &Product, stream: &Stream) -> Result<()> {
+    pub fn enqueue(&mut self, product: &AclnnProduct, stream: &Stream) -> Result<()> {
         let Self { tensors, products, workspaces, context, .. } = self;
         let (names, plan, run) = match product.formulation {
             Formulation::Linear => (
@@ -77,7 +77,7 @@ impl Operators {
         })?;
         // Only this phase tells the size, so the first call allocates. It is not a sample.
         if bytes > workspaces.last().map_or(0, Span::bytes) {
-            workspaces.push(Memory::new(context, bytes)?.span(Region { offset: 0, bytes })?);
+            workspaces.push(NpuMemory::new(context, bytes)?.span(Region { offset: 0, bytes })?);
         }
         let workspace = workspaces.last().filter(|_| bytes > 0);
         let workspace = workspace.map_or(ptr::null_mut(), Span::start);
@@ -91,7 +91,7 @@ impl<'a> Tensor<'a> {
         view: &View,
         dtype: c_int,
         table: &'a tensors::Table,
-        context: &'a Context,
+        context: &'a AclContext,
     ) -> Result<Self> {
         let (shape, axes, strides) =
             (view.shape.as_ptr(), view.shape.len() as u64, view.strides.as_ptr());

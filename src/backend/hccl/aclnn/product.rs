@@ -3,12 +3,12 @@
 use std::ffi::c_int;
 
 use super::sys::tensors;
-use crate::backend::hccl::acl::{Memory, Span};
+use crate::backend::hccl::acl::{NpuMemory, Span};
 use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
 use crate::workload::{Matmul, Region};
 
-pub struct Product {
+pub struct AclnnProduct {
     pub(super) formulation: Formulation,
     pub(super) dtype: c_int,
     /// The input, the transposed weights and the output.
@@ -23,8 +23,8 @@ pub(super) struct View {
     pub stored: i64,
 }
 
-impl Product {
-    pub fn new(matmul: &Matmul, arena: &Memory) -> Result<Self> {
+impl AclnnProduct {
+    pub fn new(matmul: &Matmul, arena: &NpuMemory) -> Result<Self> {
         let Matmul { dtype, formulation, .. } = *matmul;
         let [m, k, n, row] =
             [matmul.tokens, matmul.in_features, matmul.out_features, matmul.input_stride]

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::calls::HcclLibrary;
 use super::sys::{self, RootInfo, SendRecvItem};
-use crate::backend::hccl::acl::{Context, Memory, Span, Stream};
+use crate::backend::hccl::acl::{AclContext, NpuMemory, Span, Stream};
 use crate::backend::{self, Fault, Peers, RankInfo, Result};
 use crate::model::{Dtype, Op, Redop};
 use crate::workload::Work;
@@ -21,7 +21,7 @@ macro_rules! call {
 pub struct HcclCommunicator {
     hccl: HcclLibrary,
     raw: sys::Comm,
-    context: Rc<Context>,
+    context: Rc<AclContext>,
 }
 
 /// A collective's arguments in HCCL's terms.
@@ -37,7 +37,7 @@ pub struct HcclSubmission {
 }
 
 impl HcclSubmission {
-    pub fn new(work: &Work, memory: &Memory) -> Result<Self> {
+    pub fn new(work: &Work, memory: &NpuMemory) -> Result<Self> {
         let work = work.barrier_as_all_reduce();
         let collective = work.collective;
         Ok(Self {
@@ -79,7 +79,7 @@ impl HcclCommunicator {
     /// Blocks until all ranks have called it; the coordinator's deadline bounds that.
     pub fn join(
         hccl: HcclLibrary,
-        context: &Rc<Context>,
+        context: &Rc<AclContext>,
         rank_info: RankInfo,
         peers: &mut dyn Peers,
     ) -> Result<Self> {

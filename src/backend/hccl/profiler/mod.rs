@@ -3,6 +3,7 @@
 
 mod kernels;
 mod msprof;
+mod raw;
 mod recording;
 mod session;
 mod summary;
@@ -13,19 +14,20 @@ use std::fs::DirBuilder;
 use std::mem::take;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::rc::Rc;
-use std::thread;
 use std::time::Duration;
 
 use self::msprof::Msprof;
+use self::raw::Exported;
+pub use self::raw::RawProfile;
 use self::recording::{ProfilerLibrary, Recording};
-use self::session::Session;
-use super::acl::Context;
+use self::session::RecordedSession;
+use super::acl::AclContext;
 use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, Op, Stack};
+use crate::system::program;
 
-/// Each `msprof` starts several Python processes of its own.
-const EXPORTS_AT_ONCE: usize = 8;
 const REFUSED_IN_PATHS: &str = "\"'\\%<>|&$;`";
 
 /// Checks what kernel mode needs, as far as that is possible without a profile.
@@ -37,22 +39,22 @@ pub fn probe(stack: &mut Stack, runtime: &str) -> Result<()> {
 }
 
 pub struct CannProfiler {
-    context: Rc<Context>,
+    context: Rc<AclContext>,
     library: Rc<ProfilerLibrary>,
     msprof: Msprof,
     folder: PathBuf,
     sessions_started: u32,
-    running: Option<(Session, Recording)>,
+    running: Option<(RecordedSession, Recording)>,
     /// The sessions since the last collection, in order.
-    stopped: Vec<Session>,
-    /// For the first of `stopped`, the `op_summary` files or why the export failed.
-    exported: Vec<Result<Vec<PathBuf>, String>>,
+    stopped: Vec<RawProfile>,
+    /// One for each of `stopped` that has been exported.
+    exported: Vec<Exported>,
     /// The engines that the profiles have shown so far.
     pub engines: BTreeSet<&'static str>,
 }
 
 impl CannProfiler {
-    pub fn new(context: &Rc<Context>, folder: &Path) -> Result<Self> {
+    pub fn new(context: &Rc<AclContext>, folder: &Path) -> Result<Self> {
         Ok(Self {
             context: context.clone(),
             library: Rc::new(ProfilerLibrary::load()?),
@@ -91,59 +93,40 @@ impl CannProfiler {
             ))),
         }
     }
-
-    fn durations_us(&mut self, session: &Session, files: &[PathBuf]) -> Result<Vec<f64>, String> {
-        let mut records = Vec::new();
-        for file in files {
-            let table = summary::read(file).map_err(|cause| unreadable(file, &cause))?;
-            records.extend(table.records);
-            self.engines.extend(table.engines);
-        }
-        session.durations_us(records)
-    }
-}
-
-fn unreadable(file: &Path, cause: &impl std::fmt::Display) -> String {
-    format!("cannot read {}: {cause}", file.display())
 }
 
 impl Profiler for CannProfiler {
-    fn exports_slowly(&self) -> bool {
-        true
-    }
-
     fn start(&mut self) -> Result<()> {
         let folder = self.new_session_folder()?;
         let recording = Recording::start(&self.library, &self.context, &folder)?;
-        self.running = Some((Session::new(folder), recording));
+        self.running = Some((RecordedSession::new(folder), recording));
         Ok(())
     }
 
-    fn stop(&mut self) -> Result<()> {
+    fn stop(&mut self) -> Result<Option<RawProfile>> {
         let not_started = || Fault::Call("the profiler was not started".into());
         let (session, recording) = self.running.take().ok_or_else(not_started)?;
-        self.stopped.push(session);
-        recording.stop()
+        recording.stop()?;
+        self.stopped.push(RawProfile { msprof: self.msprof.clone(), session });
+        Ok(self.stopped.last().cloned())
     }
 
-    /// An export takes seconds, most of them in starting Python and in sleeping.
     fn export_part(&mut self, timeout: Duration) -> Result<bool> {
-        let (msprof, waiting) = (&self.msprof, &self.stopped[self.exported.len()..]);
-        let part = &waiting[..waiting.len().min(EXPORTS_AT_ONCE)];
-        self.exported.extend(thread::scope(|scope| {
-            let threads = Vec::from_iter(
-                part.iter().map(|one| scope.spawn(move || msprof.export(&one.folder, timeout))),
-            );
-            let ended = threads.into_iter().map(|thread| thread.join());
-            Vec::from_iter(ended.map(|export| export.expect("an export does not panic")))
-        }));
+        let waiting = &self.stopped[self.exported.len()..];
+        let part = &waiting[..waiting.len().min(RawProfile::EXPORTS_AT_ONCE)];
+        let run = |command: &mut Command| program::run_in_this_group(command, timeout);
+        self.exported.extend(RawProfile::export_at_once(part, &run));
         Ok(!part.is_empty())
     }
 
-    fn collect(&mut self, _timeout: Duration) -> Result<Profile> {
+    fn collect(&mut self) -> Profile {
         let sessions = take(&mut self.stopped).into_iter().zip(take(&mut self.exported));
-        let each = sessions.map(|(session, files)| self.durations_us(&session, &files?));
-        Ok(each.collect::<Result<_, _>>().map_or_else(Profile::InDoubt, Profile::Sessions))
+        let durations = |(raw, exported): (RawProfile, _)| {
+            let (durations, engines) = raw.read(exported)?;
+            self.engines.extend(engines);
+            Ok(durations)
+        };
+        sessions.map(durations).collect()
     }
 
     fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
@@ -151,8 +134,9 @@ impl Profiler for CannProfiler {
         let mut launches = Vec::new();
         for files in take(&mut self.exported) {
             for file in files.map_err(Fault::Call)? {
-                let read = kernels::read(&file).map_err(|cause| unreadable(&file, &cause));
-                launches.extend(read.map_err(Fault::Call)?);
+                let unreadable =
+                    |why| Fault::Call(format!("cannot read {}: {why}", file.display()));
+                launches.extend(kernels::read(&file).map_err(unreadable)?);
             }
         }
         Ok(launches)

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, io};
+
+use serde::{Deserialize, Serialize};
 
 use crate::backend::hccl::install;
 use crate::backend::{Fault, Result};
@@ -11,6 +13,10 @@ use crate::system::program::{self, Finished};
 
 const HELP_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Runs a program to its end or to the caller's deadline.
+pub type RunProgram<'a> = dyn Fn(&mut Command) -> io::Result<Finished> + Sync + 'a;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Msprof {
     pub path: PathBuf,
 }
@@ -30,8 +36,8 @@ impl Msprof {
     }
 
     pub fn check_starts(&self) -> Result<()> {
-        let finished =
-            self.run(Command::new(&self.path).arg("--help"), HELP_TIMEOUT).map_err(Fault::Call)?;
+        let ran = program::run_in_this_group(Command::new(&self.path).arg("--help"), HELP_TIMEOUT);
+        let finished = ran.map_err(|error| Fault::Call(self.not_finished(&error)))?;
         // A working msprof may fail after its help. These are the loader's codes, or a signal.
         if matches!(finished.status.code(), None | Some(126 | 127)) {
             return Err(Fault::Call(self.failure("does not start", &finished)));
@@ -41,19 +47,22 @@ impl Msprof {
     }
 
     /// Exports the raw data of one session. Returns its `op_summary` files, slices included.
-    pub fn export(&self, session: &Path, timeout: Duration) -> Result<Vec<PathBuf>, String> {
+    pub fn export(&self, session: &Path, run: &RunProgram) -> Result<Vec<PathBuf>, String> {
         let folders = Vec::from_iter(entries(session, "PROF_"));
         let [raw] = &folders[..] else {
             let (count, session) = (folders.len(), session.display());
             return Err(format!("the profiler left {count} PROF folders in {session}, not 1"));
         };
+        // An export that was stopped may have left some tables.
+        let output = raw.join("mindstudio_profiler_output");
+        let _ = fs::remove_dir_all(&output);
         let mut command = Command::new(&self.path);
         command.arg("--export=on").arg(format!("--output={}", raw.display()));
-        let finished = self.run(&mut command, timeout)?;
+        let finished = run(&mut command).map_err(|error| self.not_finished(&error))?;
         if !finished.status.success() {
             return Err(self.failure("failed", &finished));
         }
-        let tables: Vec<_> = entries(&raw.join("mindstudio_profiler_output"), "op_summary_")
+        let tables: Vec<_> = entries(&output, "op_summary_")
             .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
             .collect();
         // It also exits 0 where its scripts could not read the data.
@@ -64,9 +73,8 @@ impl Msprof {
         }
     }
 
-    fn run(&self, command: &mut Command, timeout: Duration) -> Result<Finished, String> {
-        program::run_in_this_group(command, timeout)
-            .map_err(|error| format!("{}: {error}", self.path.display()))
+    fn not_finished(&self, error: &io::Error) -> String {
+        format!("{}: {error}", self.path.display())
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> String {

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::OnceLock;
 
 use super::sys;
-use crate::backend::hccl::acl::Context;
+use crate::backend::hccl::acl::AclContext;
 use crate::backend::hccl::install;
 use crate::backend::{Fault, Result};
 
@@ -34,14 +34,14 @@ impl ProfilerLibrary {
 /// It has no destructor: a worker that fails during a session exits without cleaning up.
 pub struct Recording {
     library: Rc<ProfilerLibrary>,
-    context: Rc<Context>,
+    context: Rc<AclContext>,
     config: sys::Config,
 }
 
 impl Recording {
     pub fn start(
         library: &Rc<ProfilerLibrary>,
-        context: &Rc<Context>,
+        context: &Rc<AclContext>,
         folder: &Path,
     ) -> Result<Self> {
         static PROFILED_DEVICE: OnceLock<u32> = OnceLock::new();

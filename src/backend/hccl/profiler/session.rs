@@ -5,17 +5,20 @@
 use std::iter;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::summary::Record;
 use crate::model::Op;
 
-pub struct Session {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecordedSession {
     /// Holds the raw data of this session and of no other.
     pub folder: PathBuf,
     /// Each run of consecutive calls of one op.
     calls: Vec<(Op, usize)>,
 }
 
-impl Session {
+impl RecordedSession {
     pub fn new(folder: PathBuf) -> Self {
         // A session has one op, so counting a call never allocates.
         Self { folder, calls: Vec::with_capacity(1) }
@@ -74,7 +77,7 @@ mod tests {
             start_us,
             duration_us: start_us / 10.0,
         });
-        let session = Session { folder: PathBuf::new(), calls: vec![(Op::AllReduce, 2)] };
+        let session = RecordedSession { folder: PathBuf::new(), calls: vec![(Op::AllReduce, 2)] };
         session.durations_us(records.into())
     }
 

@@ -2,32 +2,24 @@
 
 use std::mem;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::calls::Cupti;
 use super::records::{KernelRecord, Recorded};
 use crate::backend::nccl::cuda::CudaContext;
-use crate::backend::{Fault, Profile, Profiler, Result};
+use crate::backend::{Fault, Profile, Profiler, RawProfile, Result};
 use crate::model::{KernelLaunch, text};
 
 pub struct KernelTimer {
     cupti: Cupti,
     context: Rc<CudaContext>,
-    sessions: Vec<Vec<f64>>,
+    sessions: Profile,
     /// Every kernel of the last session, also those that are not NCCL's.
     kernels: Vec<KernelRecord>,
-    problem: Option<String>,
 }
 
 impl KernelTimer {
     pub fn new(cupti: Cupti, context: &Rc<CudaContext>) -> Self {
-        Self {
-            cupti,
-            context: context.clone(),
-            sessions: Vec::new(),
-            kernels: Vec::new(),
-            problem: None,
-        }
+        Self { cupti, context: context.clone(), sessions: Vec::new(), kernels: Vec::new() }
     }
 }
 
@@ -36,34 +28,32 @@ impl Profiler for KernelTimer {
         self.cupti.start_recording()
     }
 
-    fn stop(&mut self) -> Result<()> {
+    fn stop(&mut self) -> Result<Option<RawProfile>> {
         // The GPU is idle, but CUPTI only promises complete records after a synchronisation.
         self.context.synchronize()?;
         let Recorded { kernels, dropped } = self.cupti.stop_recording()?;
         self.kernels = kernels;
         let kernels = Vec::from_iter(self.kernels.iter().filter(|kernel| kernel.is_collective()));
-        if dropped > 0 {
-            self.problem = Some(format!("CUPTI dropped {dropped} of its records"));
+        self.sessions.push(if dropped > 0 {
+            Err(format!("CUPTI dropped {dropped} of its records"))
         } else if kernels
             .iter()
             .any(|kernel| kernel.start_ns == 0 || kernel.end_ns <= kernel.start_ns)
         {
-            self.problem = Some("CUPTI recorded a kernel without its times".into());
+            Err("CUPTI recorded a kernel without its times".into())
         } else {
             let us = |kernel: &KernelRecord| (kernel.end_ns - kernel.start_ns) as f64 / 1e3;
-            self.sessions.push(kernels.into_iter().map(us).collect());
-        }
-        Ok(())
+            Ok(kernels.into_iter().map(us).collect())
+        });
+        Ok(None)
     }
 
-    fn collect(&mut self, _timeout: Duration) -> Result<Profile> {
-        let sessions = mem::take(&mut self.sessions);
-        Ok(self.problem.take().map_or(Profile::Sessions(sessions), Profile::InDoubt))
+    fn collect(&mut self) -> Profile {
+        mem::take(&mut self.sessions)
     }
 
     fn kernels(&mut self) -> Result<Vec<KernelLaunch>> {
-        self.sessions.clear();
-        if let Some(problem) = self.problem.take() {
+        if let Some(problem) = self.collect().into_iter().find_map(Result::err) {
             return Err(Fault::Call(problem));
         }
         let launches = self.kernels.drain(..).map(|kernel| KernelLaunch {
