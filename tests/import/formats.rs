@@ -68,7 +68,14 @@ fn groups_and_graphs_are_cases_of_their_own() {
     let grouped = NCCL.replace("agg iters: 1", "agg iters: 4");
     assert_eq!(sandbox.import(&grouped, "").cases("submit,width,replays")[0], "grouped,4,");
     let graph = grouped.replace("graph: 0", "graph: 5");
-    assert_eq!(sandbox.import(graph, "").cases("submit,width,replays")[0], "graph,4,5");
+    let columns = "submit,width,replays,buffers";
+    let of_groups = sandbox.import(graph, "");
+    assert_eq!(of_groups.cases(columns)[0], "graph,4,5,library");
+    of_groups.says(&["a group for each iteration"]);
+    let of_calls = NCCL.replace("graph: 0", "graph: 5");
+    assert_eq!(sandbox.import(&of_calls, "").cases(columns)[0], "sequential_graph,20,5,library");
+    let older = of_calls.replace("22803", "21805");
+    assert_eq!(sandbox.import(older, "").cases(columns)[0], "sequential_graph,20,5,plain");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A plan that follows the manual measures the same cases as nccl-tests, in the same way.
 
-use super::{BRIEF, gpus, run};
+use super::{BRIEF, assert_measured, gpus, run};
 use crate::support::*;
 
 const LIKE_NCCL_TESTS: &str = "ops = 'all_gather'\ndtype = 'f32'\nsize_basis = 'total'\n\
@@ -63,4 +63,23 @@ fn a_run_with_sizes_of_the_earlier_rounding_is_not_resumed() {
     earlier.edit("manifest.toml", |_| manifest.to_string());
     let resumed = sandbox.run(&format!("{BRIEF}{}", keys(1024)), &["--resume"]);
     resumed.exits(2).says(&["no longer makes the case all_to_all", "1020 B"]);
+}
+
+#[test]
+fn a_graph_of_sequential_calls_is_the_case_of_a_log_with_g() {
+    let sandbox = gpus();
+    let theirs = import(&sandbox, 2, "iters: 4 agg iters: 1 validation: 1 graph: 3", &[512]);
+    let keys = format!(
+        "{LIKE_NCCL_TESTS}num_devices = 2\nbytes_grid = 1024\nwidth = 4\nreplays = 3\n\
+         buffers = 'library'\ntrace = true\n"
+    );
+    let ours = run(&sandbox, &format!("{keys}submit = 'sequential_graph'"), &[], 0);
+    assert_measured(&ours.summary(), 1);
+    assert_eq!(column(&ours.summary(), "graph_nodes"), ["4"]);
+    // A kernel for each call of each replay.
+    assert_eq!(column(&ours.rows("kernels.csv"), "seen"), ["12"]);
+    assert_eq!(compared(&sandbox, &theirs, &ours).0, [512]);
+
+    let grouped = run(&sandbox, &format!("{keys}submit = 'graph'"), &[], 0);
+    sandbox.collplan(&["diff", theirs.name(), grouped.name()]).exits(2).says(&["`submit`"]);
 }

@@ -6,6 +6,7 @@ mod json;
 mod pieces;
 mod record;
 mod row;
+mod submission;
 mod test;
 mod text;
 

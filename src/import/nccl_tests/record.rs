@@ -2,14 +2,14 @@
 
 use super::row::{NcclRow, ResultCheck};
 use super::test::{NcclTest, op_of_program};
-use super::{groups, infer};
+use super::{groups, infer, submission};
 use crate::import::flags::CaseFlags;
 use crate::import::format::ReaderInput;
 use crate::import::lines::Parsed;
 use crate::import::log::LogFile;
 use crate::import::setup::FactKind;
 use crate::import::table::{FailedTest, LoggedDetails, LoggedTiming, Reading};
-use crate::model::{BenchMode, Buffers, CaseKey, Collective, Op, SizeBasis, Splits, Submit};
+use crate::model::{BenchMode, CaseKey, Collective, Op, SizeBasis, Splits};
 
 pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Parsed<()> {
     let line = test.table.line;
@@ -27,6 +27,7 @@ pub fn record(mut test: NcclTest, input: ReaderInput, log: &mut LogFile) -> Pars
         (op, ranks) = (Some(known), infer::ranks(&test, known, input, log)?);
     }
     let placed = groups::placed_key(&test, ranks);
+    let placed = submission::add_to(placed, &mut test, log);
     let lists_all_ranks = test.lists_all(ranks);
     if test.is_split() && !lists_all_ranks {
         test.table.setup.add(FactKind::Tuning, "NCCL_TESTS_SPLIT", "set");
@@ -129,27 +130,15 @@ fn record_row(
             (None, Some(failure)) => (Reading::Failed(failure.clone()), LoggedDetails::default()),
             (None, None) => continue,
         };
-        let key = key(test, Collective { in_place: half.in_place, ..collective }, placed);
+        let key = key(Collective { in_place: half.in_place, ..collective }, placed);
         let timing = LoggedTiming::new(key, reading, row.line).with_details(details);
         log.add(timing, row.bytes, SizeBasis::Total)?;
     }
     Ok(())
 }
 
-fn key(test: &NcclTest, collective: Collective, placed: &CaseKey) -> CaseKey {
-    let width = test.width.unwrap_or(1).max(1);
-    let replays = test.replays.filter(|&replays| replays > 0);
-    let submit = match (replays, width) {
-        (Some(_), _) => Submit::Graph,
-        (None, 1) => Submit::Sequential,
-        (None, _) => Submit::Grouped,
-    };
-    let buffers = match test.command.as_ref().and_then(|it| it.option(&["-R", "--local_register"]))
-    {
-        Some("1") => Buffers::Registered,
-        Some("2") => Buffers::Symmetric,
-        _ => Buffers::Plain,
-    };
+fn key(collective: Collective, placed: &CaseKey) -> CaseKey {
+    let &CaseKey { submit, width, replays, buffers, .. } = placed;
     let &CaseKey { topology_tier, placement, rank_stride, rank_list, .. } = placed;
     let key = CaseKey::new(collective, topology_tier, BenchMode::Batch);
     CaseKey { submit, width, replays, buffers, placement, rank_stride, rank_list, ..key }
