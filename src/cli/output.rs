@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::model::text;
-use crate::report::Table;
+use crate::report::TextTable;
 
 fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
@@ -88,10 +88,10 @@ pub fn table<const N: usize>(
     headings: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    aligned(&Table::whole(headings, rows))
+    aligned(&TextTable::whole(headings, rows))
 }
 
-pub fn aligned(cells: &Table) -> String {
+pub fn aligned(cells: &TextTable) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING).set_header(cells.columns.iter().map(|column| &column.text));
     table.add_rows(cells.rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell))));

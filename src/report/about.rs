@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::table::Table;
+use super::table::TextTable;
 use crate::model::{BackendKind, Word, text};
 use crate::store::{self, ImportOrigin, Manifest};
 
 const RUNS_DIR: &str = "--runs-dir";
 
-pub fn table(manifest: &Manifest) -> Table {
+pub fn table(manifest: &Manifest) -> TextTable {
     let plan = manifest.plan.as_ref().map(|plan| match (&plan.git_commit, plan.git_dirty) {
         (Some(commit), Some(true)) => {
             format!("{}, which differs from commit {commit:.12}", plan.path)
@@ -44,7 +44,7 @@ pub fn table(manifest: &Manifest) -> Table {
         ("collplan", Some(manifest.tool_version.clone())),
     ];
     let rows = rows.into_iter().filter_map(|(heading, value)| Some([heading.into(), value?]));
-    Table::new(["Run", ""], rows)
+    TextTable::new(["Run", ""], rows)
 }
 
 fn imported(import: &ImportOrigin) -> String {

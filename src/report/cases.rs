@@ -1,7 +1,7 @@
 //! A panel's cases as a table, with the columns that suit its kind of run.
 
 use super::panel::Panel;
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use crate::analysis::CaseSummary;
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
 use crate::model::{Status, Submit};
@@ -51,7 +51,7 @@ const BUS: Columns = &[
 ];
 
 /// `planned` is the run's number of replicates.
-pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
+pub fn table(panel: &Panel, planned: u32, room: Room) -> TextTable {
     let any = |test: &dyn Fn(&CaseSummary) -> bool| panel.cases().any(|(_, case)| test(case));
     let on_page = room == Room::Page;
     let compares = any(&|case| case.figures.speedup.is_some());
@@ -82,7 +82,7 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> Table {
         Vec::from_iter([label.to_owned()].into_iter().chain(figures).chain([status]))
     });
     let figures = columns.clone().map(|&(heading, _)| heading);
-    Table::new(["Series"].into_iter().chain(figures).chain(["Status"]), rows)
+    TextTable::new(["Series"].into_iter().chain(figures).chain(["Status"]), rows)
 }
 
 /// Whether a sample is more than one call.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::naming;
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use super::view::View;
 use crate::analysis::CaseSummary;
 use crate::analysis::best::BestRange;
@@ -91,7 +91,7 @@ fn grounds(gain: &Gain, view: &View) -> String {
 }
 
 /// The fastest variant in each range of sizes.
-pub fn best(ranges: &[BestRange], view: &View) -> Table {
+pub fn best(ranges: &[BestRange], view: &View) -> TextTable {
     let varying = naming::varying(ranges.iter().map(|range| &range.key));
     let rows = ranges.iter().map(|BestRange { key, figures }| {
         let contenders = shlex::split(&figures.contenders).unwrap_or_default();
@@ -110,16 +110,16 @@ pub fn best(ranges: &[BestRange], view: &View) -> Table {
             figures.baseline.clone(),
         ]
     });
-    Table::new(["Series", ">Message sizes", "Fastest", ">Speedup", "Over"], rows)
+    TextTable::new(["Series", ">Message sizes", "Fastest", ">Speedup", "Over"], rows)
 }
 
 /// What each variant is.
-pub fn variants(manifest: &Manifest) -> Table {
+pub fn variants(manifest: &Manifest) -> TextTable {
     let rows = manifest.variants.iter().map(|variant| {
         let settings = variant.env.iter().map(|(name, value)| format!("{name}={value}"));
         let words = settings.chain(variant.command.iter().flatten().cloned());
         let baseline = if variant.baseline == variant.name { "itself" } else { &variant.baseline };
         [variant.name.clone(), variant.backend.clone(), baseline.into(), text::join(words, " ")]
     });
-    Table::new(["Variant", "Back end", "Baseline", "Variables and command"], rows)
+    TextTable::new(["Variant", "Back end", "Baseline", "Variables and command"], rows)
 }

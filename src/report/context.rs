@@ -8,7 +8,7 @@ use super::cases::{self, Room};
 use super::comparison::{self, Answer};
 use super::document::{Document, Plots};
 use super::rankings::Rankings;
-use super::table::{MOST_CASE_ROWS, Table};
+use super::table::{MOST_CASE_ROWS, TextTable};
 use super::view::View;
 use super::{about, nodes, pictures, remarks, stack, trace};
 use crate::analysis::expect::Checked;
@@ -22,7 +22,7 @@ const MOST_ROWS: usize = 200;
 const MOST_FAILURES: usize = 50;
 
 #[derive(Serialize)]
-pub struct Context<'a> {
+pub struct ReportContext<'a> {
     name: &'a str,
     run_id: &'a str,
     description: Option<String>,
@@ -32,28 +32,28 @@ pub struct Context<'a> {
     answers: Vec<Answer>,
     suspects: Option<Answer>,
     stack_line: String,
-    failures: Table,
+    failures: TextTable,
     /// Those that were missed come first.
     expectations: Vec<&'a Checked>,
     missed: usize,
-    best: Table,
-    nodes: Table,
+    best: TextTable,
+    nodes: TextTable,
     nodes_title: Option<&'static str>,
     heat_map: Plots,
     shared: String,
-    overview: Table,
+    overview: TextTable,
     plots: Plots,
     tables: Vec<Titled>,
     cases_left_out: usize,
-    dispatch_overhead: Table,
-    trace: Table,
-    cliffs: Table,
-    noisy: Table,
+    dispatch_overhead: TextTable,
+    trace: TextTable,
+    cliffs: TextTable,
+    noisy: TextTable,
     noisy_cv_percent: u32,
-    skips: Table,
-    variants: Table,
-    stack: Table,
-    about: Table,
+    skips: TextTable,
+    variants: TextTable,
+    stack: TextTable,
+    about: TextTable,
     reproduce: Option<String>,
     modes: BTreeSet<BenchMode>,
     ops: BTreeSet<Operation>,
@@ -66,14 +66,14 @@ pub struct Context<'a> {
 #[derive(Serialize)]
 struct Titled {
     title: String,
-    table: Table,
+    table: TextTable,
 }
 
 /// A user's template gets every figure as a number too.
 #[derive(Serialize)]
 pub struct OwnContext<'a> {
     #[serde(flatten)]
-    context: &'a Context<'a>,
+    context: &'a ReportContext<'a>,
     cases: &'a [CaseSummary],
     series: Vec<SeriesRow<'a>>,
 }
@@ -87,7 +87,7 @@ struct SeriesRow<'a> {
     figures: &'a SeriesFigures,
 }
 
-impl<'a> Context<'a> {
+impl<'a> ReportContext<'a> {
     /// Adds the plots to the `document`.
     pub fn new(view: &'a View, rankings: &Rankings, document: &mut Document) -> Self {
         let (manifest, panels) = (&view.run.manifest, view.panels());
@@ -125,7 +125,7 @@ impl<'a> Context<'a> {
             verdict: view.verdict(),
             cautions: view.cautions(),
             stack_line: stack::line(&manifest.nodes),
-            failures: Table::new(["Series", "Message sizes", "Status", "Reason"], failures)
+            failures: TextTable::new(["Series", "Message sizes", "Status", "Reason"], failures)
                 .at_most(MOST_FAILURES),
             overview: view.overview().at_most(MOST_ROWS),
             plots,
@@ -136,7 +136,7 @@ impl<'a> Context<'a> {
             cliffs: remarks::cliffs(view),
             noisy: remarks::noisy(view),
             noisy_cv_percent: NOISY_CV_PERCENT as u32,
-            skips: Table::new(["Series", "Message sizes", "Reason"], skips).at_most(MOST_ROWS),
+            skips: TextTable::new(["Series", "Message sizes", "Reason"], skips).at_most(MOST_ROWS),
             stack: stack::table(&manifest.nodes).at_most(MOST_ROWS),
             about: about::table(manifest),
             reproduce: about::reproduce(manifest),
@@ -158,7 +158,7 @@ impl<'a> Context<'a> {
 }
 
 impl<'a> OwnContext<'a> {
-    pub fn new(context: &'a Context, view: &'a View) -> Self {
+    pub fn new(context: &'a ReportContext, view: &'a View) -> Self {
         let series = view.series.iter().map(|series| SeriesRow {
             title: view.naming().series(&series.key),
             key: &series.key,

@@ -1,10 +1,10 @@
 //! The table of what torch adds to each call.
 
-use super::table::Table;
+use super::table::TextTable;
 use super::view::View;
 use crate::analysis::dispatch;
 
-pub fn table(view: &View) -> Table {
+pub fn table(view: &View) -> TextTable {
     let overheads = dispatch::overheads(&Vec::from_iter(view.cases), &view.run.replicates);
     let rows = overheads.into_iter().map(|it| {
         [
@@ -17,7 +17,7 @@ pub fn table(view: &View) -> Table {
             it.cases.to_string(),
         ]
     });
-    Table::new(
+    TextTable::new(
         ["Variants", "Op", ">Devices", "Mode", ">Overhead (us)", ">95% interval", ">Cases"],
         rows,
     )

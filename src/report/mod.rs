@@ -22,11 +22,11 @@ mod template;
 mod trace;
 mod view;
 
-pub use table::Table;
+pub use table::TextTable;
 pub use template::Template;
 pub use view::View;
 
-use self::context::{Context, OwnContext};
+use self::context::{OwnContext, ReportContext};
 use self::document::Document;
 use self::rankings::Rankings;
 use crate::analysis::{CaseSummary, Figures, SeriesFigures};
@@ -50,7 +50,7 @@ pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) 
     let view = View::new(run, summary);
     let mut document = Document::new("report");
     let rankings = Rankings::new(&view);
-    let context = Context::new(&view, &rankings, &mut document);
+    let context = ReportContext::new(&view, &rankings, &mut document);
     let render = |own: &Template| own.render(&OwnContext::new(&context, &view));
     let markdown = match own {
         Some(own) if !own.is_html() => render(own)?,

@@ -4,7 +4,7 @@ use super::comparison::Answer;
 use super::document::{Document, Plots};
 use super::pictures;
 use super::plot::{self, Cell, MOST_MEMBERS};
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use crate::analysis::node_ranking::{GroupScore, NodeRanking, NodeRow};
 use crate::model::units::percent_change;
 use crate::model::{Member, text};
@@ -40,7 +40,7 @@ pub fn title(fleet: &NodeRanking) -> &'static str {
     if fleet.nodes.iter().all(|node| noun(node) == "rank") { "Devices" } else { "Nodes" }
 }
 
-pub fn table(fleet: &NodeRanking) -> Table {
+pub fn table(fleet: &NodeRanking) -> TextTable {
     let rows = fleet.nodes.iter().map(|node| {
         [
             node.host.clone(),
@@ -50,7 +50,7 @@ pub fn table(fleet: &NodeRanking) -> Table {
             node.reason.clone(),
         ]
     });
-    Table::new(
+    TextTable::new(
         ["Host", "In groups as", ">Time against the fleet", ">Failed cases", "Suspect"],
         rows,
     )

@@ -2,7 +2,7 @@
 
 use super::cases;
 use super::panel::Panel;
-use super::plot::{self, Axis, Bar, Caption, Chart, Line, Mark, Unit, Value};
+use super::plot::{self, Axis, Bar, Caption, Chart, ChartMark, PlotLine, Unit, Value};
 use super::table::cell;
 use crate::analysis::{CaseSummary, Series};
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
@@ -39,7 +39,7 @@ pub fn caption<'a>(
 fn curves(panel: &Panel, caption: &Caption) -> String {
     let tried = panel.cases().filter(|(_, case)| case.figures.status != Status::Skipped);
     let failed = tried.clone().filter(|(_, case)| case.figures.status.is_failure());
-    let marks = failed.map(|(label, case)| Mark::Failure {
+    let marks = failed.map(|(label, case)| ChartMark::Failure {
         x: case.key.message_bytes as f64,
         hover: hover(label, case),
     });
@@ -47,7 +47,7 @@ fn curves(panel: &Panel, caption: &Caption) -> String {
         let line = |(index, (label, series)): (usize, &(String, &Series))| {
             let cases = series.cases.iter();
             let points = cases.map(|case| (case.key.message_bytes as f64, value(label, case)));
-            Line { label: index, points: points.collect() }
+            PlotLine { label: index, points: points.collect() }
         };
         let lines: Vec<_> = panel.series.iter().enumerate().map(line).collect();
         // With one rank the bus bandwidth is zero, and gets no chart.
@@ -55,7 +55,7 @@ fn curves(panel: &Panel, caption: &Caption) -> String {
         let mut marks = Vec::from_iter(marks.clone());
         let y = match unit {
             Unit::Factor => {
-                marks.push(Mark::Level(1.0));
+                marks.push(ChartMark::Level(1.0));
                 Axis::ratios(plot::values(&lines), 1.05)
             }
             _ => Axis::logarithmic(plot::values(&lines), unit),

@@ -1,13 +1,13 @@
 //! Cliffs and noisy cases as tables.
 
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use super::view::View;
 use crate::analysis::{CaseSummary, remarks};
 use crate::model::units::{exact_size, factor, rough_time};
 
 const MOST_REMARKS: usize = 10;
 
-pub fn cliffs(view: &View) -> Table {
+pub fn cliffs(view: &View) -> TextTable {
     let point = |case: &CaseSummary| {
         let time = cell(case.figures.median_us, rough_time);
         format!("{} in {time}", exact_size(case.key.message_bytes))
@@ -21,10 +21,10 @@ pub fn cliffs(view: &View) -> Table {
             format!("{time} the time for {size} the size"),
         ]
     });
-    Table::new(["Series", ">From", ">To", "Step"], rows).at_most(MOST_REMARKS)
+    TextTable::new(["Series", ">From", ">To", "Step"], rows).at_most(MOST_REMARKS)
 }
 
-pub fn noisy(view: &View) -> Table {
+pub fn noisy(view: &View) -> TextTable {
     let rows = remarks::noisy(view.cases).into_iter().map(|case| {
         [
             view.label(&case.key),
@@ -33,5 +33,5 @@ pub fn noisy(view: &View) -> Table {
             cell(case.figures.cv_percent, |cv| format!("{cv:.0}%")),
         ]
     });
-    Table::new(["Series", ">Message", ">Median", ">CV"], rows).at_most(MOST_REMARKS)
+    TextTable::new(["Series", ">Message", ">Median", ">CV"], rows).at_most(MOST_REMARKS)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::panel::grouped;
-use super::table::Table;
+use super::table::TextTable;
 use crate::model::units::rough_size;
 use crate::model::{DeviceInfo, Stack, TimingMethod, text};
 
@@ -33,14 +33,14 @@ pub fn line(stacks: &[Stack]) -> String {
     text::join(facts.chain(nodes), "; ")
 }
 
-pub fn table(stacks: &[Stack]) -> Table {
+pub fn table(stacks: &[Stack]) -> TextTable {
     let rows = values_by_fact(stacks, facts, MOST_NAMED).into_iter().flat_map(|(key, values)| {
         values.into_iter().map(move |(value, only)| [key.clone(), value, only.unwrap_or_default()])
     });
     let hosts = hosts(stacks);
     let hosts =
         (!hosts.is_empty()).then(|| ["host".into(), text::join(hosts, ", "), String::new()]);
-    Table::new(["Stack", "Value", "Only in"], hosts.into_iter().chain(rows))
+    TextTable::new(["Stack", "Value", "Only in"], hosts.into_iter().chain(rows))
 }
 
 /// Each fact with its values.

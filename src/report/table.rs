@@ -8,7 +8,7 @@ pub const NO_FIGURE: &str = "-";
 pub const MOST_CASE_ROWS: usize = 1500;
 
 #[derive(Default, Serialize)]
-pub struct Table {
+pub struct TextTable {
     pub columns: Vec<Heading>,
     pub rows: Vec<Vec<String>>,
     /// How many more rows there would be.
@@ -21,7 +21,7 @@ pub struct Heading {
     pub is_number: bool,
 }
 
-impl Table {
+impl TextTable {
     /// Like [`Self::whole`], but a column of empty cells is left out and other gaps are marked.
     pub fn new<'a>(
         headings: impl IntoIterator<Item = &'a str>,

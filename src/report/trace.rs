@@ -1,6 +1,6 @@
 //! The table of what a traced launch showed of each case.
 
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use super::view::View;
 use crate::model::units::exact_size;
 use crate::model::{KernelRow, pattern, text};
@@ -9,7 +9,7 @@ use crate::model::{KernelRow, pattern, text};
 const NAME_LENGTH: usize = 60;
 
 /// A trace that cannot be read is among the view's cautions.
-pub fn table(view: &View) -> Table {
+pub fn table(view: &View) -> TextTable {
     let trace = view.run.trace().unwrap_or_default();
     let rows = view.cases.iter().filter_map(|case| {
         let own = trace.get(&case.case_id)?;
@@ -37,7 +37,7 @@ pub fn table(view: &View) -> Table {
         "Launches",
         "Missed",
     ];
-    Table::new(headings, rows)
+    TextTable::new(headings, rows)
 }
 
 /// "4 x name".

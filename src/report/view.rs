@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use super::cases;
 use super::naming::{self, Naming};
 use super::panel::{Panel, grouped};
-use super::table::{Table, cell};
+use super::table::{TextTable, cell};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
@@ -115,7 +115,7 @@ impl<'a> View<'a> {
     }
 
     /// A row for each series that was measured.
-    pub fn overview(&self) -> Table {
+    pub fn overview(&self) -> TextTable {
         let all = self.measured_series();
         let has_curves = all.iter().any(|series| series.cases.len() > 1);
         let is_incomplete = all.iter().any(|series| series.figures.ok_cases < series.figures.cases);
@@ -148,7 +148,7 @@ impl<'a> View<'a> {
             speedup,
             ">Cases ok",
         ];
-        Table::new(headings, rows)
+        TextTable::new(headings, rows)
     }
 
     pub fn failures(&self) -> Vec<StatusGroup> {

@@ -14,9 +14,8 @@ mod tails;
 
 pub use measured::Measured;
 pub use method::{Design, LARGE_FROM_BYTES, LEAST_RUNS, LOOKS, Threshold};
-pub use outcome::{CaseChange, CaseDiff, Comparison, Finding};
-pub use reasons::{FailOn, Reason, ReasonKind};
-pub use sensitivity::Sensitivity;
+pub use outcome::{CaseChange, CaseDiff, Comparison, Finding, Sensitivity};
+pub use reasons::{FailOn, Reason};
 
 use self::curves::Curves;
 use self::method::{Curve, Settings, Statistic, Student};

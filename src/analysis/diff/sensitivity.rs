@@ -1,35 +1,8 @@
 //! What a diff rules out, what it leaves open, and what it could have found.
 
-use serde::Serialize;
-
 use super::method::{Bound, Curve, Design, LARGE_FROM_BYTES, Power, Threshold};
-use super::{CaseChange, CaseDiff, percent};
+use super::{CaseChange, CaseDiff, Sensitivity, percent};
 use crate::model::Verdict;
-
-/// Field names are those of the JSON.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Sensitivity {
-    pub design: Design,
-    /// The runs that the variance between runs comes from.
-    pub earlier_runs: usize,
-    /// The replicates of a typical compared case.
-    pub old_replicates: usize,
-    pub new_replicates: usize,
-    /// The slowdown that would be confirmed four times in five, on four adjacent sizes alone.
-    pub sizes_percent: Option<f64>,
-    /// The same for a whole series, and for the whole run.
-    pub series_percent: Option<f64>,
-    pub run_percent: Option<f64>,
-    /// Outside the findings, no four adjacent sizes that start below 2 MiB are slower by more
-    /// than this.
-    pub ruled_out_small_percent: Option<f64>,
-    /// The same from 2 MiB on.
-    pub ruled_out_large_percent: Option<f64>,
-    /// The replicates a side that would show twice the threshold, if these do not and more will.
-    pub replicates_needed: Option<u32>,
-    /// The cases with one old replicate, which were only screened.
-    pub screened_cases: usize,
-}
 
 /// What a diff was made from.
 pub struct Basis<'a> {

@@ -9,7 +9,7 @@ use crate::model::units::{percent_change, rough_time};
 use crate::model::{CaseId, Status, Verdict, text};
 use crate::report::document::{Document, Plots};
 use crate::report::naming::{self, Naming};
-use crate::report::plot::{self, Axis, Bar, Caption, Chart, Line, Mark, Unit, Value};
+use crate::report::plot::{self, Axis, Bar, Caption, Chart, ChartMark, PlotLine, Unit, Value};
 
 const SIDES: [&str; 2] = ["old", "new"];
 const MOST_CASES_AS_BARS: usize = 16;
@@ -54,11 +54,11 @@ fn caption(title: String, key: &str, diff: &Diff) -> Caption {
 }
 
 fn curve(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
-    let line = |label, value: &dyn Fn(&CaseDiff) -> Option<Value>| Line {
+    let line = |label, value: &dyn Fn(&CaseDiff) -> Option<Value>| PlotLine {
         label,
         points: cases.iter().map(|case| (case.key.message_bytes as f64, value(case))).collect(),
     };
-    let chart = |heading, y: &dyn Fn(&[Line]) -> Axis, lines: Vec<Line>, marks| Chart {
+    let chart = |heading, y: &dyn Fn(&[PlotLine]) -> Axis, lines: Vec<PlotLine>, marks| Chart {
         heading,
         x_heading: "Message size",
         x: Axis::sizes(cases.iter().map(|case| case.key.message_bytes)),
@@ -67,13 +67,13 @@ fn curve(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
         marks,
     };
     let both = [0, 1].map(|side| line(side, &|case| time(case, side)));
-    let log = |lines: &[Line]| Axis::logarithmic(plot::values(lines), Unit::Microseconds);
+    let log = |lines: &[PlotLine]| Axis::logarithmic(plot::values(lines), Unit::Microseconds);
     let mut charts = vec![chart("Median time", &log, both.into(), findings(cases))];
 
     let threshold = diff.comparison.threshold_percent;
     if cases.iter().any(|case| case.figures.change_percent.is_some()) {
-        let ratios = |lines: &[Line]| Axis::ratios(plot::values(lines), ratio(threshold));
-        let band = Mark::Band(ratio(-threshold).max(f64::MIN_POSITIVE), ratio(threshold));
+        let ratios = |lines: &[PlotLine]| Axis::ratios(plot::values(lines), ratio(threshold));
+        let band = ChartMark::Band(ratio(-threshold).max(f64::MIN_POSITIVE), ratio(threshold));
         let marks = [vec![band], findings(cases)].concat();
         charts.push(chart("New time over old", &ratios, vec![line(1, &change)], marks));
     }
@@ -105,13 +105,13 @@ fn curve(cases: &[&CaseDiff], diff: &Diff) -> (String, String) {
     (caption.title, svg)
 }
 
-fn findings(cases: &[&CaseDiff]) -> Vec<Mark> {
+fn findings(cases: &[&CaseDiff]) -> Vec<ChartMark> {
     let size = |case: &CaseDiff| case.key.message_bytes as f64;
     let passed = |case: &CaseDiff| {
         [case.figures.old_status, case.figures.new_status].map(|status| status == Some(Status::Ok))
     };
     let ranges = cases.chunk_by(|a, b| (a.verdict, passed(a)) == (b.verdict, passed(b)));
-    let spans = ranges.filter(|cases| cases[0].verdict.is_change()).map(|cases| Mark::Span {
+    let spans = ranges.filter(|cases| cases[0].verdict.is_change()).map(|cases| ChartMark::Span {
         from: size(cases[0]),
         to: size(cases[cases.len() - 1]),
         is_bad: cases[0].verdict != Verdict::Improvement,
@@ -126,7 +126,9 @@ fn findings(cases: &[&CaseDiff]) -> Vec<Mark> {
     let failed =
         cases.iter().filter(|case| case.figures.new_status.is_some_and(Status::is_failure));
     spans
-        .chain(failed.map(|case| Mark::Failure { x: size(case), hover: CaseView::hover(case) }))
+        .chain(
+            failed.map(|case| ChartMark::Failure { x: size(case), hover: CaseView::hover(case) }),
+        )
         .collect()
 }
 

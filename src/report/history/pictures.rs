@@ -6,7 +6,7 @@ use crate::model::units::{percent_change, rough_time, three_digits};
 use crate::model::{Verdict, Word, text};
 use crate::report::document::{Document, Plots};
 use crate::report::panel::grouped;
-use crate::report::plot::{self, Axis, Caption, Chart, Line, Mark, Unit, Value};
+use crate::report::plot::{self, Axis, Caption, Chart, ChartMark, PlotLine, Unit, Value};
 use crate::report::table::cell;
 
 /// Their full titles must fit the legend.
@@ -27,11 +27,11 @@ pub fn of(history: &History, document: &mut Document) -> Plots {
     })
 }
 
-fn rules(history: &History) -> impl Iterator<Item = Mark> {
+fn rules(history: &History) -> impl Iterator<Item = ChartMark> {
     history.runs.iter().filter(|run| !run.stack_changes.is_empty()).map(|run| {
         let number = run.figures.number;
         let hover = format!("before run {number}: {}", text::join(&run.stack_changes, "; "));
-        Mark::Rule { x: number as f64 - 0.5, word: run.stack_changes[0].key.clone(), hover }
+        ChartMark::Rule { x: number as f64 - 0.5, word: run.stack_changes[0].key.clone(), hover }
     })
 }
 
@@ -53,14 +53,14 @@ fn changes(history: &History) -> Chart {
     });
     let found = all.filter_map(|run| {
         let (verdict, x) = (run.verdict.filter(|it| it.is_change())?, run.number as f64);
-        Some(Mark::Span {
+        Some(ChartMark::Span {
             from: x,
             to: x,
             is_bad: verdict == Verdict::Regression,
             word: verdict.name(),
         })
     });
-    let lines = vec![Line { label: 0, points: points.collect() }];
+    let lines = vec![PlotLine { label: 0, points: points.collect() }];
     Chart {
         heading: "Mean change of time from the run before",
         x_heading: "Run",
@@ -76,7 +76,7 @@ fn figures(history: &History, titles: &[String]) -> Vec<Chart> {
         let lines = titles.iter().enumerate().map(|(label, title)| {
             let points = history.runs.iter();
             let points = points.map(|run| (run.figures.number as f64, value(run, title, figure)));
-            Line { label, points: points.collect() }
+            PlotLine { label, points: points.collect() }
         });
         let lines = Vec::from_iter(lines);
         plot::values(&lines).find(|value| value.value > 0.0)?;

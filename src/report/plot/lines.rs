@@ -5,7 +5,7 @@ use plotters::style::text_anchor::HPos;
 
 use super::canvas::{self, CAPTION_HEIGHT, Canvas, Caption, Drawn, MARGIN, WIDTH};
 use super::theme::{self, FAINT_INK, GRID, INK, Pen};
-use super::{Axis, Mark, Value, mark};
+use super::{Axis, ChartMark, Value, mark};
 
 const CHART_HEIGHT: i32 = 330;
 const LEGEND_ROW: i32 = 20;
@@ -21,18 +21,18 @@ pub struct Chart {
     pub x_heading: &'static str,
     pub x: Axis,
     pub y: Axis,
-    pub lines: Vec<Line>,
-    pub marks: Vec<Mark>,
+    pub lines: Vec<PlotLine>,
+    pub marks: Vec<ChartMark>,
 }
 
-pub struct Line {
+pub struct PlotLine {
     /// Its place in the legend.
     pub label: usize,
     /// A point without a value breaks the line.
     pub points: Vec<(f64, Option<Value>)>,
 }
 
-pub fn values(lines: &[Line]) -> impl Iterator<Item = &Value> {
+pub fn values(lines: &[PlotLine]) -> impl Iterator<Item = &Value> {
     lines.iter().flat_map(|line| &line.points).flat_map(|(_, value)| value)
 }
 

@@ -11,7 +11,7 @@ const OVERHANG: i32 = 8;
 const LONGEST_WORD: i32 = 110;
 
 #[derive(Clone)]
-pub enum Mark {
+pub enum ChartMark {
     /// A cross on the axis, where a case failed.
     Failure { x: f64, hover: String },
     /// A shaded range of the x axis, with a word above it.
@@ -26,7 +26,7 @@ pub enum Mark {
 
 /// `place` gives a point's pixel, and keeps it inside the chart.
 pub fn draw_all(
-    marks: &[Mark],
+    marks: &[ChartMark],
     canvas: &mut Canvas,
     place: impl Fn(f64, f64) -> (i32, i32),
 ) -> Drawn {
@@ -37,27 +37,29 @@ pub fn draw_all(
         let shade = |corners, colour: RGBColor| Rectangle::new(corners, colour.mix(0.16).filled());
         let mut above = None;
         match mark {
-            Mark::Failure { x, hover } => {
+            ChartMark::Failure { x, hover } => {
                 let x = across(*x);
                 canvas.hover((x - 6, bottom - 15), (x + 6, bottom - 3), hover);
                 canvas.area.draw(&Cross::new((x, bottom - 9), 4, VERMILION.stroke_width(2)))?;
             }
-            Mark::Span { from, to, is_bad, word } => {
+            ChartMark::Span { from, to, is_bad, word } => {
                 let (from, to) = (across(*from) - OVERHANG, across(*to) + OVERHANG);
                 let colour = if *is_bad { VERMILION } else { theme::BLUE };
                 canvas.area.draw(&shade([(from, top), (to, bottom)], colour))?;
                 above = Some(((from + to) / 2, *word));
             }
-            Mark::Rule { x, word, hover } => {
+            ChartMark::Rule { x, word, hover } => {
                 let x = across(*x);
                 canvas.hover((x - 6, top), (x + 6, bottom), hover);
                 canvas.stroke([(x, top), (x, bottom)], INK)?;
                 above = Some((x, word));
             }
-            Mark::Band(low, high) => {
+            ChartMark::Band(low, high) => {
                 canvas.area.draw(&shade([(left, down(*high)), (right, down(*low))], FAINT_INK))?;
             }
-            Mark::Level(y) => canvas.stroke([(left, down(*y)), (right, down(*y))], FAINT_INK)?,
+            ChartMark::Level(y) => {
+                canvas.stroke([(left, down(*y)), (right, down(*y))], FAINT_INK)?
+            }
         }
         // A word that would overlap another is left out.
         if let Some((x, word)) = above {

@@ -14,8 +14,8 @@ pub use bars::{Bar, bars};
 pub use canvas::Caption;
 pub use grid::{Tile, grid};
 pub use heat::{Cell, MOST_MEMBERS, heat};
-pub use lines::{Chart, Line, lines, values};
-pub use mark::Mark;
+pub use lines::{Chart, PlotLine, lines, values};
+pub use mark::ChartMark;
 pub use theme::MOST_LINES;
 
 /// A figure with its 95% interval, and what to say of it under the pointer.

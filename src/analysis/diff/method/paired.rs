@@ -29,7 +29,7 @@ pub struct Rounds(Sorted);
 
 /// A change, with its standard error and that error's degrees of freedom.
 #[derive(Clone, Copy, Debug)]
-pub struct Estimate {
+pub struct ChangeEstimate {
     pub change: f64,
     pub error: f64,
     pub freedom: f64,
@@ -46,14 +46,14 @@ impl Rounds {
     }
 
     /// Yuen's trimmed mean, whose error comes from the winsorised variance.
-    pub fn estimate(&self) -> Estimate {
+    pub fn estimate(&self) -> ChangeEstimate {
         let (values, count) = (self.0.values(), self.0.len());
         let trimmed = if count < LEAST_TRIMMED_ROUNDS { 0 } else { count / 5 };
         let (low, high) = (values[trimmed], values[count - 1 - trimmed]);
         let winsorised = Vec::from_iter(values.iter().map(|value| value.clamp(low, high)));
         let squares = stats::variance(&winsorised).unwrap_or_default() * (count - 1) as f64;
         let kept = (count - 2 * trimmed) as f64;
-        Estimate {
+        ChangeEstimate {
             change: stats::mean(&values[trimmed..count - trimmed]).unwrap_or_default(),
             error: (squares / (kept * (kept - 1.0))).sqrt(),
             freedom: kept - 1.0,

@@ -1,7 +1,7 @@
 //! What the data rule out, and how small a slowdown they would have shown.
 
 use super::contrast::Contrast;
-use super::paired::{Estimate, LOOKS, MANY_ROUNDS};
+use super::paired::{ChangeEstimate, LOOKS, MANY_ROUNDS};
 use super::threshold::Direction;
 use super::windows::{Tests, Window};
 use super::{Curve, Design, Settings, Student};
@@ -30,7 +30,7 @@ pub fn bounds(tests: &Tests, curves: &[Curve], student: &mut Student) -> Vec<Bou
     let sizes = tests.sizes.iter().filter(|window| window.span.len() == STATED_WIDTH);
     let short = tests.series.iter().filter(|window| window.span.len() <= STATED_WIDTH);
     let each = sizes.chain(short).map(|window| {
-        let Estimate { change, error, freedom } = estimate(&window.plain);
+        let ChangeEstimate { change, error, freedom } = estimate(&window.plain);
         let margin = student.critical(freedom, BEYOND_BOUND) * error;
         let points = &curves[window.curve].points[window.span.clone()];
         Bound {
@@ -42,12 +42,16 @@ pub fn bounds(tests: &Tests, curves: &[Curve], student: &mut Student) -> Vec<Bou
     each.collect()
 }
 
-fn estimate(contrast: &Contrast) -> Estimate {
+fn estimate(contrast: &Contrast) -> ChangeEstimate {
     contrast.rounds.as_ref().map_or_else(|| unpaired(contrast), |rounds| rounds.estimate())
 }
 
-fn unpaired(contrast: &Contrast) -> Estimate {
-    Estimate { change: contrast.change(), error: contrast.error(), freedom: contrast.freedom() }
+fn unpaired(contrast: &Contrast) -> ChangeEstimate {
+    ChangeEstimate {
+        change: contrast.change(),
+        error: contrast.error(),
+        freedom: contrast.freedom(),
+    }
 }
 
 /// The slowdowns that the tests would confirm four times in five, where the noise is typical.
@@ -123,9 +127,9 @@ impl Test<'_> {
     fn detectable_with(self, count: u32, student: &mut Student) -> f64 {
         let Self(contrast, alpha, share) = self;
         let (now, count) = (contrast.replicates as f64, f64::from(count));
-        let Estimate { error, freedom, .. } = match &contrast.rounds {
+        let ChangeEstimate { error, freedom, .. } = match &contrast.rounds {
             Some(rounds) if count >= f64::from(MANY_ROUNDS) => rounds.estimate(),
-            _ => Estimate { freedom: contrast.test_freedom(), ..unpaired(contrast) },
+            _ => ChangeEstimate { freedom: contrast.test_freedom(), ..unpaired(contrast) },
         };
         let within = (error.powi(2) - contrast.run_variance).max(0.0) * now / count;
         let critical = student.critical(freedom + (count - now).max(0.0), alpha);
