@@ -75,10 +75,10 @@ fn runs_with_no_case_in_common_name_the_column_to_ignore() {
     let sandbox = Sandbox::new();
     imported(&sandbox, "two", 3, steady);
     imported_as(&sandbox, &["--label", "four", "--num-devices", "4"], 5, steady);
-    let apart = ["`num_devices` (old: 2; new: 4)", "--ignore num_devices"];
-    sandbox.collplan(&["diff", "two", "four"]).exits(2).says(&apart);
-    let together = ["12 unchanged", "With 3 and 5 replicates", "whatever their num_devices"];
-    sandbox.collplan(&["diff", "two", "four", "--ignore", "num_devices"]).exits(0).says(&together);
+    let mismatch = ["`num_devices` (old: 2; new: 4)", "--ignore num_devices"];
+    sandbox.collplan(&["diff", "two", "four"]).exits(2).says(&mismatch);
+    let matched = ["12 unchanged", "With 3 and 5 replicates", "whatever their num_devices"];
+    sandbox.collplan(&["diff", "two", "four", "--ignore", "num_devices"]).exits(0).says(&matched);
 }
 
 #[test]

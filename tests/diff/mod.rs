@@ -55,7 +55,7 @@ fn steady(_: u32) -> f64 {
     1.0
 }
 
-/// Half as long again from 16 KiB to 128 KiB.
+/// 50% slower from 16 KiB to 128 KiB.
 fn bump(n: u32) -> f64 {
     if (4..8).contains(&n) { 1.5 } else { 1.0 }
 }

@@ -34,7 +34,7 @@ fn previous_is_the_complete_run_of_the_same_plan_before_the_other() {
 }
 
 #[test]
-fn an_older_run_does_not_pass_for_a_damaged_previous_one() {
+fn a_damaged_previous_run_is_not_replaced_by_an_older_one() {
     let sandbox = Sandbox::new();
     let [first, second, _] = [(); 3].map(|()| imported(&sandbox, "any", 2, steady));
     second.edit("manifest.toml", |_| "<<<<<<< HEAD".into());

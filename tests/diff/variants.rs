@@ -28,8 +28,8 @@ fn two_variants_of_one_run_differ_in_what_they_set() {
         ]);
         assert_eq!((&diff["stack_changes"], &diff["cautions"]), (&changes, &json!([])));
     }
-    let apart = ["`variant` (old: default; new: stock, tuned)", "RUN:VARIANT"];
-    sandbox.collplan(&["diff", "plain", "latest"]).exits(2).says(&apart);
+    let mismatch = ["`variant` (old: default; new: stock, tuned)", "RUN:VARIANT"];
+    sandbox.collplan(&["diff", "plain", "latest"]).exits(2).says(&mismatch);
 }
 
 #[test]

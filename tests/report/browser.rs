@@ -14,7 +14,7 @@ const HOSTILE: &str =
 fn visit(sandbox: &Sandbox, page: &Path, flags: &[&str]) -> Value {
     let probe = format!("<script>{}</script></body>", include_str!("probe.js"));
     let page = std::fs::read_to_string(page).unwrap().replace("</body>", &probe);
-    // Alone in its folder, so that it can lean on no other file.
+    // Alone in its folder, so that it can load no other file.
     let page = sandbox.write("alone/page.html", page);
     let mut chromium = sandbox.program(std::env::var_os("CHROMIUM").unwrap_or("chromium".into()));
     chromium.args(

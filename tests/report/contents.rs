@@ -7,7 +7,7 @@ fn headings(report: &str) -> Vec<&str> {
     report.lines().filter_map(|line| line.strip_prefix("## ")).collect()
 }
 
-/// Two outside commands that print 1% more each time, so their times are known.
+/// Two external commands that print 1% more each time, so their times are known.
 fn two_variants(fast_us: u32) -> String {
     let variant = |name: &str, us: u32| {
         format!(

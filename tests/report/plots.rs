@@ -13,7 +13,7 @@ fn spots(svg: &str, text: &str) -> Vec<[i32; 2]> {
 }
 
 #[test]
-fn both_axes_are_logarithmic_and_each_point_tells_its_figures() {
+fn both_axes_are_logarithmic_and_each_point_shows_its_figures() {
     let sandbox = Sandbox::new();
     let run = imported(&sandbox, "doubling", |n, replicate| f64::from((99 + replicate) << n));
     let [svg] = &plots(&run, "report.md")[..] else { panic!("one series makes one plot") };
@@ -76,7 +76,7 @@ fn a_rebuild_gives_the_same_bytes_anywhere_and_removes_only_its_own_old_plots() 
 }
 
 #[test]
-fn the_heat_map_and_the_answer_point_at_the_slow_member() {
+fn the_heat_map_and_the_answer_name_the_slow_member() {
     let sandbox = Sandbox::new();
     let plan = "backend = 'host'\nops = 'all_gather'\nnum_devices = 2\nbytes_grid = '1K'\nreplicates = 2\n\
                 samples = 1\nwarmup = 2\nplacement = 'pairs'\nlauncher.devices_per_node = 4";

@@ -40,7 +40,7 @@ fn an_html_template_replaces_only_the_page() {
 }
 
 #[test]
-fn a_mistake_gives_its_line_and_leaves_every_file() {
+fn an_error_gives_its_line_and_changes_no_file() {
     let sandbox = Sandbox::new();
     let run = imported(&sandbox, "kept", steady);
     let before = run.files();

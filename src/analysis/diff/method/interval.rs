@@ -43,9 +43,9 @@ fn margins(samples: &[Vec<f64>], student: &mut Student) -> Option<[f64; 2]> {
         let own = |sample: &[f64]| stats::variance(sample).unwrap_or_default();
         let pooled = sum(&|sample| own(sample) * (sample.len() as f64 - 1.0)) / freedom;
         // Pooling alone would understate the error where the smaller side is the noisier.
-        let apart = sum(&|sample| own(sample) * stats::variance_of_median(sample.len()));
+        let unpooled = sum(&|sample| own(sample) * stats::variance_of_median(sample.len()));
         let weight = sum(&|sample| stats::variance_of_median(sample.len()));
-        let error = (pooled.max(LEAST_VARIANCE) * weight).max(apart).sqrt();
+        let error = (pooled.max(LEAST_VARIANCE) * weight).max(unpooled).sqrt();
         (freedom >= 1.0).then(|| [student.critical(freedom, 0.025) * error; 2])
     })
 }

@@ -11,7 +11,7 @@ const DIFFS: u64 = 200;
 
 /// Every noise is a standard deviation of the time's logarithm.
 #[derive(Clone, Copy)]
-struct World {
+struct Scenario {
     series: usize,
     /// From 1 KiB, doubling.
     sizes: usize,
@@ -36,7 +36,7 @@ struct World {
     planted: (f64, usize),
 }
 
-const USUAL: World = World {
+const USUAL: Scenario = Scenario {
     series: 8,
     sizes: 20,
     replicates: [5, 5],
@@ -73,10 +73,10 @@ struct Rates {
     alarms: f64,
     found: f64,
     /// Findings of any kind more than one size beyond the planted ones.
-    strays: f64,
+    misplaced: f64,
 }
 
-impl World {
+impl Scenario {
     /// The values of each case in each replicate.
     fn run(self, noises: &[f64], rounds: &[f64], rng: &mut Rng) -> Vec<Vec<Option<f64>>> {
         let (mut cases, run) = (Vec::new(), self.run * normal(rng));
@@ -146,14 +146,14 @@ impl World {
             ];
             counts.iter_mut().zip(seen).for_each(|(count, seen)| *count += u32::from(seen));
         }
-        let [alarms, found, strays] = counts.map(|n| 100.0 * f64::from(n) / DIFFS as f64);
-        let rates = Rates { alarms, found, strays };
+        let [alarms, found, misplaced] = counts.map(|n| 100.0 * f64::from(n) / DIFFS as f64);
+        let rates = Rates { alarms, found, misplaced };
         println!("{name}, x{:.2}: {rates:?}", self.planted.0);
         rates
     }
 
     #[track_caller]
-    fn holds(self, name: &str, most_alarms: f64, least_found: f64) {
+    fn assert_rates(self, name: &str, most_alarms: f64, least_found: f64) {
         let rates = self.rates(name);
         assert!(rates.alarms <= most_alarms && rates.found >= least_found, "{name}: {rates:?}");
     }
@@ -173,7 +173,7 @@ fn making_new_launches_slower_never_turns_a_failure_into_a_pass() {
         let (sizes, new) = ([1, 3, 6, 14][rng.usize(..4)], [1, 2, 3, 5, 5, 12][rng.usize(..6)]);
         let design = if rng.bool() { Design::Paired } else { Design::Separate };
         let old = if design == Design::Paired { new } else { [1, 2, 3, 5, 12][rng.usize(..5)] };
-        let world = World {
+        let scenario = Scenario {
             series: rng.usize(1..=3),
             sizes,
             replicates: [old, new],
@@ -182,18 +182,18 @@ fn making_new_launches_slower_never_turns_a_failure_into_a_pass() {
             planted: (1.05 + 0.5 * rng.f64().powi(2), rng.usize(1..=sizes)),
             ..USUAL
         };
-        let mut cases = world.cases(rng);
-        world.plant(&mut cases, rng);
-        if slower(&world.judge(&cases)).next().is_none() {
+        let mut cases = scenario.cases(rng);
+        scenario.plant(&mut cases, rng);
+        if slower(&scenario.judge(&cases)).next().is_none() {
             continue;
         }
         failures += 1;
         for step in 0..4 {
-            let (series, launch) = (rng.usize(..world.series), rng.usize(..new));
+            let (series, launch) = (rng.usize(..scenario.series), rng.usize(..new));
             let slowdown = [0.02_f64, 0.1, LN_2, 3.0][rng.usize(..4)];
             let sizes = cases[series * sizes..][..sizes].iter_mut();
             sizes.flat_map(|case| &mut case.new[launch]).for_each(|value| *value += slowdown);
-            assert!(slower(&world.judge(&cases)).next().is_some(), "seed {seed}, step {step}");
+            assert!(slower(&scenario.judge(&cases)).next().is_some(), "seed {seed}, step {step}");
         }
     }
     assert!(failures > 200, "only {failures} failures were tried");
@@ -201,16 +201,16 @@ fn making_new_launches_slower_never_turns_a_failure_into_a_pass() {
 
 #[test]
 fn five_replicates_stay_quiet_and_find_ten_percent() {
-    let rates = World { series: 20, ..USUAL }.rates("5 against 5");
-    assert!(rates.alarms <= 2.0 && rates.found >= 85.0 && rates.strays <= 12.0, "{rates:?}");
+    let rates = Scenario { series: 20, ..USUAL }.rates("5 against 5");
+    assert!(rates.alarms <= 2.0 && rates.found >= 85.0 && rates.misplaced <= 12.0, "{rates:?}");
 }
 
 #[test]
 fn any_number_of_replicates_stays_quiet() {
     for replicates in [[1, 1], [1, 5], [5, 1], [2, 2], [3, 3], [10, 3]] {
-        let world =
-            World { replicates, planted: (1.5, 4), noise: (0.01, 0.03), series: 4, ..USUAL };
-        World { launch: 0.01, ..world }.holds(&format!("{replicates:?}"), 3.0, 95.0);
+        let scenario =
+            Scenario { replicates, planted: (1.5, 4), noise: (0.01, 0.03), series: 4, ..USUAL };
+        Scenario { launch: 0.01, ..scenario }.assert_rates(&format!("{replicates:?}"), 3.0, 95.0);
     }
 }
 
@@ -218,73 +218,82 @@ fn any_number_of_replicates_stays_quiet() {
 fn short_sweeps_stay_quiet() {
     for (series, sizes, width) in [(1, 1, 1), (8, 1, 1), (1, 2, 1), (1, 3, 1), (1, 5, 2), (4, 5, 2)]
     {
-        let world = World { series, sizes, planted: (1.5, width), ..USUAL };
-        world.holds(&format!("{series} series of {sizes} sizes"), 3.0, 90.0);
+        let scenario = Scenario { series, sizes, planted: (1.5, width), ..USUAL };
+        scenario.assert_rates(&format!("{series} series of {sizes} sizes"), 3.0, 90.0);
     }
 }
 
 #[test]
 fn noisy_machines_stay_quiet() {
-    let small = World { planted: (1.3, 4), ..USUAL };
-    for (name, world) in [
-        ("drift", World { drift: 0.03, ..small }),
-        ("noisy launches", World { launch: 0.3, ..small }),
-        ("two speeds", World { slow_launches: 0.3, ..small }),
-        ("two speeds, 3 against 3", World { slow_launches: 0.3, replicates: [3, 3], ..small }),
-        ("spikes", World { spikes: 0.02, ..small }),
+    let small = Scenario { planted: (1.3, 4), ..USUAL };
+    for (name, scenario) in [
+        ("drift", Scenario { drift: 0.03, ..small }),
+        ("noisy launches", Scenario { launch: 0.3, ..small }),
+        ("two speeds", Scenario { slow_launches: 0.3, ..small }),
+        ("two speeds, 3 against 3", Scenario { slow_launches: 0.3, replicates: [3, 3], ..small }),
+        ("spikes", Scenario { spikes: 0.02, ..small }),
     ] {
-        world.holds(name, 6.0, 50.0);
+        scenario.assert_rates(name, 6.0, 50.0);
     }
 }
 
 #[test]
 fn a_large_slowdown_among_noisy_launches_is_at_least_suspect() {
-    let world = World { series: 1, replicates: [3, 3], launch: 0.12, planted: (1.7, 20), ..USUAL };
-    world.holds("three noisy launches", 3.0, 75.0);
+    let scenario =
+        Scenario { series: 1, replicates: [3, 3], launch: 0.12, planted: (1.7, 20), ..USUAL };
+    scenario.assert_rates("three noisy launches", 3.0, 75.0);
 }
 
 #[test]
 fn earlier_runs_keep_the_noise_between_runs_from_raising_alarms() {
-    let world = World { series: 2, run: 0.06, planted: (2.0, 20), ..USUAL };
-    assert!(world.rates("no earlier runs").alarms > 15.0, "the noise is too low to be a test");
-    World { earlier_runs: 10, ..world }.holds("ten earlier runs", 3.0, 95.0);
+    let scenario = Scenario { series: 2, run: 0.06, planted: (2.0, 20), ..USUAL };
+    assert!(scenario.rates("no earlier runs").alarms > 15.0, "the noise is too low to be a test");
+    Scenario { earlier_runs: 10, ..scenario }.assert_rates("ten earlier runs", 3.0, 95.0);
 }
 
 #[test]
 fn many_replicates_raise_no_more_alarms_than_few() {
-    let world = World { series: 2, sizes: 8, launch: 0.3, run: 0.1, planted: (3.0, 8), ..USUAL };
-    World { replicates: [40, 40], ..world }.holds("40 against 40", 4.0, 90.0);
+    let scenario =
+        Scenario { series: 2, sizes: 8, launch: 0.3, run: 0.1, planted: (3.0, 8), ..USUAL };
+    Scenario { replicates: [40, 40], ..scenario }.assert_rates("40 against 40", 4.0, 90.0);
 }
 
 #[test]
 fn pairing_takes_out_what_the_rounds_share() {
-    let world =
-        World { series: 2, sizes: 8, replicates: [24, 24], round: 0.3, planted: (1.1, 8), ..USUAL };
-    assert!(world.rates("24 rounds, unpaired").found < 10.0);
-    World { design: Design::Paired, ..world }.holds("24 rounds, paired", 1.0, 97.0);
+    let scenario = Scenario {
+        series: 2,
+        sizes: 8,
+        replicates: [24, 24],
+        round: 0.3,
+        planted: (1.1, 8),
+        ..USUAL
+    };
+    assert!(scenario.rates("24 rounds, unpaired").found < 10.0);
+    Scenario { design: Design::Paired, ..scenario }.assert_rates("24 rounds, paired", 1.0, 97.0);
 }
 
 #[test]
 fn a_few_rounds_that_all_agree_are_a_finding() {
-    let world =
-        World { series: 1, sizes: 6, round: 0.12, launch: 0.0, planted: (1.22, 6), ..USUAL };
-    assert!(world.rates("5 rounds, unpaired").found < 45.0);
-    World { design: Design::Paired, ..world }.holds("5 rounds, paired", 1.0, 55.0);
+    let scenario =
+        Scenario { series: 1, sizes: 6, round: 0.12, launch: 0.0, planted: (1.22, 6), ..USUAL };
+    assert!(scenario.rates("5 rounds, unpaired").found < 45.0);
+    Scenario { design: Design::Paired, ..scenario }.assert_rates("5 rounds, paired", 1.0, 55.0);
 }
 
 #[test]
 fn looking_again_after_more_rounds_keeps_the_error_rate() {
     let (replicates, design) = ([LOOKS[4] as usize; 2], Design::Paired);
     let noise = (0.05, 0.15);
-    let world = World { series: 2, sizes: 8, replicates, design, noise, launch: 0.3, ..USUAL };
+    let scenario =
+        Scenario { series: 2, sizes: 8, replicates, design, noise, launch: 0.3, ..USUAL };
     let alarms = (0..DIFFS).filter(|&seed| {
-        let cases = world.cases(&mut Rng::with_seed(seed));
+        let cases = scenario.cases(&mut Rng::with_seed(seed));
         LOOKS[..=4].iter().any(|&rounds| {
             let mut so_far = cases.clone();
             for Values { old, new, .. } in &mut so_far {
                 [old, new].into_iter().for_each(|side| side.truncate(rounds as usize));
             }
-            slower(&world.judge(&so_far)).next().is_some()
+            slower(&scenario.judge(&so_far)).next().is_some()
         })
     });
     let alarms = alarms.count();
@@ -295,11 +304,11 @@ fn looking_again_after_more_rounds_keeps_the_error_rate() {
 #[test]
 fn when_most_of_a_curve_moves_the_rest_is_not_blamed() {
     for (factor, width) in [(1.3, 10), (1.3, 13)] {
-        let world = World { series: 2, launch: 0.05, planted: (factor, width), ..USUAL };
-        let rates = world.rates(&format!("{width} of 20 sizes"));
-        assert!(rates.found >= 95.0 && rates.strays <= 15.0, "{width}: {rates:?}");
+        let scenario = Scenario { series: 2, launch: 0.05, planted: (factor, width), ..USUAL };
+        let rates = scenario.rates(&format!("{width} of 20 sizes"));
+        assert!(rates.found >= 95.0 && rates.misplaced <= 15.0, "{width}: {rates:?}");
     }
-    let faster = World { series: 2, launch: 0.1, planted: (0.6, 13), ..USUAL };
+    let faster = Scenario { series: 2, launch: 0.1, planted: (0.6, 13), ..USUAL };
     let alarms = (0..DIFFS).filter(|&seed| {
         let rng = &mut Rng::with_seed(seed);
         let mut cases = faster.cases(rng);
@@ -312,25 +321,25 @@ fn when_most_of_a_curve_moves_the_rest_is_not_blamed() {
 #[test]
 fn the_stated_sensitivity_is_found_about_four_times_in_five() {
     for width in [4, 20] {
-        let world = World { series: 4, noise: (0.08, 0.08), launch: 0.05, ..USUAL };
+        let scenario = Scenario { series: 4, noise: (0.08, 0.08), launch: 0.05, ..USUAL };
         let stated = (0..20).filter_map(|seed| {
-            let power = world.judge(&world.cases(&mut Rng::with_seed(seed))).power?;
+            let power = scenario.judge(&scenario.cases(&mut Rng::with_seed(seed))).power?;
             if width == 4 { power.sizes } else { Some(power.series) }
         });
         let planted = ((stated.sum::<f64>() / 20.0).exp(), width);
-        let rates = World { planted, ..world }.rates(&format!("as stated for {width} sizes"));
+        let rates = Scenario { planted, ..scenario }.rates(&format!("as stated for {width} sizes"));
         assert!((70.0..=95.0).contains(&rates.found), "{rates:?}");
     }
 }
 
 #[test]
 fn a_clear_slowdown_is_given_its_exact_sizes() {
-    let world = World { series: 4, planted: (1.5, 4), ..USUAL };
+    let scenario = Scenario { series: 4, planted: (1.5, 4), ..USUAL };
     let exact = (0..DIFFS).filter(|&seed| {
         let rng = &mut Rng::with_seed(seed);
-        let mut cases = world.cases(rng);
-        let planted = world.plant(&mut cases, rng);
-        let judgement = world.judge(&cases);
+        let mut cases = scenario.cases(rng);
+        let planted = scenario.plant(&mut cases, rng);
+        let judgement = scenario.judge(&cases);
         judgement.changes.len() == 1 && slower(&judgement).eq(planted)
     });
     assert!(100 * exact.count() as u64 >= 90 * DIFFS);
@@ -343,9 +352,15 @@ fn the_interval_covers_the_true_change_95_times_in_100() {
         .into_iter()
         .chain([(5, Design::Paired), (30, Design::Paired)])
     {
-        let world =
-            World { series: 2000, sizes: 1, replicates: [count; 2], launch: 0.1, design, ..USUAL };
-        let cases = world.cases(&mut Rng::with_seed(1)).into_iter();
+        let scenario = Scenario {
+            series: 2000,
+            sizes: 1,
+            replicates: [count; 2],
+            launch: 0.1,
+            design,
+            ..USUAL
+        };
+        let cases = scenario.cases(&mut Rng::with_seed(1)).into_iter();
         let intervals =
             cases.filter_map(|times| Point::new(0, 0, times, design)?.interval(design, student));
         let covered = intervals.filter(|&[low, high]| low <= 0.0 && 0.0 <= high).count();
