@@ -36,7 +36,10 @@ fn the_single_node_plan_runs_on_16_devices_to_its_tables() {
     ];
     let flags = Vec::from_iter(settings.into_iter().flat_map(|setting| ["--set", setting]));
     let ended = node.run_file(&shipped(SINGLE_NODE), &flags).exits(0);
-    assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
+    // The machine that runs this test may have fewer CPUs than the plan has ranks.
+    let mut warnings = ended.stderr.lines().filter(|line| line.contains("warning"));
+    let is_about_cpus = |line: &str| line.contains("few CPUs") || line.contains("not performance");
+    assert!(warnings.all(is_about_cpus), "{}", ended.stderr);
     let run = ended.says(&["without dispatch overhead", "--overhead"]).run_dir();
     assert_known_times(&run.summary(), 368);
     assert_has(&run.text("hcom/provenance.toml"), &["expansion_mode = \"AIV\""]);

@@ -47,7 +47,10 @@ pub fn other_changes(runs: [Nodes; 2]) -> Vec<StackChange> {
 
 fn facts(stack: &Stack) -> Vec<(String, String)> {
     let plain = |(key, value): (&String, &String)| (key.clone(), value.clone());
-    let system = stack.system.iter().filter(|(key, _)| *key != CPU_CLOCK).map(plain);
+    // Where CPUs are the devices, their model is hashed.
+    let is_hashed = |key: &str| key == "cpu" && stack.hardware.contains_key("cpu_model");
+    let system = stack.system.iter().filter(|(key, _)| *key != CPU_CLOCK && !is_hashed(key));
+    let system = system.map(plain);
     let libraries =
         stack.libraries.iter().map(|(name, path)| (format!("{name} library"), path.clone()));
     let variables = stack.environment.iter().map(plain);
