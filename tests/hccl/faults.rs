@@ -1,6 +1,6 @@
 //! What happens to a run when HCCL crashes, hangs, fails or computes wrongly.
 
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
 use super::*;
 use crate::support::processes::{send, wait_for};
@@ -186,7 +186,7 @@ fn timed_sessions_survive_an_interrupt_while_a_later_one_hangs() {
         wait_for("the last size", || node.sandbox.path("struck").exists().then_some(()));
         let workers = if signals_workers { run.workers() } else { Vec::new() };
         send(run.id(), Signal::TERM);
-        for worker in workers.into_iter().filter_map(|id| Pid::from_raw(id as i32)) {
+        for worker in workers {
             // The coordinator may have ended it already.
             let _ = rustix::process::kill_process(worker, Signal::TERM);
         }
