@@ -10,9 +10,9 @@ use crate::analysis::expect::Checked;
 use crate::analysis::rounds::{self, Undecided};
 use crate::error::{Exit, Result};
 use crate::model::text;
-use crate::report::View;
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
+use crate::report::{View, load};
 use crate::store::{Manifest, Run};
 
 /// With more cases, `run` prints a line for each series instead of each case.
@@ -137,6 +137,7 @@ fn page(view: &View, mut parts: Vec<String>, max_findings: usize) -> String {
     answers.extend(decision(view));
     parts.extend((!answers.is_empty()).then(|| answers.join("\n")));
     parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
+    parts.extend(load::retakes(&view.run.replicates));
     let manifest = &view.run.manifest;
     let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
     let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict());

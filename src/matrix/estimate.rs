@@ -11,7 +11,7 @@ use crate::plan::Plan;
 /// measurement file.
 const FIXED_BYTES: u64 = 6000;
 const CASE_BYTES: u64 = 480;
-const REPLICATE_BYTES: u64 = 80;
+const REPLICATE_BYTES: u64 = 110;
 const RANK_BYTES: u64 = 70;
 const SAMPLE_BYTES: u64 = 52;
 

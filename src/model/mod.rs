@@ -6,6 +6,7 @@ mod effort;
 mod enums;
 pub mod hcom;
 mod interned;
+mod load;
 mod member;
 mod method;
 mod operation;
@@ -30,6 +31,7 @@ pub use enums::{
     Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, TorchBackend,
     VENDOR_PREFIXES, Verdict, Word,
 };
+pub use load::MachineLoad;
 pub use member::Member;
 pub use method::TimingMethod;
 pub use operation::Operation;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CaseId, CaseKey, Status};
+use super::{CaseId, CaseKey, MachineLoad, Status};
 
 /// A row of `cases.csv`, less the columns that only describe how it was scheduled.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,6 +51,15 @@ pub struct ReplicateRow {
     pub gated: Option<bool>,
     /// Counts up through the run, so it records the order.
     pub launch: Option<u32>,
+    /// This and the next three are the [`MachineLoad`] of the worst rank.
+    pub load: Option<f64>,
+    pub elapsed_ms: Option<f64>,
+    pub steal_ms: Option<f64>,
+    pub cpu_wait_ms: Option<f64>,
+    /// Whether the figures are those of a disturbed attempt, because retakes did not help.
+    pub disturbed: Option<bool>,
+    /// The medians of the disturbed attempts that were replaced, with spaces between them.
+    pub discarded_us: Option<String>,
     /// This and the following columns are filled only by `import`, with what the log prints.
     pub min_us: Option<f64>,
     pub p50_us: Option<f64>,
@@ -63,6 +72,14 @@ pub struct ReplicateRow {
 }
 
 impl ReplicateRow {
+    pub fn set_load(
+        &mut self,
+        MachineLoad { load, elapsed_ms, steal_ms, cpu_wait_ms }: MachineLoad,
+    ) {
+        (self.load, self.elapsed_ms) = (load, Some(elapsed_ms));
+        (self.steal_ms, self.cpu_wait_ms) = (steal_ms, cpu_wait_ms);
+    }
+
     pub fn without_figures(
         case_id: CaseId,
         replicate: u32,
@@ -86,6 +103,12 @@ impl ReplicateRow {
             warmup: None,
             gated: None,
             launch: None,
+            load: None,
+            elapsed_ms: None,
+            steal_ms: None,
+            cpu_wait_ms: None,
+            disturbed: None,
+            discarded_us: None,
             min_us: None,
             p50_us: None,
             p90_us: None,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::{Fault, Profile, RankInfo, RawProfile, Setup, Unavailable};
 use crate::model::{
-    BenchMode, Buffers, Capabilities, KernelLaunch, Stack, Used, WorkItem, Workload,
+    BenchMode, Buffers, Capabilities, KernelLaunch, MachineLoad, Stack, Used, WorkItem, Workload,
 };
 use crate::system::cpu::CpuMask;
 
@@ -74,6 +74,8 @@ pub enum Action {
     Kernels,
     /// What the library logged of the last call or capture.
     WorkItems,
+    /// How busy the node was since the last such request, or since `Alloc`.
+    Load,
     Close,
 }
 
@@ -104,6 +106,7 @@ pub enum Reply {
     Collected(Profile, Used),
     Kernels(Vec<KernelLaunch>),
     WorkItems(Vec<WorkItem>),
+    Load(MachineLoad),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

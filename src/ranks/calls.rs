@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::client::{RankClient, Result, Timeouts};
 use crate::backend::{Profile, RawProfile};
-use crate::model::{BenchMode, Buffers, KernelLaunch, Used, WorkItem, Workload};
+use crate::model::{BenchMode, Buffers, KernelLaunch, MachineLoad, Used, WorkItem, Workload};
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
 use crate::protocol::wire::{Action, Capture, Check, CommandResult, Probe, Reply, Timing};
@@ -167,6 +167,13 @@ impl RankClient {
         Ok(self
             .ask("reading the library's log", [Action::WorkItems], timeout, items)?
             .swap_remove(0))
+    }
+
+    /// That of the worst rank, since the last call or since the allocation.
+    pub fn machine_load(&mut self) -> Result<MachineLoad> {
+        let (load, timeout) = (expect!(Reply::Load(load) => load), self.timeouts.step);
+        let all = self.ask("reading the machine's load", [Action::Load], timeout, load)?;
+        Ok(all.into_iter().fold(MachineLoad::default(), MachineLoad::worse))
     }
 
     fn tell(&mut self, phase: &str, action: Action, timeout: Duration) -> Result<()> {

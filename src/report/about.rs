@@ -5,11 +5,12 @@ use std::path::Path;
 
 use super::table::TextTable;
 use crate::model::{BackendKind, Word, text};
-use crate::store::{self, ImportOrigin, Manifest};
+use crate::store::{self, ImportOrigin, Manifest, Run};
 
 const RUNS_DIR: &str = "--runs-dir";
 
-pub fn table(manifest: &Manifest) -> TextTable {
+pub fn table(run: &Run) -> TextTable {
+    let manifest = &run.manifest;
     let plan = manifest.plan.as_ref().map(|plan| match (&plan.git_commit, plan.git_dirty) {
         (Some(commit), Some(true)) => {
             format!("{}, which differs from commit {commit:.12}", plan.path)
@@ -35,7 +36,8 @@ pub fn table(manifest: &Manifest) -> TextTable {
             "Back end",
             Some(manifest.backend_choice.clone().unwrap_or_else(|| manifest.backend.clone())),
         ),
-        ("Replicates", Some(manifest.replicates.to_string())),
+        ("Replicates", Some(replicates(run))),
+        ("Machine load", super::load::summary(&run.replicates)),
         ("Grid", grid),
         ("Plan", plan),
         ("Imported", manifest.import.as_ref().map(imported)),
@@ -45,6 +47,15 @@ pub fn table(manifest: &Manifest) -> TextTable {
     ];
     let rows = rows.into_iter().filter_map(|(heading, value)| Some([heading.into(), value?]));
     TextTable::new(["Run", ""], rows)
+}
+
+/// "5", or "5 to 48" if some series got more.
+fn replicates(run: &Run) -> String {
+    let planned = run.manifest.replicates;
+    match run.replicates.iter().map(|row| row.replicate).max() {
+        Some(last) if last > planned => format!("{planned} to {last}"),
+        _ => planned.to_string(),
+    }
 }
 
 fn imported(import: &ImportOrigin) -> String {

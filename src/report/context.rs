@@ -138,7 +138,7 @@ impl<'a> ReportContext<'a> {
             noisy_cv_percent: NOISY_CV_PERCENT as u32,
             skips: TextTable::new(["Series", "Message sizes", "Reason"], skips).at_most(MOST_ROWS),
             stack: stack::table(&manifest.nodes).at_most(MOST_ROWS),
-            about: about::table(manifest),
+            about: about::table(view.run),
             reproduce: about::reproduce(manifest),
             modes: measured.iter().map(|series| series.key.bench_mode).collect(),
             ops: measured.iter().map(|series| series.key.op).collect(),

@@ -9,6 +9,7 @@ pub mod diff;
 mod dispatch;
 mod document;
 pub mod history;
+pub mod load;
 mod naming;
 mod nodes;
 mod panel;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, Outcome, Used};
+use crate::model::{CaseId, MachineLoad, Outcome, Used};
 use crate::process::LaunchLog;
 
 /// No event is emitted while a rank is timing anything.
@@ -31,6 +31,8 @@ pub enum RunEvent<'a> {
         by_node: BTreeMap<u32, Used>,
         cautions: BTreeSet<String>,
     },
+    /// The load under which the unsaved cases that do not have their own were measured.
+    Load(MachineLoad),
     /// For the terminal only.
     Retrying(String),
     /// For the terminal and the manifest.

@@ -6,13 +6,14 @@ use super::events::{EventSink, LaunchFiles, Profiling, RunEvent};
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Matrix};
 use crate::model::units::stored;
-use crate::model::{Outcome, ReplicateRow, SampleRow, Stack, Status, text};
+use crate::model::{MachineLoad, Outcome, ReplicateRow, SampleRow, Stack, Status, text};
 use crate::plan::{ExternalCommand, Plan};
 use crate::process::{self, LaunchLog};
 use crate::protocol::wire::{CommandExit, CommandResult};
 use crate::protocol::{LaunchError, LaunchErrorKind, LaunchSpec};
 use crate::ranks::{RankClient, Timeouts};
 use crate::secrets;
+use crate::system::load::LoadMeter;
 use crate::system::{self, variables};
 
 /// The name that is stored in place of a back end's.
@@ -56,6 +57,7 @@ pub fn round(
             }
             sink.emit(RunEvent::WorkingOn { replicate, case });
             let LaunchFiles { number, log, .. } = sink.next_launch(Profiling::Off)?;
+            let mut meter = LoadMeter::start();
             let (row, sample) = match time(plan, external, case, log) {
                 Ok(us) => rows(case, replicate, session.number, stored(us)),
                 Err(error) if error.is_interrupt() => return Err(Error::Interrupted),
@@ -67,6 +69,8 @@ pub fn round(
             let replicate = ReplicateRow { launch: Some(number), ..row };
             let outcome = Outcome { replicate, samples: Vec::from_iter(sample), ranks: Vec::new() };
             sink.emit(RunEvent::Finished(case, Box::new(outcome)));
+            // The wait is that of this thread, and says nothing of the command.
+            sink.emit(RunEvent::Load(MachineLoad { cpu_wait_ms: None, ..meter.read() }));
             sink.save()?;
         }
     }

@@ -6,11 +6,12 @@ use super::events::{LaunchFiles, Profiling, RunEvent};
 use super::kernel::KernelSessions;
 use super::measure::{self, Measurer};
 use super::results::{CaseError, RoundResults};
+use super::retake::{CpuUse, Retakes};
 use super::target::Target;
 use super::used;
 use crate::error::{Error, Result};
 use crate::matrix::Machine;
-use crate::model::{Status, units};
+use crate::model::{BackendKind, Status, units};
 use crate::protocol::{LaunchError, LaunchErrorKind};
 
 pub enum LaunchEnd {
@@ -88,11 +89,19 @@ fn measure(
     number: u32,
 ) -> Result<LaunchEnd> {
     let mut kernel = KernelSessions::default();
+    let mut retakes = Retakes::new(cpu_use(target, results));
     for session in results.sessions() {
         let measured = match session.profiled {
-            Some(profiled) => kernel.add(session, profiled, &mut measurer, results),
+            Some(profiled) => {
+                kernel.add(session, profiled, &mut measurer, results).and_then(|()| {
+                    // Otherwise its records wait for an export at the end of the launch.
+                    let is_closed = results.open_in(session).is_empty();
+                    if is_closed { record_load(&mut measurer, results) } else { Ok(()) }
+                })
+            }
             None => results.open_in(session).into_iter().try_for_each(|case| {
-                let sampled = results.unless_wrong(case, |case| measurer.measure(case))?;
+                let sampled =
+                    results.unless_wrong(case, |case| retakes.measure(&mut measurer, case))?;
                 sampled.inspect(|sampled| results.close_sampled(case, session.number, sampled));
                 Ok(())
             }),
@@ -105,7 +114,10 @@ fn measure(
         }
         results.save()?;
     }
+    let is_closed = results.open().is_empty();
     let finished = kernel.finish(&mut measurer, results);
+    let finished = finished
+        .and_then(|()| if is_closed { Ok(()) } else { record_load(&mut measurer, results) });
     if let Some(by_rank) = measurer.newly_used() {
         used::report(target, results, by_rank);
     }
@@ -118,6 +130,23 @@ fn measure(
         results.emit(RunEvent::Warning(warning));
     }
     Ok(LaunchEnd::Closed)
+}
+
+fn cpu_use(target: &Target, results: &RoundResults) -> CpuUse {
+    match target.setup.backend {
+        BackendKind::Host | BackendKind::Mpi => {
+            let crowding = target.machine.crowding(&results.communicators().concat());
+            if crowding == 1 { CpuUse::OneEach } else { CpuUse::Shared }
+        }
+        _ => CpuUse::Queueing,
+    }
+}
+
+/// For the cases of kernel mode, which are closed together.
+fn record_load(measurer: &mut Measurer, results: &mut RoundResults) -> Result<(), CaseError> {
+    let load = measurer.client.machine_load();
+    results.emit(RunEvent::Load(load.map_err(|error| CaseError { cases: Vec::new(), error })?));
+    Ok(())
 }
 
 fn fail(

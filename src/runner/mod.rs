@@ -10,6 +10,7 @@ mod measure;
 mod prepare;
 mod recorder;
 mod results;
+mod retake;
 mod retry;
 mod rows;
 mod target;

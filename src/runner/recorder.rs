@@ -53,6 +53,10 @@ impl EventSink for Recorder<'_> {
                 let new = cautions.iter().filter_map(|text| self.writer.caution(variant, text));
                 new.for_each(|text| self.observer.warning(&text));
             }
+            RunEvent::Load(load) => {
+                let rows = self.unsaved.iter_mut().map(|outcome| &mut outcome.replicate);
+                rows.filter(|row| row.elapsed_ms.is_none()).for_each(|row| row.set_load(load));
+            }
             RunEvent::Retrying(text) => self.observer.warning(&text),
             RunEvent::Warning(text) => {
                 self.observer.warning(&text);

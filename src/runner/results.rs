@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::events::{EventSink, LaunchFiles, Profiling, RunEvent};
-use super::measure::{Sampled, Warmed};
+use super::measure::Warmed;
+use super::retake::Monitored;
 use super::rows::{ProfiledCall, RowBuilder};
 use super::target::Target;
 use super::tracker::{CaseTracker, GroupCase};
 use crate::error::Result;
 use crate::matrix::{self, Case, Group, RankLocation, Session};
-use crate::model::{Outcome, Status};
+use crate::model::{Outcome, Status, text};
 use crate::protocol::{LaunchError, LaunchErrorKind};
 
 /// An error that ends a launch, and the cases that were being measured.
@@ -143,8 +144,19 @@ impl<'a> RoundResults<'a> {
             .for_each(|&case| self.close(case, |rows, _| rows.without_figures(status, reason)));
     }
 
-    pub fn close_sampled(&mut self, case: usize, session: u32, sampled: &Sampled) {
-        self.close(case, |rows, indices| rows.sampled(session, sampled, indices));
+    pub fn close_sampled(&mut self, case: usize, session: u32, monitored: &Monitored) {
+        self.close(case, |rows, indices| {
+            let outcome_of = |sampled| rows.sampled(session, sampled, indices.clone());
+            let discarded =
+                monitored.discarded.iter().filter_map(|it| outcome_of(it).replicate.median_us);
+            let mut outcome = outcome_of(&monitored.sampled);
+            let row = &mut outcome.replicate;
+            row.set_load(monitored.load);
+            row.disturbed = Some(monitored.is_disturbed);
+            row.discarded_us =
+                Some(text::join(discarded, " ")).filter(|medians| !medians.is_empty());
+            outcome
+        });
     }
 
     pub fn close_profiled(&mut self, case: usize, warmed: Warmed, calls: &[ProfiledCall]) {

@@ -3,6 +3,7 @@
 mod cgroup;
 pub mod cpu;
 pub mod git;
+pub mod load;
 pub mod memory;
 pub mod program;
 pub mod signals;

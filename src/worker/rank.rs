@@ -10,6 +10,7 @@ use super::verify::Arena;
 use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
 use crate::model::{BenchMode, Buffers, Op, Task, Used, Workload};
 use crate::protocol::wire::{Action, Capture, Check, Reply, Request, Timing};
+use crate::system::load::LoadMeter;
 use crate::workload::{Pass, Patterns, Region};
 
 struct Rank<'a> {
@@ -23,6 +24,7 @@ struct Rank<'a> {
     filled: Option<(Workload, u64)>,
     patterns: Option<Patterns>,
     profile_folder: &'a Path,
+    load: LoadMeter,
     /// As the last check reported it.
     used: Option<Used>,
 }
@@ -48,6 +50,7 @@ pub fn serve(
         filled: None,
         patterns: None,
         profile_folder,
+        load: LoadMeter::start(),
         used: None,
     };
     loop {
@@ -66,7 +69,12 @@ impl Rank<'_> {
     fn handle(&mut self, Request { action, timeout }: Request) -> Result<Reply> {
         let done = |()| Reply::Done;
         match action {
-            Action::Alloc(bytes) => self.device.alloc(bytes).map(done),
+            Action::Alloc(bytes) => {
+                self.device.alloc(bytes)?;
+                self.load = LoadMeter::start();
+                Ok(Reply::Done)
+            }
+            Action::Load => Ok(Reply::Load(self.load.read())),
             Action::Begin(buffers) => self.begin(buffers).map(done),
             Action::Fill { workload, sets, salt } => self.fill(workload, sets, salt).map(done),
             Action::Call => self.call_each_set(),

@@ -1,6 +1,7 @@
 //! The commands, through the real binary on the host back end.
 
 mod bad_input;
+mod busy;
 mod commands;
 mod debug_log;
 mod faults;
