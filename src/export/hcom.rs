@@ -46,16 +46,15 @@ fn is_row(one: &Chosen) -> bool {
 /// Why these cases are not HCCL kernel times, which the simulator expects.
 pub fn objections(chosen: &[Chosen]) -> BTreeSet<String> {
     let objection = |&Chosen { run, case }: &Chosen| {
-        let Manifest { run_id, note, .. } = &run.manifest;
+        let Manifest { run_id, .. } = &run.manifest;
         let backend = &case.figures.backend;
-        match (case.key.bench_mode, note) {
+        match case.key.bench_mode {
             _ if backend == "host" => {
                 Some(format!("{run_id} holds CPU times of the host back end"))
             }
             _ if backend != HCCL => Some(format!("{run_id} was measured on {backend}")),
-            (_, Some(note)) => Some(format!("{run_id} is a {note}")),
-            (BenchMode::Kernel, None) => None,
-            (mode, None) => Some(format!(
+            BenchMode::Kernel => None,
+            mode => Some(format!(
                 "{run_id} has `{mode}` times, which --where bench_mode=kernel leaves out"
             )),
         }
@@ -157,6 +156,7 @@ pub fn cautions(chosen: &[Chosen]) -> Vec<String> {
         is_row(one) && one.case.key.in_place != hcom::is_in_place(one.case.key.op)
     });
     for manifest in Chosen::runs(chosen).map(|run| &run.manifest) {
+        cautions.extend(manifest.note.iter().map(|it| format!("{} is a {it}", manifest.run_id)));
         cautions.extend(manifest.cautions.iter().map(|it| format!("{}: {it}", manifest.run_id)));
         if !manifest.grid_stated && manifest.import.is_none() {
             cautions.push(format!(

@@ -4,6 +4,7 @@ use rustix::thread::{CpuSet, sched_getaffinity};
 
 use super::confinement::own_cpus;
 use super::network::COLLPLAN;
+use crate::standin::cann::{Cann, Layout};
 use crate::standin::nvidia;
 use crate::support::processes::wait_for;
 use crate::support::*;
@@ -33,6 +34,15 @@ fn fewer_cpus_than_spinning_ranks_marks_the_figures() {
     for flags in [["--set", "num_devices=1"], ["--backend", "host"]] {
         assert_eq!(on_one_cpu(&sandbox, &flags).exits(0).run_dir().manifest().get("note"), None);
     }
+}
+
+#[test]
+fn tables_of_such_a_run_are_written_with_its_caution() {
+    let (mut sandbox, cann) = (gpus(), Cann::new(Layout::New));
+    cann.variables().into_iter().for_each(|(name, value)| sandbox.set(name, value));
+    let ended = on_one_cpu(&sandbox, &["--backend", "hccl", "--set", "bench_mode=kernel"]).exits(0);
+    assert!(ended.stderr.lines().any(|line| line.contains("hcom/: ") && line.contains(MARK)));
+    assert_has(&ended.run_dir().text("hcom/provenance.toml"), &["has 1 CPU for 2 ranks"]);
 }
 
 #[test]
