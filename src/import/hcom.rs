@@ -48,10 +48,14 @@ fn read(input: ReaderInput, log: &mut LogFile) -> Parsed<()> {
             Some(None) => continue,
             known => known.flatten(),
         };
-        let op = hcom::op_of_file(input.file_name);
+        let (op, table) = hcom::table_of_file(input.file_name).unzip();
         let stated = CaseFlags { op, num_devices: small(devices, HEADER[1])?, dtype };
         let collective = input.flags.complete(stated, line)?;
-        let collective = Collective { in_place: hcom::is_in_place(collective.op), ..collective };
+        let collective = Collective {
+            in_place: hcom::is_in_place(collective.op),
+            hccl_alltoall: table == Some(hcom::ALLTOALL_TABLE),
+            ..collective
+        };
         let key = CaseKey::new(collective, small(tier, HEADER[3])?, BenchMode::Kernel);
         let reading = Reading::Time { us, checked: false };
         let bytes = whole(Some(size), HEADER[0])?.unwrap_or(0);

@@ -27,6 +27,8 @@ pub struct Unsupported {
     pub op: Option<Op>,
     /// Only the cases that multiply matrices.
     pub products: bool,
+    /// Only the cases that ask for `HcclAlltoAll`.
+    pub hccl_alltoall: bool,
     pub dtype: Option<Dtype>,
     pub redop: Option<Redop>,
     pub in_place: Option<bool>,
@@ -53,10 +55,17 @@ impl Unsupported {
         [Buffers::Library, Buffers::Registered, Buffers::Symmetric].map(lacking).into()
     }
 
+    /// For every back end but `hccl`.
+    pub fn hccl_alltoall() -> Self {
+        let reason = "only the hccl back end can be told to call HcclAlltoAll".into();
+        Self { hccl_alltoall: true, reason, ..Self::default() }
+    }
+
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| key.op == op)
             && (!self.products || key.projection().is_some())
             && self.dtype.is_none_or(|dtype| dtype == key.dtype && key.op != Op::Barrier)
+            && (!self.hccl_alltoall || key.hccl_alltoall)
             && self.redop.is_none_or(|redop| Some(redop) == key.redop)
             && self.in_place.is_none_or(|in_place| in_place == key.in_place)
             && self.bench_mode.is_none_or(|mode| mode == key.bench_mode)

@@ -21,6 +21,7 @@ columns! {
     redop: Option<Redop> = None;
     root: u32 where has_root = 0;
     splits: Splits where has_splits = Splits::Even;
+    hccl_alltoall: bool where has_splits = false;
     in_place: bool where has_size = false, always;
     buffers: Buffers where has_size = Buffers::Plain, always;
     num_devices: u32 = 1, always;
@@ -45,10 +46,29 @@ columns! {
 
 impl CaseKey {
     pub fn new(collective: Collective, topology_tier: Option<u32>, bench_mode: BenchMode) -> Self {
-        let Collective { op, dtype, redop, in_place, ranks, root, splits, message_bytes } =
-            collective;
+        let Collective {
+            op,
+            dtype,
+            redop,
+            in_place,
+            ranks,
+            root,
+            splits,
+            hccl_alltoall,
+            message_bytes,
+        } = collective;
         let key = Self { num_devices: ranks, topology_tier, bench_mode, ..Self::default() };
-        Self { op: op.into(), dtype, redop, root, splits, in_place, message_bytes, ..key }
+        Self {
+            op: op.into(),
+            dtype,
+            redop,
+            root,
+            splits,
+            hccl_alltoall,
+            in_place,
+            message_bytes,
+            ..key
+        }
     }
 
     pub fn with_projection(self, projection: Projection) -> Self {
@@ -126,6 +146,7 @@ impl CaseKey {
             ranks: self.num_devices,
             root: self.root,
             splits: self.splits,
+            hccl_alltoall: self.hccl_alltoall,
             message_bytes: self.message_bytes,
         })
     }
@@ -162,6 +183,9 @@ impl CaseKey {
         }
         if self.splits != Splits::Even {
             title += &format!(" (splits {})", abridged(self.splits));
+        }
+        if self.hccl_alltoall {
+            title += " (HcclAlltoAll)";
         }
         if self.in_place {
             title += " in place";
@@ -255,6 +279,7 @@ mod tests {
             ranks: 4,
             root: 0,
             splits: crate::model::Splits::Even,
+            hccl_alltoall: false,
             message_bytes: 1024,
         };
         let key = CaseKey::new(collective, Some(2), BenchMode::Batch);

@@ -12,12 +12,16 @@ pub const PROVENANCE_FILE: &str = "provenance.toml";
 pub const EXPANSION_MODE: &str = "expansion_mode";
 pub const EXPANSION_VARIABLE: &str = "HCCL_OP_EXPANSION_MODE";
 
+/// The table of cases with `hccl_alltoall`, which the simulator reads for a fused mixture of experts.
+pub const ALLTOALL_TABLE: &str = "hcom_alltoall_.csv";
+
 /// Each op that has a table. A file is named after its operator in CANN.
-pub const TABLES: [(Op, &str); 5] = [
+pub const TABLES: [(Op, &str); 6] = [
     (Op::AllReduce, "hcom_allReduce_.csv"),
     (Op::AllGather, "hcom_allGather_.csv"),
     (Op::ReduceScatter, "hcom_reduceScatter_.csv"),
     (Op::AllToAll, "hcom_alltoallv_.csv"),
+    (Op::AllToAll, ALLTOALL_TABLE),
     (Op::Broadcast, "hcom_broadcast_.csv"),
 ];
 
@@ -33,7 +37,10 @@ pub struct RowKey {
 impl RowKey {
     /// `None` if no table holds such a case.
     pub fn of(key: &CaseKey) -> Option<Self> {
-        let &(_, table) = TABLES.iter().find(|table| key.op == table.0)?;
+        let is_its_table = |&(op, table): &(Op, &str)| {
+            key.op == op && key.hccl_alltoall == (table == ALLTOALL_TABLE)
+        };
+        let (_, table) = TABLES.into_iter().find(is_its_table)?;
         if key.splits != Splits::Even {
             return None;
         }
@@ -47,11 +54,11 @@ impl RowKey {
     }
 }
 
-/// The op of a table, also under a name like `Copy of hcom_allreduce (2).csv`.
-pub fn op_of_file(name: &str) -> Option<Op> {
+/// The entry of [`TABLES`] for a file, also under a name like `Copy of hcom_allreduce (2).csv`.
+pub fn table_of_file(name: &str) -> Option<(Op, &'static str)> {
     let name = name.to_lowercase();
     let is_named = |table: &str| name.contains(table.to_lowercase().trim_end_matches("_.csv"));
-    TABLES.iter().find(|(_, table)| is_named(table)).map(|&(op, _)| op)
+    TABLES.into_iter().find(|(_, table)| is_named(table))
 }
 
 /// The tables do not say so, but their collector sums in place.
@@ -88,7 +95,7 @@ mod tests {
             assert_eq!(Dtype::read(dtype_name(dtype)), Some(dtype));
         }
         for (op, table) in TABLES {
-            assert_eq!(op_of_file(table), Some(op));
+            assert_eq!(table_of_file(table), Some((op, table)));
         }
     }
 }

@@ -208,16 +208,8 @@ mod tests {
     use crate::model::{BenchMode, Collective, Dtype, Op};
 
     fn selects(conditions: &[&str]) -> bool {
-        let collective = Collective {
-            op: Op::AllGather,
-            dtype: Dtype::Bf16,
-            redop: None,
-            in_place: false,
-            ranks: 8,
-            root: 0,
-            splits: crate::model::Splits::Even,
-            message_bytes: 1 << 20,
-        };
+        let collective =
+            Collective { message_bytes: 1 << 20, ..Collective::new(Op::AllGather, Dtype::Bf16, 8) };
         let selector: Selector = conditions.iter().map(|text| text.parse().unwrap()).collect();
         selector.selects(&CaseKey::new(collective, Some(1), BenchMode::Event))
     }

@@ -21,6 +21,8 @@ pub struct Collective {
     pub root: u32,
     /// `Even` for every op but all_to_all.
     pub splits: Splits,
+    /// Whether an even all_to_all calls `HcclAlltoAll`, and not `HcclAlltoAllV`.
+    pub hccl_alltoall: bool,
     pub message_bytes: u64,
 }
 
@@ -36,6 +38,7 @@ impl Collective {
             ranks,
             root: 0,
             splits: Splits::Even,
+            hccl_alltoall: false,
             message_bytes: 0,
         }
     }

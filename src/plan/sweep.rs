@@ -91,6 +91,8 @@ sweep_keys! {
     root: u32 = [0], axis(whole(0, limits::RANKS - 1)), Operation::has_root;
     /// How all_to_all divides what a rank sends: weights, a matrix of them, or { skew, seed }
     splits: Splits = [Splits::Even], splits_axis(splits()), is_all_to_all;
+    /// On HCCL, whether an even all_to_all calls HcclAlltoAll instead of HcclAlltoAllV
+    hccl_alltoall: bool = [false], axis(flag()), is_all_to_all;
     /// Whether input and output share a buffer
     in_place: bool = [false], axis(flag()), Operation::has_size;
     /// `event` times single calls, `batch` calls back to back, and `kernel` asks the profiler
@@ -198,6 +200,7 @@ impl Point {
             rank_stride: stride.filter(|_| num_devices > 1).unwrap_or(1),
             ranks: self.ranks.filter(|_| stride.is_none()),
             pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
+            hccl_alltoall: self.hccl_alltoall && self.splits == Splits::Even,
             replays: if self.submit.is_graph() { self.replays } else { 1 },
             ..self
         }
@@ -217,6 +220,7 @@ impl Point {
             redop: op.is_some_and(Op::reduces).then_some(self.redop),
             root: self.root,
             splits: self.splits,
+            hccl_alltoall: self.hccl_alltoall,
             in_place: self.in_place,
             buffers: self.buffers,
             num_devices: self.num_devices,

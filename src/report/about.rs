@@ -60,7 +60,8 @@ fn replicates(run: &Run) -> String {
 
 fn imported(import: &ImportOrigin) -> String {
     let formats = BTreeSet::from_iter(import.files.iter().flat_map(|file| &file.formats));
-    let overhead = if import.overhead.is_some() { ", less dispatch overhead" } else { "" };
+    let subtracted = import.overhead.as_ref().is_some_and(|all| !all.dispatch_overhead.is_empty());
+    let overhead = if subtracted { ", less dispatch overhead" } else { "" };
     let files = text::count(import.files.len(), "file");
     format!("{files} of {}{overhead}", text::join(formats, " and "))
 }

@@ -10,7 +10,7 @@ use channel::{Channel, unexpected};
 
 use crate::backend::{self, Backend, Fault, Result, Setup};
 use crate::error::{self, Error};
-use crate::model::text;
+use crate::model::{BackendKind, Unsupported, text};
 use crate::protocol::wire::{Action, Probe, Reply, Request};
 use crate::system::cpu::CpuMask;
 use crate::system::{self, cpu, variables};
@@ -54,7 +54,10 @@ fn serve_rank(mut channel: Channel) {
 fn probe(setup: &Setup, named: &[String]) -> Result<Reply> {
     let mut stack = system::new_stack(&setup.backend.to_string());
     variables::record_all(&mut stack, variables::all(), named);
-    let capabilities = backend_of(setup)?.probe(setup, &mut stack);
+    let mut capabilities = backend_of(setup)?.probe(setup, &mut stack);
+    if let (Ok(found), false) = (&mut capabilities, setup.backend == BackendKind::Hccl) {
+        found.unsupported.push(Unsupported::hccl_alltoall());
+    }
     // The back end may have found more variables, in its configuration files.
     variables::record_files(&mut stack);
     for device in &mut stack.devices {

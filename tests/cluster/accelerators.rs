@@ -80,6 +80,28 @@ fn the_atlas_plan_gives_tier_0_tables_on_two_nodes_of_16() {
 }
 
 #[test]
+fn a_group_that_spans_super_pods_leads_the_report() {
+    let plan =
+        "backend = 'hccl'\nops = 'all_gather'\nnum_devices = 2\nbytes_grid = 64\nreplicates = 1";
+    for (second_pod, is_apart) in [("3", false), ("4", true)] {
+        let (mut nodes, cann) = (Nodes::new(2, plan), Cann::new(Layout::New));
+        cann.variables().into_iter().for_each(|(name, value)| nodes.set(name, &value));
+        nodes.set("NPROC", "1");
+        nodes.all[0].set("STANDIN_SUPER_POD", "3");
+        nodes.all[1].set("STANDIN_SUPER_POD", second_pod);
+        let run = nodes.run(&[], 0)[0].run_dir();
+        assert_eq!(run.manifest()["nodes"][1]["used"]["super_pod"][0].as_str(), Some(second_pod));
+        let report = run.text("report.md");
+        let top = report.split("\n## ").next().unwrap();
+        assert_eq!(
+            top.contains("A group on 2 nodes is not within one super"),
+            is_apart,
+            "{report}"
+        );
+    }
+}
+
+#[test]
 fn a_library_on_only_some_nodes_is_an_error_even_under_auto() {
     let mut nodes = gpus(EVERY_OP);
     nodes.all[1].unset("LD_LIBRARY_PATH");

@@ -89,3 +89,27 @@ fn cpu_times_reach_no_table_without_force() {
     node.sandbox.collplan(&export).exits(2).says(&["--force"]);
     assert!(!node.sandbox.path("tables").exists());
 }
+
+#[test]
+fn hccl_alltoall_chooses_the_other_call_and_its_table() {
+    let node = Node::new();
+    let plan = "ops = 'all_to_all'\nhccl_alltoall = [false, true]\nnum_devices = 3\n\
+                bytes_grid = [96, 3072]\nbench_mode = 'kernel'\n";
+    let run = node.run(&format!("{plan}trace = true")).exits(0).run_dir();
+    assert_known_times(&run.summary(), 4);
+    let kernels = run.rows("kernels.csv");
+    let mut called = column(&kernels, "kernel");
+    called.retain(|kernel| kernel.starts_with("hcom_"));
+    assert_eq!(called, ["hcom_alltoallv", "hcom_alltoallv", "hcom_alltoall", "hcom_alltoall"]);
+    for table in ["hcom/hcom_alltoallv_.csv", "hcom/hcom_alltoall_.csv"] {
+        assert_eq!(column(&run.rows(table), "message_bytes"), ["96", "3072"]);
+    }
+    let imported = node.sandbox.collplan(&["import", &format!("{}/hcom", run.name())]).exits(0);
+    assert_eq!(column(&imported.run_dir().summary(), "case_id"), column(&run.summary(), "case_id"));
+
+    node.write_plan("backend = 'host'\nops = 'all_to_all'\nhccl_alltoall = true");
+    node.sandbox.collplan(&["run", "plan.toml"]).exits(4).says(&["only the hccl back end"]);
+    let flags = ["--world-size", "16", "--set", "hccl_alltoall=[false,true]", "--json"];
+    let shown = node.sandbox.collplan(&[&["plan", &shipped(SINGLE_NODE)], &flags[..]].concat());
+    assert_eq!(shown.exits(0).json()["cases"].as_array().unwrap().len(), 368 + 92);
+}

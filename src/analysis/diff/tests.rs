@@ -12,6 +12,7 @@ fn measured(series: usize, size: usize, times_us: &[f64]) -> Measured {
         ranks: series as u32 + 2,
         root: 0,
         splits: crate::model::Splits::Even,
+        hccl_alltoall: false,
         message_bytes: 1024 << size,
     };
     let key = CaseKey::new(collective, Some(1), BenchMode::Event);

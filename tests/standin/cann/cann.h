@@ -54,6 +54,7 @@ typedef struct {
     bool has_message; /* for aclGetRecentErrMsg */
     bool stops_on_failure;
     bool in_group;
+    bool plain_all_to_all;    /* the last all_to_all was HcclAlltoAll, not HcclAlltoAllV */
     bool has_queued;          /* a collective since the last wait */
     bool capture_is_new;      /* a capture has begun, and has no collective yet */
     aclrtStream group_stream; /* of the collectives in the open group */
@@ -76,6 +77,9 @@ API void cann_log(const char *line);
 
 #define ACL(status) cann_code(status, 100000, 207001, 507011)
 #define HCCL(status) (HcclResult) cann_code(status, 1, 24, 4)
+
+/* In raw profiles, the number of HcclAlltoAll. Other ops have the core's numbers. */
+#define CANN_PLAIN_ALL_TO_ALL 100
 
 /* What an HcclComm points to. */
 typedef struct {

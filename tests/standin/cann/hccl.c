@@ -136,6 +136,16 @@ static bool is_even(parts own, uint64_t count, HcclComm comm) {
     return true;
 }
 
+API HcclResult HcclAlltoAll(const void *send, uint64_t count, HcclDataType dtype, const void *recv,
+                            uint64_t recv_count, HcclDataType recv_dtype, HcclComm comm,
+                            aclrtStream stream) {
+    if (count != recv_count || dtype != recv_dtype)
+        return HCCL(standin_fail(STANDIN_MISUSE, "the counts or the dtypes differ"));
+    cann_own()->plain_all_to_all = true;
+    HcclReduceOp none = HCCL_REDUCE_SUM;
+    return HCCL(queue(STANDIN_ALL_TO_ALL, send, recv, count, dtype, none, 0, comm, stream));
+}
+
 API HcclResult HcclAlltoAllV(const void *send, const void *send_counts, const void *send_starts,
                              HcclDataType dtype, const void *recv, const void *recv_counts,
                              const void *recv_starts, HcclDataType recv_dtype, HcclComm comm,
@@ -143,6 +153,7 @@ API HcclResult HcclAlltoAllV(const void *send, const void *send_counts, const vo
     parts sent = {send, (const uint64_t *)send_counts, (const uint64_t *)send_starts};
     parts received = {recv, (const uint64_t *)recv_counts, (const uint64_t *)recv_starts};
     if (dtype != recv_dtype) return HCCL(standin_fail(STANDIN_MISUSE, "the dtypes differ"));
+    cann_own()->plain_all_to_all = false;
     uint64_t count = sent.counts[0];
     if (!is_even(sent, count, comm) || !is_even(received, count, comm))
         return HCCL(move_parts(sent, received, dtype, comm, stream));

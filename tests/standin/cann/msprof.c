@@ -53,10 +53,11 @@ static void export_raw(FILE *raw) {
             row(table, "aclnnMm_MatMulV2", start_ns, duration_ns);
             continue;
         }
-        snprintf(name, sizeof name, "hcom_%s__503_%d_1", OPS[op], call);
+        const char *op_name = op == CANN_PLAIN_ALL_TO_ALL ? "alltoall" : OPS[op];
+        snprintf(name, sizeof name, "hcom_%s__503_%d_1", op_name, call);
         row(table, name, start_ns, duration_ns);
         snprintf(name, sizeof name, bytes <= aiv_limit ? "hcom_%s_AivKernel" : "%sAicpuKernel_503_0_1",
-                 OPS[op]);
+                 op_name);
         row(table, name, start_ns, 2 * duration_ns);
     }
     fclose(table);

@@ -38,7 +38,9 @@ static void note(const standin_record *record) {
         wall_ns = now_ns > wall_ns + 1000 ? now_ns : wall_ns + 1000;
         virtual_ns = record->start_ns;
     }
-    fprintf(raw, "%d %" PRIu64 " %" PRId64 " %" PRIu64 "\n", (int)record->op,
+    bool is_plain = record->op == STANDIN_ALL_TO_ALL && cann_own()->plain_all_to_all;
+    int op = is_plain ? CANN_PLAIN_ALL_TO_ALL : (int)record->op;
+    fprintf(raw, "%d %" PRIu64 " %" PRId64 " %" PRIu64 "\n", op,
             (uint64_t)record->message_bytes, wall_ns, record->duration_ns);
 }
 

@@ -166,6 +166,9 @@ impl HcclCommunicator {
                 Op::AllGather => queue!(HcclAllGather(send, recv, count, dtype)),
                 Op::ReduceScatter => queue!(HcclReduceScatter(send, recv, count, dtype, redop)),
                 Op::Reduce => queue!(HcclReduce(send, recv, count, dtype, redop, root)),
+                Op::AllToAll if work.collective.hccl_alltoall => {
+                    queue!(HcclAlltoAll(send, count, dtype, recv, count, dtype))
+                }
                 Op::AllToAll => {
                     let [sent, from, received, to] =
                         submission.parts.each_ref().map(|it| it.as_ptr().cast());

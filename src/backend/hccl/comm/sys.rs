@@ -52,6 +52,7 @@ crate::backend::vendor::table! {
         fn HcclAllReduce(Buffer, Buffer, u64, c_int, c_int, Comm, Stream) -> Status;
         fn HcclAllGather(Buffer, Buffer, u64, c_int, Comm, Stream) -> Status;
         fn HcclReduceScatter(Buffer, Buffer, u64, c_int, c_int, Comm, Stream) -> Status;
+        fn HcclAlltoAll(Buffer, u64, c_int, Buffer, u64, c_int, Comm, Stream) -> Status;
         fn HcclAlltoAllV(Buffer, PerRank, PerRank, c_int, Buffer, PerRank, PerRank, c_int, Comm, Stream) -> Status;
         fn HcclBroadcast(Buffer, u64, c_int, u32, Comm, Stream) -> Status;
         fn HcclReduce(Buffer, Buffer, u64, c_int, c_int, u32, Comm, Stream) -> Status;
