@@ -37,8 +37,10 @@ pub struct RcclRecord {
 /// Groups records into tables. A table ends where a case repeats or the node count changes.
 #[derive(Default)]
 pub struct RcclTables {
-    /// The node count of the current table, and its cases with their sizes.
-    current: Option<(Option<u32>, HashSet<(CaseKey, u64)>)>,
+    /// The node count of the current table.
+    nodes: Option<u32>,
+    /// Its cases, each with its size. Empty before the first record.
+    cases: HashSet<(CaseKey, u64)>,
 }
 
 impl RcclTables {
@@ -77,15 +79,11 @@ impl RcclTables {
         let key = CaseKey::new(collective, record.gpus.map(|_| 1), BenchMode::Batch);
 
         let case = (key.clone(), record.size);
-        match &mut self.current {
-            Some((nodes, cases)) if *nodes == record.nodes && !cases.contains(&case) => {
-                cases.insert(case);
-            }
-            _ => {
-                self.current = Some((record.nodes, HashSet::from([case])));
-                log.begin_table(LogTable { nodes: record.nodes, ..LogTable::new(line, "rccl") });
-            }
+        if self.cases.is_empty() || self.nodes != record.nodes || self.cases.contains(&case) {
+            *self = Self { nodes: record.nodes, cases: HashSet::new() };
+            log.begin_table(LogTable { nodes: record.nodes, ..LogTable::new(line, "rccl") });
         }
+        self.cases.insert(case);
         log.add(LoggedTiming::new(key, reading, line), record.size, basis)
     }
 }
