@@ -38,7 +38,8 @@ fn replacing_the_binary_does_not_fail_a_running_mpi_run() {
         let launcher =
             if nodes.is_empty() { String::new() } else { network.launcher(program, nodes, 1) };
         let plan = SMALL.replace("'host'", "'mpi'").replace("replicates = 2", "replicates = 4");
-        sandbox.write("plan.toml", format!("library = '{library}'\ndtype = 'f32'\n{plan}{launcher}"));
+        sandbox
+            .write("plan.toml", format!("library = '{library}'\ndtype = 'f32'\n{plan}{launcher}"));
         let run = sandbox.start(network.on(0, &[binary.to_str().unwrap(), "run", "plan.toml"]));
         sandbox.wait_for_replicates(1);
         fs::rename(sandbox.write("upgrade", "not a program"), &binary).unwrap();

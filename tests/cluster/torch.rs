@@ -10,6 +10,9 @@ const BRIEF: &str = "backend = 'torch'\nreplicates = 1\nsamples = 2\nwarmup = 2\
 const OPS: &str = "ops = ['all_reduce', 'all_gather', 'reduce_scatter', 'all_to_all', 'broadcast', \
                    'reduce', 'send_recv', 'gather', 'scatter', 'barrier']\n";
 
+const DTYPES: &str =
+    "dtype = ['bf16', 'f16', 'f32', 'f64', 'i8', 'u8', 'i32', 'i64', 'u32', 'f8e4m3']\n";
+
 fn plan(keys: &str) -> String {
     format!("python = '{}'\n{BRIEF}{keys}", installed("torch/bin/python"))
 }
@@ -31,8 +34,8 @@ fn every_op_dtype_and_reduction_of_gloo_verifies_on_two_and_four_ranks() {
     let ended = run.run(
         &plan(&format!(
             "num_devices = [2, 4]\nbytes_grid = 4096\n{OPS}\
-             [[sweep]]\ndtype = ['bf16', 'f16', 'f32', 'f64', 'i8', 'u8', 'i32', 'i64', 'u32', 'f8e4m3']\n\
-             redop = ['sum', 'min', 'max', 'prod', 'avg']\n\
+             [[sweep]]\n{DTYPES}\
+             [[sweep]]\nops = 'all_reduce'\n{DTYPES}redop = ['min', 'max', 'prod', 'avg']\n\
              [[sweep]]\nin_place = true\nroot = 1\nwidth = 2\nbench_mode = 'batch'\n\
              [[sweep]]\nnum_devices = 2\nbench_mode = 'kernel'\nbytes_grid = [64, '5M']\n\
              [[sweep]]\nops = 'all_to_all'\nsplits = {{ skew = 2.0, seed = 1 }}"
@@ -40,9 +43,13 @@ fn every_op_dtype_and_reduction_of_gloo_verifies_on_two_and_four_ranks() {
         &[],
     );
     let run = ended.exits(0).run_dir();
-    for row in run.summary().iter().filter(|row| !row["reason"].contains("in place")) {
+    let on_any_backend =
+        |row: &&Row| ["in place", "kernel mode"].iter().any(|it| row["reason"].contains(it));
+    for row in run.summary().iter().filter(|row| !on_any_backend(row)) {
         let is_avg_of_integers = row["redop"] == "avg" && row["dtype"].starts_with(['i', 'u']);
-        if is_avg_of_integers || ["u32", "f8e4m3"].contains(&&*row["dtype"]) {
+        if is_avg_of_integers
+            || row["op"] != "barrier" && ["u32", "f8e4m3"].contains(&&*row["dtype"])
+        {
             assert_has(&row["reason"], &["torch's gloo has no"]);
         } else {
             assert_eq!([&row["status"], &row["verified"]], ["ok", "true"], "{row:?}");

@@ -81,12 +81,12 @@ def library_versions(backend: str) -> dict[str, str]:
 
 def describe_device(module: Any, index: int) -> Json:
     found = module.get_device_properties(index)
-    address = [getattr(found, f"pci_{part}_id", None) for part in ("domain", "bus", "device")]
+    address = [getattr(found, f"pci_{part}_id", -1) for part in ("domain", "bus", "device")]
     return {
         "index": index,
         "model": found.name,
         "memory_bytes": found.total_memory,
-        "pci_bus_id": None if None in address else "{:04x}:{:02x}:{:02x}.0".format(*address),
+        "pci_bus_id": None if -1 in address else "{:04x}:{:02x}:{:02x}.0".format(*address),
     }
 
 
