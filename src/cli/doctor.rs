@@ -14,7 +14,7 @@ use crate::runner;
 /// Show what each back end finds or lacks on this machine
 #[derive(Args)]
 #[command(after_help = "Example:\n  LD_LIBRARY_PATH=/opt/nccl/lib collplan doctor")]
-pub struct Doctor {}
+pub struct DoctorArgs {}
 
 #[derive(Serialize)]
 struct Diagnosis {
@@ -28,7 +28,7 @@ struct Diagnosis {
     stack: Stack,
 }
 
-impl Doctor {
+impl DoctorArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let probes = runner::backends()
             .map(|backend| runner::probe(&Plan::default(), backend).map(Diagnosis::new));

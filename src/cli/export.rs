@@ -25,7 +25,7 @@ use crate::store::{Run, files};
     after_help = "Examples:\n  collplan export one-node many-nodes --format hcom --out tables\n  \
                         collplan export latest --format jsonl --out cases.jsonl --where op=all_reduce"
 )]
-pub struct Export {
+pub struct ExportArgs {
     /// Paths, run IDs, labels, unique prefixes or `latest`
     #[arg(required = true, value_name = "RUN")]
     runs: Vec<String>,
@@ -62,7 +62,7 @@ struct HcomJson<'a> {
     predictions: &'a [Prediction],
 }
 
-impl Export {
+impl ExportArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let overheads = self.overhead.as_deref().map(read_overheads).transpose()?;
         let runs = self.open(global)?;

@@ -21,7 +21,7 @@ use crate::store::{ImportOrigin, ImportedFile, Manifest, Schedule, Writer};
     after_help = "Examples:\n  collplan import all_reduce-*.log --name dgx --label before\n  \
                         collplan import hccl.log --op all_reduce --num-devices 8 --dtype f32"
 )]
-pub struct Import {
+pub struct ImportArgs {
     /// Logs, JSON files or tables; a folder stands for the files in it
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Import {
     overhead: Option<PathBuf>,
 }
 
-impl Import {
+impl ImportArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let overhead = match self.overhead.as_deref() {
             Some(none) if none.as_os_str().eq_ignore_ascii_case("none") => {

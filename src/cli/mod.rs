@@ -61,7 +61,7 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     Init(init::InitArgs),
-    Plan(plan::ShowPlan),
+    Plan(plan::PlanArgs),
     Run(run::RunArgs),
     List(list::ListArgs),
     Show(show::ShowArgs),
@@ -71,9 +71,9 @@ enum Command {
     History(history::HistoryArgs),
     Report(report::ReportArgs),
     Verify(verify::VerifyArgs),
-    Import(import::Import),
-    Export(export::Export),
-    Doctor(doctor::Doctor),
+    Import(import::ImportArgs),
+    Export(export::ExportArgs),
+    Doctor(doctor::DoctorArgs),
     Schema(schema::SchemaArgs),
     Completions(completions::CompletionsArgs),
     /// One node of a run, started by a launcher

@@ -17,7 +17,7 @@ use crate::plan::{Plan, Replicates, limits};
 /// Show a plan's matrix, groups, sessions, skips, memory and size on disk
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan plan plans/nccl-8gpu.toml --world-size 4")]
-pub struct ShowPlan {
+pub struct PlanArgs {
     #[command(flatten)]
     file: PlanFile,
     /// The ranks that the machine has [default: enough]
@@ -28,7 +28,7 @@ pub struct ShowPlan {
     devices_per_node: Option<u32>,
 }
 
-impl ShowPlan {
+impl PlanArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let (plan, _) = self.file.load()?;
         let devices_per_node = self.devices_per_node.or(plan.launcher.devices_per_node);
@@ -154,12 +154,12 @@ struct GroupJson<'a> {
 #[derive(Serialize)]
 struct SessionJson {
     session: u32,
-    /// Its place in `groups`; that of the first, where several share the session.
+    /// Its index in `groups`; that of the first group if several share the session.
     group: usize,
     case_ids: Vec<CaseId>,
 }
 
-/// Written out only while it is printed, as there may be many large ones.
+/// Expanded only while it is printed, since there may be many long lists.
 struct RankList<'a>(&'a [Ranks]);
 
 impl Serialize for RankList<'_> {
