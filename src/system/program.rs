@@ -19,14 +19,14 @@ pub struct Finished {
 
 impl Finished {
     /// The last lines that it printed, to append to a message about its failure.
-    pub fn last_words(&self) -> String {
+    pub fn last_output(&self) -> String {
         let last_lines = |text: &String| {
             let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
             let last = &lines[lines.len().saturating_sub(LAST_LINES)..];
             last.iter().map(|line| format!("\n  {line}")).collect::<String>()
         };
-        let words = last_lines(&self.stdout) + &last_lines(&self.stderr);
-        if words.is_empty() { words } else { format!("; it printed:{words}") }
+        let lines = last_lines(&self.stdout) + &last_lines(&self.stderr);
+        if lines.is_empty() { lines } else { format!("; it printed:{lines}") }
     }
 }
 
@@ -51,7 +51,7 @@ fn watch(command: &mut Command, timeout: Duration, end: fn(&mut Child)) -> io::R
     let finished = Finished { status: child.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
     if !in_time {
         let timeout = humantime::format_duration(timeout);
-        let message = format!("no answer within {timeout}{}", finished.last_words());
+        let message = format!("no answer within {timeout}{}", finished.last_output());
         return Err(io::Error::new(io::ErrorKind::TimedOut, message));
     }
     Ok(finished)

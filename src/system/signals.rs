@@ -30,7 +30,7 @@ pub fn interrupted() -> bool {
 /// Restores the default action of crash signals. Rust's handler for stack overflows would ignore
 /// the first one that no memory access caused, such as one from a library's `raise` or from `kill`.
 #[allow(unsafe_code)]
-pub fn die_of_faults() {
+pub fn reset_crash_signals() {
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: the default action runs no code of this process.
         unsafe { libc::signal(signal, libc::SIG_DFL) };

@@ -21,7 +21,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub fn serve() -> error::Result<()> {
     // Started through /proc/self/exe, it would be listed as "exe".
     let _ = rustix::thread::set_name(c"collplan");
-    system::signals::die_of_faults();
+    system::signals::reset_crash_signals();
     let (first, others) = Channel::open()
         .map_err(|error| Error::Input(format!("only collplan itself starts workers: {error}")))?;
     let start =

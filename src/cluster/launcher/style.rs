@@ -41,7 +41,7 @@ impl LauncherStyle {
         } else {
             Err(Error::Machine(format!(
                 "`{program} --version` shows neither Open MPI's launcher nor Hydra{}",
-                finished.last_words()
+                finished.last_output()
             )))
         }
     }

@@ -79,7 +79,7 @@ impl Msprof {
 
     fn failure(&self, what: &str, finished: &Finished) -> String {
         let (path, status) = (self.path.display(), finished.status);
-        format!("{path} {what} ({status}){}", finished.last_words())
+        format!("{path} {what} ({status}){}", finished.last_output())
     }
 }
 
