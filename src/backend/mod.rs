@@ -88,7 +88,7 @@ pub enum Fault {
     /// Why the library will not give the kind of buffers asked for, which no probe could tell.
     #[error("{0}")]
     Declined(String),
-    /// This rank is sound, but its work did not finish in time.
+    /// This rank has no error, but its work did not finish in time.
     #[error("no progress within the deadline")]
     Stalled,
 }
@@ -103,10 +103,10 @@ pub type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// Only `probe` and `open` run in a worker. The other methods must not load a vendor's library.
 pub trait Backend {
-    /// Records what it finds in `stack`, also where it ends in a lack.
+    /// Records what it finds in `stack`, even if the back end is unavailable.
     fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable>;
 
-    /// Takes the seat's device and joins the group's communicator.
+    /// Takes the rank's device and joins the group's communicator.
     fn open(
         &self,
         setup: &Setup,
@@ -132,7 +132,7 @@ pub trait Backend {
     }
 
     /// Variables that this rank's process must be started with.
-    fn rank_variables(&self, _seat: RankInfo) -> Vec<(String, String)> {
+    fn rank_variables(&self, _rank_info: RankInfo) -> Vec<(String, String)> {
         Vec::new()
     }
 }
@@ -190,7 +190,7 @@ pub trait Device {
 
     /// Records what [`Device::enqueue`] would queue as a graph, ready to launch, without running
     /// it. The device is idle, and the whole call is timed as `capture_us`. Returns the graph's
-    /// nodes, if the library tells.
+    /// nodes, if the library reports them.
     fn capture(&mut self, _slot: Slot) -> Result<Option<u32>> {
         Err(lacks("graphs"))
     }
@@ -236,7 +236,7 @@ pub trait Device {
         false
     }
 
-    /// Queues a timestamp. Returns the host's time on the side of it that faces the work.
+    /// Queues a timestamp. Returns the host's time just after a start or just before a stop.
     fn mark(&mut self, mark: Mark) -> Result<Instant>;
 
     /// Waits until all that is queued is done.
@@ -264,12 +264,12 @@ pub trait Device {
         Ok(Used::new())
     }
 
-    /// Hands everything back, and reports what a destructor could not.
+    /// Frees everything, and returns the first error of a destructor.
     fn release(self: Box<Self>) -> Result<()>;
 }
 
 /// Gives the duration of each sequential collective, group call or graph replay that runs between
-/// a start and a stop: one session. Where that is not one record each, kernel mode is a gap.
+/// a start and a stop: one session. Where that is not one record each, kernel mode is unsupported.
 pub trait Profiler {
     /// The device is idle at both ends, and between them runs nothing but `enqueue`d work.
     fn start(&mut self) -> Result<()>;
@@ -297,7 +297,7 @@ pub trait Profiler {
 /// cannot be trusted. The coordinator checks their number.
 pub type Profile = Vec<Result<Vec<f64>, String>>;
 
-/// The answer to a call that one of the back end's gaps rules out.
+/// The error for a call that the back end has declared unsupported.
 fn lacks(what: &str) -> Fault {
     Fault::Call(format!("the back end has no {what}"))
 }

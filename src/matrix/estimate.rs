@@ -1,4 +1,4 @@
-//! What running a matrix will take.
+//! The launches, memory and disk space that a run needs.
 
 use std::collections::HashSet;
 
@@ -33,7 +33,7 @@ fn ranks(case: &Case, groups: fn(&GroupPlacement) -> &[Ranks]) -> u64 {
 }
 
 impl Matrix {
-    /// Of one replicate: one for each variant and group, or for each case of an outside command.
+    /// Of one replicate: one for each variant and group, or for each case of an external command.
     fn launches(&self, plan: &Plan) -> usize {
         let variants = plan.all_variants().into_iter();
         let commands: HashSet<_> = variants.filter_map(|v| v.external.and(Some(v.name))).collect();
@@ -60,7 +60,7 @@ impl Matrix {
         }
         let needs = || {
             self.runnable().map(|case| {
-                (case.key.workload().arena_bytes(), ranks(case, GroupPlacement::company))
+                (case.key.workload().arena_bytes(), ranks(case, GroupPlacement::concurrent))
             })
         };
         Estimate {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::grid::Grid;
-use super::placement::{Floor, Placed};
+use super::placement::{Placed, Placer};
 use super::{Case, GroupPlacement, Machine, Skip};
 use crate::error::{Error, Result};
 use crate::model::{BenchMode, CaseKey, Collective, Effort, Placement, Projection, Submit, units};
@@ -11,13 +11,13 @@ use crate::plan::{Plan, Point, Variant, limits};
 
 /// What the sweeps that name one case ask of it.
 #[derive(Clone, Copy)]
-struct Demand {
+struct Wanted {
     effort: Effort,
     /// The largest `max_total_bytes`, if the case is over that of every such sweep.
     over: Option<u64>,
 }
 
-impl Demand {
+impl Wanted {
     fn new(collective: Option<Collective>, point: &Point) -> Self {
         Self {
             effort: point.effort(),
@@ -39,18 +39,18 @@ impl Demand {
 /// A series' group with the memory of each of its ranks, and its sizes.
 struct Series {
     group: Result<(GroupPlacement, u64), Skip>,
-    sizes: BTreeMap<u64, Demand>,
+    sizes: BTreeMap<u64, Wanted>,
 }
 
 pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
-    let (floor, variants) = (Floor::new(grid, machine), plan.all_variants());
-    let mut room = limits::CASES;
+    let (placer, variants) = (Placer::new(grid, machine), plan.all_variants());
+    let mut budget = limits::CASES;
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {
         for point in sweep.points() {
             let each = (sweep.sizes(point.op).len() * variants.len()) as u64;
-            let placed = floor.place(&point, room / each).ok_or_else(too_many)?;
-            room = room.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
+            let placed = placer.place(&point, budget / each).ok_or_else(too_many)?;
+            budget = budget.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
             for Placed { tier, name, placement } in placed {
                 let key = CaseKey { group: name, ..point.series(tier) };
                 let blank = key.collective();
@@ -58,9 +58,9 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
                     all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
                 for &bytes in sweep.sizes(point.op) {
                     let collective = blank.map(|blank| blank.planned(bytes, point.size_basis));
-                    let demand = Demand::new(collective, &point);
+                    let wanted = Wanted::new(collective, &point);
                     let size = series.sizes.entry(collective.map_or(0, |it| it.message_bytes));
-                    size.and_modify(|earlier| *earlier = earlier.merge(demand)).or_insert(demand);
+                    size.and_modify(|earlier| *earlier = earlier.merge(wanted)).or_insert(wanted);
                 }
             }
         }
@@ -69,14 +69,14 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
     let mut cases = Vec::with_capacity(sizes * variants.len());
     for variant in &variants {
         for (key, series) in &all {
-            for (&message_bytes, &demand) in &series.sizes {
+            for (&message_bytes, &wanted) in &series.sizes {
                 let key = CaseKey { variant: variant.name.clone(), message_bytes, ..key.clone() };
                 let placement =
-                    meaningful(&key, demand).and(possible(&key, variant)).and_then(|()| {
-                        let (placement, room) = series.group.clone()?;
-                        machine.admit(&key, room).map(|()| placement)
+                    check_case(&key, wanted).and(check_variant(&key, variant)).and_then(|()| {
+                        let (placement, free_bytes) = series.group.clone()?;
+                        machine.check_support(&key, free_bytes).map(|()| placement)
                     });
-                cases.push(Case { id: key.id(), key, effort: demand.effort, placement });
+                cases.push(Case { id: key.id(), key, effort: wanted.effort, placement });
             }
         }
     }
@@ -91,7 +91,7 @@ fn too_many() -> Error {
     ))
 }
 
-fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
+fn check_variant(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
     let chooses_ranks = key.rank_stride > 1 || key.rank_list.is_some();
     if variant.external.is_some() && (key.placement != Placement::First || chooses_ranks) {
         return Err(Skip::by_plan("an external command places its own ranks".into()));
@@ -99,7 +99,7 @@ fn possible(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
     Ok(())
 }
 
-fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {
+fn check_projection(key: &CaseKey) -> Result<(), Skip> {
     let reason = if !Projection::DTYPES.contains(&key.dtype) {
         "a projection is of bf16, f16 or f32"
     } else if key.submit == Submit::Grouped {
@@ -114,10 +114,10 @@ fn meaningful_projection(key: &CaseKey) -> Result<(), Skip> {
     Err(Skip::by_plan(reason.into()))
 }
 
-/// Whether any machine would run it.
-fn meaningful(key: &CaseKey, demand: Demand) -> Result<(), Skip> {
+/// Skips a case that no machine could run.
+fn check_case(key: &CaseKey, wanted: Wanted) -> Result<(), Skip> {
     let Some(collective) = key.collective() else {
-        return meaningful_projection(key);
+        return check_projection(key);
     };
     let reason = if collective.in_place && !collective.op.runs_in_place() {
         format!("{} cannot run in place", collective.op)
@@ -134,7 +134,7 @@ fn meaningful(key: &CaseKey, demand: Demand) -> Result<(), Skip> {
     } else if collective.message_bytes == 0 && key.op.has_size() {
         let smallest = units::exact_size(collective.granule_bytes());
         format!("the size rounds down to nothing; the smallest message is {smallest}")
-    } else if let Some(most) = demand.over {
+    } else if let Some(most) = wanted.over {
         format!("over max_total_bytes ({})", units::exact_size(most))
     } else {
         return Ok(());

@@ -105,10 +105,10 @@ impl Grid {
         } else {
             Ok(split())
         };
-        (tier, ranks.and_then(|ranks| self.holding(ranks)))
+        (tier, ranks.and_then(|ranks| self.check_fits(ranks)))
     }
 
-    pub fn holding(&self, ranks: Ranks) -> std::result::Result<Ranks, Skip> {
+    pub fn check_fits(&self, ranks: Ranks) -> std::result::Result<Ranks, Skip> {
         match self {
             Self::Stated(shape) if ranks.last() >= shape.iter().product() => {
                 Err(Skip::by_plan(format!(

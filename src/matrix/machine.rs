@@ -1,4 +1,4 @@
-//! What the planner knows of a machine: its nodes, their ranks and memory, and the back end's gaps.
+//! What the planner knows of a machine: its nodes, their ranks and memory, and what the back end lacks.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,9 @@ use crate::error::{Error, Result};
 use crate::model::{Capabilities, CaseKey, DeviceKind, text, units};
 
 /// Ranks per device under `share_device`; beyond this, time slices make every call time out.
-const MOST_SHARING: u32 = 64;
+const MOST_RANKS_PER_DEVICE: u32 = 64;
 
-/// Ranks are numbered node after node. Whatever is `None` is assumed to be enough.
+/// Ranks are numbered node after node. A count that is `None` is assumed to be large enough.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub(super) world: Option<u32>,
@@ -25,7 +25,7 @@ pub struct Machine {
 pub struct Node {
     /// Its name in results, which no other node has.
     pub host: String,
-    /// The same for nodes that are one computer, as in a rehearsal on loopback.
+    /// The same for nodes that are one computer, as in a test on loopback.
     pub computer: String,
     pub capabilities: Capabilities,
 }
@@ -43,7 +43,7 @@ impl Node {
         let devices = self.capabilities.devices.len() as u32;
         match self.capabilities.device_kind {
             DeviceKind::Processes { max_ranks, .. } => max_ranks,
-            DeviceKind::Accelerators { .. } if share_device => devices * MOST_SHARING,
+            DeviceKind::Accelerators { .. } if share_device => devices * MOST_RANKS_PER_DEVICE,
             DeviceKind::Accelerators { .. } => devices,
         }
     }
@@ -92,7 +92,7 @@ impl Machine {
     }
 
     /// The ranks of each node, if that is known. A lone node counts one for each device, though
-    /// more may take turns on them.
+    /// more ranks may share them.
     pub fn ranks_per_node(&self) -> Option<u32> {
         let offered = self.nodes.first().map(|node| node.capabilities.devices.len() as u32);
         self.devices_per_node.or(offered).or(self.world)
@@ -107,31 +107,34 @@ impl Machine {
         self.nodes.get(node as usize).map(|node| node.host.as_str())
     }
 
-    /// Each rank with its node, and the place of its device in that node's offer.
-    fn places(&self, ranks: impl Iterator<Item = u32>) -> impl Iterator<Item = (u32, u32, usize)> {
-        let (mut seated, ranks) = (vec![0; self.nodes.len()], Vec::from_iter(ranks));
+    /// Each rank with its node, and the index of its device among that node's devices.
+    fn device_indices(
+        &self,
+        ranks: impl Iterator<Item = u32>,
+    ) -> impl Iterator<Item = (u32, u32, usize)> {
+        let (mut ranks_on_node, ranks) = (vec![0; self.nodes.len()], Vec::from_iter(ranks));
         let on_node =
             |rank| self.devices_per_node.map_or(rank, |per_node| rank % per_node) as usize;
         let cpus = |rank| self.nodes[self.node_of(rank) as usize].capabilities.devices.len();
-        let each_has_its_own = ranks.iter().all(|&rank| on_node(rank) < cpus(rank));
+        let each_has_a_cpu = ranks.iter().all(|&rank| on_node(rank) < cpus(rank));
         ranks.into_iter().map(move |rank| {
             let node = self.node_of(rank);
             let capabilities = &self.nodes[node as usize].capabilities;
-            // A grid of CPUs is nominal, so ranks beyond them fill them in turn.
+            // With more ranks than CPUs, the ranks get the CPUs round-robin.
             let turn = match capabilities.device_kind {
-                DeviceKind::Processes { .. } if !each_has_its_own => seated[node as usize],
+                DeviceKind::Processes { .. } if !each_has_a_cpu => ranks_on_node[node as usize],
                 _ => on_node(rank),
             };
-            seated[node as usize] += 1;
+            ranks_on_node[node as usize] += 1;
             (rank, node, turn % capabilities.devices.len())
         })
     }
 
     /// Where the ranks of one launch run, which are those of all its groups.
     pub fn locations(&self, ranks: impl Iterator<Item = u32>) -> Vec<RankLocation> {
-        let device = |node, place| self.nodes[node as usize].capabilities.devices[place];
-        self.places(ranks)
-            .map(|(rank, node, place)| RankLocation { rank, node, device: device(node, place) })
+        let device = |node, index| self.nodes[node as usize].capabilities.devices[index];
+        self.device_indices(ranks)
+            .map(|(rank, node, index)| RankLocation { rank, node, device: device(node, index) })
             .collect()
     }
 
@@ -152,16 +155,16 @@ impl Machine {
 
     /// The memory that every rank can have while these groups run at once, or why they cannot be
     /// formed.
-    pub(super) fn room(&self, groups: &[Ranks]) -> std::result::Result<u64, Skip> {
+    pub(super) fn free_bytes(&self, groups: &[Ranks]) -> std::result::Result<u64, Skip> {
         groups.iter().try_for_each(|&ranks| self.can_form(ranks))?;
         if self.nodes.is_empty() {
             return Ok(u64::MAX);
         }
         let mut sharing = BTreeMap::new();
-        for (_, node, place) in self.places(groups.iter().flat_map(|ranks| ranks.iter())) {
+        for (_, node, index) in self.device_indices(groups.iter().flat_map(|ranks| ranks.iter())) {
             let (memory, bytes) = match &self.nodes[node as usize].capabilities.device_kind {
                 DeviceKind::Processes { memory_bytes, .. } => (0, *memory_bytes),
-                DeviceKind::Accelerators { memory_bytes } => (place, memory_bytes[place]),
+                DeviceKind::Accelerators { memory_bytes } => (index, memory_bytes[index]),
             };
             sharing.entry((node, memory)).or_insert((bytes, 0)).1 += 1;
         }
@@ -188,27 +191,31 @@ impl Machine {
         Ok(())
     }
 
-    /// Whether the back end has the case's features, and `room` holds its buffers.
-    pub(super) fn admit(&self, key: &CaseKey, room: u64) -> std::result::Result<(), Skip> {
-        if let Some(gap) = self
+    /// Whether the back end has the case's features, and its buffers fit in `free_bytes`.
+    pub(super) fn check_support(
+        &self,
+        key: &CaseKey,
+        free_bytes: u64,
+    ) -> std::result::Result<(), Skip> {
+        if let Some(unsupported) = self
             .nodes
             .iter()
             .flat_map(|node| &node.capabilities.unsupported)
-            .find(|gap| gap.covers(key))
+            .find(|unsupported| unsupported.covers(key))
         {
-            let cause = if gap.broken { Cause::Broken } else { Cause::Machine };
-            return Err(Skip { cause, reason: gap.reason.clone() });
+            let cause = if unsupported.broken { Cause::Broken } else { Cause::Machine };
+            return Err(Skip { cause, reason: unsupported.reason.clone() });
         }
         let needed = key.workload().arena_bytes();
-        if needed > room {
-            Err(Skip::by_machine(Self::short_of_memory(needed, room)))
+        if needed > free_bytes {
+            Err(Skip::by_machine(Self::short_of_memory(needed, free_bytes)))
         } else {
             Ok(())
         }
     }
 
-    pub fn short_of_memory(needed: u64, room: u64) -> String {
-        let [needed, room] = [needed, room].map(units::rough_size);
-        format!("needs {needed} of memory on each rank, and {room} is free for each")
+    pub fn short_of_memory(needed: u64, free_bytes: u64) -> String {
+        let [needed, free_bytes] = [needed, free_bytes].map(units::rough_size);
+        format!("needs {needed} of memory on each rank, and {free_bytes} is free for each")
     }
 }

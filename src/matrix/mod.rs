@@ -18,7 +18,7 @@ use crate::model::{CaseId, CaseKey, CaseRow, Effort};
 use crate::plan::Plan;
 
 pub struct Matrix {
-    /// Variant after variant, each sorted by key, so a series is a stretch of rising sizes.
+    /// Variant after variant, each sorted by key, so a series is a run of rising sizes.
     /// Skipped cases are here too.
     pub cases: Vec<Case>,
     pub groups: Vec<Group>,
@@ -78,7 +78,7 @@ impl Matrix {
 }
 
 impl Machine {
-    /// Its nodes alone, with nothing of what a back end offers or lacks there.
+    /// The same node size, without any back end's devices or limits.
     pub fn outline(&self) -> Self {
         Self::assumed(None, self.devices_per_node)
     }

@@ -1,4 +1,4 @@
-//! Lays a sweep's groups out on the machine.
+//! Places a sweep's groups on the machine.
 
 use super::grid::Grid;
 use super::{GroupPlacement, Machine, Ranks, Skip};
@@ -14,25 +14,25 @@ pub struct Placed {
     pub placement: Result<(GroupPlacement, u64), Skip>,
 }
 
-/// What a placement is laid out on.
-pub struct Floor<'a> {
+/// Places groups on one machine and grid.
+pub struct Placer<'a> {
     grid: &'a Grid,
     machine: &'a Machine,
     nodes: u32,
-    /// `None` is enough.
+    /// `None` if it is not known.
     per_node: Option<u32>,
 }
 
 /// Groups that run at once, each with its name if it is a case of its own.
 type ConcurrentGroups = Vec<(Ranks, Option<String>)>;
 
-impl<'a> Floor<'a> {
+impl<'a> Placer<'a> {
     pub fn new(grid: &'a Grid, machine: &'a Machine) -> Self {
         let (nodes, per_node) = match (grid, machine.ranks_per_node()) {
             (Grid::Stated(shape), None) => (shape[0], Some(shape[1..].iter().product())),
             (Grid::Stated(shape), Some(per_node)) => {
-                let room = (shape.iter().product::<u32>() / per_node).max(1);
-                (machine.node_count().map_or(room, |nodes| nodes.min(room)), Some(per_node))
+                let most = (shape.iter().product::<u32>() / per_node).max(1);
+                (machine.node_count().map_or(most, |nodes| nodes.min(most)), Some(per_node))
             }
             (_, per_node) => (machine.node_count().unwrap_or(0), per_node),
         };
@@ -44,22 +44,22 @@ impl<'a> Floor<'a> {
         let (count, wanted) = (point.num_devices, point.topology_tier);
         let chosen = chosen_ranks(point);
         let (tier, first) = match chosen.clone() {
-            Ok(Some(ranks)) => (self.grid.tier_of(ranks), self.grid.holding(ranks)),
+            Ok(Some(ranks)) => (self.grid.tier_of(ranks), self.grid.check_fits(ranks)),
             _ => self.grid.place(count, wanted),
         };
-        let companies = match point.placement {
+        let launches = match point.placement {
             _ if chosen.is_err() => chosen.map(|_| Vec::new()),
             Placement::First => first.map(|ranks| vec![vec![(ranks, None)]]),
             Placement::Concurrent => first.map(|ranks| vec![self.tiles(ranks)]),
-            Placement::Rails => self.rails(count).map(|company| vec![company]),
-            Placement::EachNode => self.each_node(count).map(|company| vec![company]),
+            Placement::Rails => self.rails(count).map(|concurrent| vec![concurrent]),
+            Placement::EachNode => self.each_node(count).map(|concurrent| vec![concurrent]),
             Placement::Pairs => match self.pairing(count) {
                 Ok(pairing) => Ok(pairing.rounds(point.pair_rounds, most)?),
                 Err(skip) => Err(skip),
             },
         };
-        Some(match companies.and_then(|companies| self.at_tier(companies, wanted)) {
-            Ok(companies) => companies.into_iter().flat_map(|all| self.placement(all)).collect(),
+        Some(match launches.and_then(|launches| self.check_tier(launches, wanted)) {
+            Ok(launches) => launches.into_iter().flat_map(|all| self.placement(all)).collect(),
             Err(skip) => {
                 let crosses = point.placement == Placement::Rails && count > 1;
                 let tier = wanted.unwrap_or(if crosses { 0 } else { tier });
@@ -68,19 +68,19 @@ impl<'a> Floor<'a> {
         })
     }
 
-    /// The nodes, or where their number is not known, the `least` that make sense.
+    /// The nodes, or where their number is not known, the `least` that the placement needs.
     fn nodes_or(&self, least: u32) -> u32 {
         if self.nodes == 0 { least } else { self.nodes }
     }
 
-    /// Groups shaped like `first` across the machine, less those that span another tier.
+    /// Groups shaped like `first` across the machine, without those that span another tier.
     fn tiles(&self, first: Ranks) -> ConcurrentGroups {
         let tier = self.grid.tier_of(first);
         let devices = self
             .per_node
             .map(|per_node| per_node * self.nodes_or((first.last() + 1).div_ceil(per_node)));
         let world = match self.grid {
-            // The grid is taken on trust, so ranks that share CPUs or a device fill it too.
+            // A stated grid is filled even where its ranks must share CPUs or a device.
             Grid::Stated(shape) => {
                 shape.iter().product::<u32>().min(self.machine.world.unwrap_or(u32::MAX))
             }
@@ -103,7 +103,7 @@ impl<'a> Floor<'a> {
 
     fn each_node(&self, count: u32) -> Result<ConcurrentGroups, Skip> {
         let nodes = self.nodes_or(1);
-        let per_node = if nodes > 1 { self.holding(count)? } else { count };
+        let per_node = if nodes > 1 { self.node_size_for(count)? } else { count };
         let name = |node| Some(Member::group_name(&[Member::Node(node)]));
         Ok((0..nodes).map(|node| (Ranks::from(node * per_node, count), name(node))).collect())
     }
@@ -124,14 +124,14 @@ impl<'a> Floor<'a> {
             members => Ok(Pairing {
                 member: Member::Node,
                 members,
-                stride: self.holding(count / 2)?,
+                stride: self.node_size_for(count / 2)?,
                 count,
             }),
         }
     }
 
-    /// The ranks of a node, if they are at least that many.
-    fn holding(&self, ranks: u32) -> Result<u32, Skip> {
+    /// The ranks of a node, or a skip if it has fewer than `ranks`.
+    fn node_size_for(&self, ranks: u32) -> Result<u32, Skip> {
         match self.per_node.unwrap_or(ranks) {
             per_node if per_node >= ranks => Ok(per_node),
             per_node => Err(Skip::by_machine(format!(
@@ -140,34 +140,34 @@ impl<'a> Floor<'a> {
         }
     }
 
-    /// A tier is derived from the ranks, so one that the sweep states can only be held against them.
-    fn at_tier(
+    /// A tier is derived from the ranks, so one that the sweep states is only checked against them.
+    fn check_tier(
         &self,
-        companies: Vec<ConcurrentGroups>,
+        launches: Vec<ConcurrentGroups>,
         wanted: Option<u32>,
     ) -> Result<Vec<ConcurrentGroups>, Skip> {
-        for &(ranks, _) in companies.iter().flatten() {
-            let tier = self.grid.tier_of(self.grid.holding(ranks)?);
+        for &(ranks, _) in launches.iter().flatten() {
+            let tier = self.grid.tier_of(self.grid.check_fits(ranks)?);
             if let Some(wanted) = wanted.filter(|&wanted| wanted != tier) {
                 return Err(Skip::by_machine(format!(
                     "this placement gives ranks {ranks}, which span tier {tier} and not {wanted}"
                 )));
             }
         }
-        Ok(companies)
+        Ok(launches)
     }
 
-    fn placement(&self, company: ConcurrentGroups) -> Vec<Placed> {
-        let (groups, names): (Vec<_>, Vec<_>) = company.into_iter().unzip();
-        let room = self.machine.room(&groups);
-        let spots = match names[0] {
+    fn placement(&self, concurrent: ConcurrentGroups) -> Vec<Placed> {
+        let (groups, names): (Vec<_>, Vec<_>) = concurrent.into_iter().unzip();
+        let free_bytes = self.machine.free_bytes(&groups);
+        let placements = match names[0] {
             None => vec![GroupPlacement::all_of(groups)],
             Some(_) => GroupPlacement::each_of(groups).collect(),
         };
-        let placed = spots.into_iter().zip(names).map(|(placement, name)| Placed {
+        let placed = placements.into_iter().zip(names).map(|(placement, name)| Placed {
             tier: self.grid.tier_of(placement.groups()[0]),
             name,
-            placement: room.clone().map(|room| (placement, room)),
+            placement: free_bytes.clone().map(|free_bytes| (placement, free_bytes)),
         });
         placed.collect()
     }
@@ -202,8 +202,8 @@ struct Pairing {
 }
 
 impl Pairing {
-    /// A round robin: the members stand in a circle that turns about the last place, which is
-    /// empty if their number is odd. `None` if that is more than `most` pairs.
+    /// A round-robin schedule by the circle method; with an odd number of members, one sits out
+    /// each round. `None` if that is more than `most` pairs.
     fn rounds(&self, limit: Option<u32>, most: u64) -> Option<Vec<ConcurrentGroups>> {
         let circle = self.members.next_multiple_of(2) - 1;
         let rounds = circle.min(limit.unwrap_or(circle));

@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use crate::model::{RankList, text};
 
-/// The rising ranks of one communicator, held by their rule since there may be many.
+/// The rising ranks of one communicator, stored as a rule because there may be many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ranks {
     count: u32,
     first: u32,
-    /// They come in stretches of this many neighbours,
-    stretch: u32,
-    /// whose starts are this far apart.
+    /// They come in runs of this many consecutive ranks.
+    run: u32,
+    /// The distance between the starts of two runs.
     stride: u32,
-    /// In place of the rule, where the plan lists them.
+    /// In index of the rule, where the plan lists them.
     list: Option<RankList>,
 }
 
 impl Ranks {
     pub(super) fn from(first: u32, count: u32) -> Self {
-        Self { count, first, stretch: count, stride: count, list: None }
+        Self { count, first, run: count, stride: count, list: None }
     }
 
     /// Half of them from `first`, and half from `second`.
@@ -29,11 +29,11 @@ impl Ranks {
     }
 
     /// The same ranks are always the same value, so that their cases share a group.
-    pub(super) fn spaced(first: u32, count: u32, stretch: u32, stride: u32) -> Self {
-        if stretch == stride || stretch == count {
+    pub(super) fn spaced(first: u32, count: u32, run: u32, stride: u32) -> Self {
+        if run == stride || run == count {
             return Self::from(first, count);
         }
-        Self { count, first, stretch, stride, list: None }
+        Self { count, first, run, stride, list: None }
     }
 
     pub(super) fn listed(list: RankList) -> Self {
@@ -42,23 +42,22 @@ impl Ranks {
 
     /// Disjoint copies of these ranks, which start at 0 and follow a rule, within `world` ranks.
     pub(super) fn tiles(self, world: u32) -> impl Iterator<Item = Self> {
-        let block = (self.count / self.stretch) as usize * self.stride as usize;
-        let in_block =
-            move |at| (0..self.stride / self.stretch).map(move |tile| at + tile * self.stretch);
+        let block = (self.count / self.run) as usize * self.stride as usize;
+        let in_block = move |at| (0..self.stride / self.run).map(move |tile| at + tile * self.run);
         let tiles =
             (0..world).step_by(block).flat_map(in_block).map(move |first| Self { first, ..self });
         tiles.filter(move |tile| tile.last() < world)
     }
 
-    fn nth(self, place: u32) -> u32 {
+    fn nth(self, index: u32) -> u32 {
         match self.list {
-            Some(list) => list.ranks()[place as usize],
-            None => self.first + place / self.stretch * self.stride + place % self.stretch,
+            Some(list) => list.ranks()[index as usize],
+            None => self.first + index / self.run * self.stride + index % self.run,
         }
     }
 
     pub fn iter(self) -> impl Iterator<Item = u32> + Clone {
-        (0..self.count).map(move |place| self.nth(place))
+        (0..self.count).map(move |index| self.nth(index))
     }
 
     pub fn count(self) -> u32 {
@@ -79,8 +78,8 @@ impl fmt::Display for Ranks {
         if let Some(list) = self.list {
             return list.fmt(f);
         }
-        let starts = (0..self.count).step_by(self.stretch as usize).map(|place| self.nth(place));
-        f.write_str(&text::join(starts.map(|at| text::span(at, at + self.stretch - 1)), ","))
+        let starts = (0..self.count).step_by(self.run as usize).map(|index| self.nth(index));
+        f.write_str(&text::join(starts.map(|at| text::span(at, at + self.run - 1)), ","))
     }
 }
 
@@ -88,30 +87,30 @@ impl fmt::Display for Ranks {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GroupPlacement {
     /// The disjoint groups that run at once.
-    company: Arc<[Ranks]>,
-    /// The one of them that the case is of. `None` is all, of which the slowest counts.
+    concurrent: Arc<[Ranks]>,
+    /// The index of the case's own group. `None` is all, of which the slowest counts.
     own: Option<usize>,
 }
 
 impl GroupPlacement {
-    pub(super) fn all_of(company: Vec<Ranks>) -> Self {
-        Self { company: company.into(), own: None }
+    pub(super) fn all_of(concurrent: Vec<Ranks>) -> Self {
+        Self { concurrent: concurrent.into(), own: None }
     }
 
-    pub(super) fn each_of(company: Vec<Ranks>) -> impl Iterator<Item = Self> {
-        let company: Arc<[Ranks]> = company.into();
-        let several = company.len() > 1;
-        (0..company.len())
-            .map(move |own| Self { company: company.clone(), own: several.then_some(own) })
+    pub(super) fn each_of(concurrent: Vec<Ranks>) -> impl Iterator<Item = Self> {
+        let concurrent: Arc<[Ranks]> = concurrent.into();
+        let several = concurrent.len() > 1;
+        (0..concurrent.len())
+            .map(move |own| Self { concurrent: concurrent.clone(), own: several.then_some(own) })
     }
 
-    pub(super) fn company(&self) -> &[Ranks] {
-        &self.company
+    pub(super) fn concurrent(&self) -> &[Ranks] {
+        &self.concurrent
     }
 
     /// The groups that the case's time comes from.
     pub fn groups(&self) -> &[Ranks] {
-        self.own.map_or(&self.company, |own| &self.company[own..=own])
+        self.own.map_or(&self.concurrent, |own| &self.concurrent[own..=own])
     }
 
     /// Group after group.
@@ -121,7 +120,7 @@ impl GroupPlacement {
 
     /// Whether the two are measured in one launch, each for a case of its own.
     pub fn runs_beside(&self, other: &Self) -> bool {
-        self.own.and(other.own).is_some() && self.company == other.company
+        self.own.and(other.own).is_some() && self.concurrent == other.concurrent
     }
 }
 

@@ -1,4 +1,4 @@
-//! Gathers cases into groups and sessions, and orders the rounds.
+//! Puts cases into groups and sessions, and orders the rounds.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub struct Group {
 pub struct Session {
     /// Counts from 1 across the groups, and is the same in every round.
     pub number: u32,
-    /// Places in [`Matrix::cases`].
+    /// Indices into [`Matrix::cases`].
     pub cases: Vec<usize>,
     /// In kernel mode, where `[sessions]` alone sets the counts.
     pub profiled: Option<Profiled>,
@@ -87,7 +87,7 @@ impl Matrix {
     }
 
     /// The launches of a replicate, counted from 1. Even rounds run everything in reverse, so
-    /// that drift during a round favours nothing. The groups of one launch have the same sessions,
+    /// that drift during a round favours no case. The groups of one launch have the same sessions,
     /// each with cases of its own.
     pub fn round(&self, replicate: u32) -> Vec<Vec<Group>> {
         let mut groups = self.groups.clone();

@@ -117,14 +117,15 @@ fn what_no_machine_could_run_is_skipped_by_the_plan() {
 
 #[test]
 fn what_lacks_ranks_features_or_memory_is_skipped_by_the_machine() {
-    let gap = Unsupported {
+    let unsupported = Unsupported {
         op: Some(Op::Reduce),
         dtype: Some(Dtype::F64),
         reason: "no f64".into(),
         ..Unsupported::default()
     };
     let device_kind = DeviceKind::Accelerators { memory_bytes: vec![9 << 20, 5 << 20] };
-    let capabilities = Capabilities { devices: vec![5, 3], device_kind, unsupported: vec![gap] };
+    let capabilities =
+        Capabilities { devices: vec![5, 3], device_kind, unsupported: vec![unsupported] };
     let plan = Plan::of(
         "ops = 'reduce'\nnum_devices = 2\nbytes_grid = '2M'\n[[sweep]]\nbytes_grid = ['2M', '4M']\n\
          [[sweep]]\nnum_devices = 3\n[[sweep]]\ndtype = 'f64'",
@@ -222,19 +223,19 @@ fn sweeps() -> impl Strategy<Value = Vec<Axes>> {
     prop::collection::vec(sweep, 1..4)
 }
 
-/// `order` stirs the sweeps, their keys and the lists, and picks each spelling.
+/// `order` shuffles the sweeps, their keys and the lists, and picks each spelling.
 fn write(sweeps: &[Axes], mut order: impl FnMut() -> usize) -> String {
-    fn stir<T>(mut items: Vec<T>, order: &mut impl FnMut() -> usize) -> Vec<T> {
+    fn shuffle<T>(mut items: Vec<T>, order: &mut impl FnMut() -> usize) -> Vec<T> {
         (0..items.len()).rev().map(|last| items.remove(order() % (last + 1))).collect()
     }
     let mut plan = "grid_shape = [2, 4]\ntier_names = ['outer', 'inner']\n".to_owned();
     plan +=
         ["", "replicates = 5 # the default\nsamples = 'AUTO'\nin_place = [false]\n"][order() % 2];
-    for (number, axes) in stir(sweeps.iter().enumerate().collect(), &mut order) {
+    for (number, axes) in shuffle(sweeps.iter().enumerate().collect(), &mut order) {
         plan += &format!("[[sweep]]\nwarmup = {number}\n");
-        for (key, values) in stir(axes.clone(), &mut order) {
+        for (key, values) in shuffle(axes.clone(), &mut order) {
             let values: Vec<_> =
-                stir(values, &mut order).iter().map(|value| value[order() % 2]).collect();
+                shuffle(values, &mut order).iter().map(|value| value[order() % 2]).collect();
             plan += &format!("{key} = [{}]\n", text::join(values, ", "));
         }
     }
@@ -247,11 +248,11 @@ proptest! {
     #[test]
     fn order_and_spelling_change_neither_matrix_nor_hash(sweeps in sweeps(), order in prop::collection::vec(0..60usize, 128)) {
         let mut order = order.into_iter().cycle();
-        let (plain, stirred) = (write(&sweeps, || 0), write(&sweeps, || order.next().unwrap()));
-        prop_assert_eq!(Plan::of(&plain).hash(), Plan::of(&stirred).hash());
-        let (plain, stirred) = (matrix(&plain), matrix(&stirred));
-        prop_assert_eq!(plain.cases, stirred.cases);
-        prop_assert_eq!(plain.groups, stirred.groups);
+        let (plain, shuffled) = (write(&sweeps, || 0), write(&sweeps, || order.next().unwrap()));
+        prop_assert_eq!(Plan::of(&plain).hash(), Plan::of(&shuffled).hash());
+        let (plain, shuffled) = (matrix(&plain), matrix(&shuffled));
+        prop_assert_eq!(plain.cases, shuffled.cases);
+        prop_assert_eq!(plain.groups, shuffled.groups);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! How hard a case is measured. Effort is no part of a case's identity.
+//! The warm-up and samples that a case gets. They are not part of a case's identity.
 
 use std::fmt;
 use std::time::Duration;

@@ -173,7 +173,7 @@ words! {
         Buffers = "buffers",
     }
 
-    /// What the figure that an outside command prints is.
+    /// What the figure that an external command prints is.
     ResultUnit as "unit" {
         Us = "us" | "µs" | "μs" | "usec",
         Ms = "ms" | "msec",
@@ -315,7 +315,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_fields_spellings_are_read() {
+    fn other_tools_spellings_are_read() {
         for spelling in ["allreduce", "AllReduce", "ALL-REDUCE", "ncclAllReduce", "all_reduce_perf"]
         {
             assert_eq!(Op::read(spelling), Some(Op::AllReduce), "{spelling}");

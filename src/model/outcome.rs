@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CaseId, CaseKey, MachineLoad, Status};
 
-/// A row of `cases.csv`, less the columns that only describe how it was scheduled.
+/// A row of `cases.csv`, without the columns that only describe how it was scheduled.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CaseRow {
     pub id: CaseId,
@@ -121,7 +121,7 @@ impl ReplicateRow {
     }
 }
 
-/// A row of `ranks.csv`: one rank's own view of a replicate.
+/// A row of `ranks.csv`: one rank's times in a replicate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RankRow {
     pub case_id: CaseId,

@@ -1,4 +1,4 @@
-//! Regular expressions for the readers of outside text.
+//! Regular expressions for the readers of external text.
 
 /// A regular expression that is compiled when it is first used.
 macro_rules! pattern {

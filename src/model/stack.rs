@@ -39,7 +39,7 @@ pub struct Stack {
     pub devices: Vec<DeviceInfo>,
 }
 
-/// One device in use. What its driver does not tell is `None`.
+/// One device in use. What its driver does not report is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DeviceInfo {

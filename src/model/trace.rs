@@ -23,7 +23,7 @@ pub struct Traceable {
     pub kernels: Option<u32>,
 }
 
-/// A row of `trace.csv`. What the library's log does not tell is empty.
+/// A row of `trace.csv`. What the library's log does not state is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkItem {
     pub algorithm: String,
@@ -61,7 +61,7 @@ pub struct KernelLaunch {
     pub is_collective: bool,
 }
 
-/// A row of `kernels.csv`: like launches of one submission, beside the counts of their case.
+/// A row of `kernels.csv`: identical launches of one submission, with the counts of their case.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KernelRow {
     pub expected: Option<u32>,
@@ -70,7 +70,7 @@ pub struct KernelRow {
     pub launches: Option<u32>,
     pub grid: Option<String>,
     pub block: Option<String>,
-    /// Why the case misses what is expected of its trace.
+    /// Why the trace is not as expected.
     pub problem: Option<String>,
 }
 

@@ -10,7 +10,7 @@ pub const DEFAULT_VARIANT: &str = "default";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VariantRecord {
     pub name: String,
-    /// `command` for an outside command.
+    /// `command` for an external command.
     pub backend: String,
     /// The variant that it is compared with, which may be itself.
     pub baseline: String,

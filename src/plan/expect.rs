@@ -8,7 +8,7 @@ use super::key::{KeyTable, keys};
 use super::kinds::{self, ValueKind, described, number, size, string, tier, written_size};
 use super::sweep::Point;
 use super::tree::{self, TomlNode};
-use super::{Overrides, Plan, Source, limits};
+use super::{Source, limits};
 use crate::error::Result;
 use crate::model::{Column, Condition, Selector};
 
@@ -30,15 +30,6 @@ keys! {
 }
 
 impl Expectation {
-    /// Those of a plan, or of a file that holds nothing else.
-    pub fn all_of(source: Source) -> Result<Vec<Self>> {
-        let (root, diagnostics) = tree::parse(source.text);
-        match root.entries().is_ok_and(|entries| entries.iter().all(|entry| entry.is(KEY))) {
-            true => Self::all_in((root, diagnostics), source),
-            false => Ok(Plan::parse(source, &Overrides::default())?.expectations),
-        }
-    }
-
     /// Those of a run's `resolved.toml`, whose other keys are ignored.
     pub fn all_stored(source: Source) -> Result<Vec<Self>> {
         Self::all_in(tree::parse_own(source.text), source)
@@ -50,7 +41,10 @@ impl Expectation {
         toml::Table::from_iter(tables).to_string()
     }
 
-    fn all_in((root, diagnostics): (TomlNode, Diagnostics), source: Source) -> Result<Vec<Self>> {
+    pub(super) fn all_in(
+        (root, diagnostics): (TomlNode, Diagnostics),
+        source: Source,
+    ) -> Result<Vec<Self>> {
         let mut context = ReadContext { key: KEY, ..ReadContext::new(&root, diagnostics) };
         let tables = root.entries().unwrap_or_default().iter().filter(|entry| entry.is(KEY));
         let all = tables.filter_map(|entry| (kind().read)(&entry.node, &mut context)).flatten();

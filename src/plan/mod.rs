@@ -53,6 +53,17 @@ pub fn schema() -> serde_json::Value {
     schema
 }
 
+impl Expectation {
+    /// Those of a plan, or of a file that holds nothing else.
+    pub fn all_of(source: Source) -> Result<Vec<Self>> {
+        let (root, diagnostics) = tree::parse(source.text);
+        match root.entries().is_ok_and(|entries| entries.iter().all(|it| it.is(expect::KEY))) {
+            true => Self::all_in((root, diagnostics), source),
+            false => Ok(Plan::parse(source, &Overrides::default())?.expectations),
+        }
+    }
+}
+
 impl Plan {
     /// Reads a plan, or lists every mistake in it and in the overrides.
     pub fn parse(source: Source, overrides: &Overrides) -> Result<Self> {

@@ -277,7 +277,7 @@ fn set_reaches_into_every_sweep_or_into_one() {
 }
 
 #[test]
-fn a_bad_override_is_blamed_on_its_flag() {
+fn a_bad_override_names_its_flag() {
     let shown = parse("num_devices = 2", &["replicats=1", "dtype", "num_devices.x=1"], false)
         .unwrap_err()
         .to_string();
@@ -326,7 +326,7 @@ proptest::proptest! {
 }
 
 #[test]
-fn a_number_is_never_taken_for_another() {
+fn a_number_is_never_misread() {
     let plan = Plan::of("num_devices = 2\nbytes_grid = 0x1000\n[env]\nA = 0x8001\nB = 2.10");
     assert_eq!(plan.sweeps[0].bytes_grid, [4096]);
     assert_eq!(Vec::from_iter(plan.env.values()), ["0x8001", "2.10"]);

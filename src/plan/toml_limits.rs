@@ -8,7 +8,7 @@ use toml_parser::lexer::TokenKind as Kind;
 
 use super::limits;
 
-/// The first place that is beyond a limit, and which limit.
+/// The first position that is over a limit, and which limit.
 pub fn excess(text: &str) -> Option<(Range<usize>, String)> {
     // The depth just inside each bracket that is open.
     let mut open = Vec::new();

@@ -160,8 +160,8 @@ impl Rank<'_> {
         let mut arena = Arena { device: self.device, channel: self.channel };
         let wrong = match workload.task {
             Task::Projection(projection) => {
-                let rival = arena.device.prepare(&Pass::Products(projection.rival_products()))?;
-                arena.check_projection(&projection, slots[0], rival)?
+                let other = arena.device.prepare(&Pass::Products(projection.other_products()))?;
+                arena.check_projection(&projection, slots[0], other)?
             }
             Task::Collectives(collective, _) if collective.op == Op::Barrier => {
                 arena.check_barrier(slots[0], rank, (salt % u64::from(collective.ranks)) as u32)?

@@ -15,7 +15,7 @@ pub struct Arena<'a> {
 }
 
 /// The first wrong element, if there is one.
-type Verdict = Result<Option<String>>;
+type Finding = Result<Option<String>>;
 
 impl Arena<'_> {
     /// `fill` is told each chunk's offset in the arena.
@@ -62,7 +62,7 @@ impl Arena<'_> {
         Ok(())
     }
 
-    pub fn check_collectives(&mut self, works: &[Work], patterns: &Patterns, salt: u64) -> Verdict {
+    pub fn check_collectives(&mut self, works: &[Work], patterns: &Patterns, salt: u64) -> Finding {
         for (place, (work, salt)) in works.iter().zip(salts(salt)).enumerate() {
             for piece in work.after() {
                 let found =
@@ -80,7 +80,7 @@ impl Arena<'_> {
     }
 
     /// A barrier has no output. It is right if it holds every rank until a late one has entered.
-    pub fn check_barrier(&mut self, slot: Slot, rank: u32, late_rank: u32) -> Verdict {
+    pub fn check_barrier(&mut self, slot: Slot, rank: u32, late_rank: u32) -> Finding {
         const DELAY: Duration = Duration::from_millis(5);
         // The late rank's delay starts after every rank has read its clock, so a right barrier
         // cannot fail this, however the ranks are scheduled.
@@ -103,16 +103,16 @@ impl Arena<'_> {
         for (product, layer) in products.iter().zip(0..) {
             self.fill_operand(projection, Operand::Weights(layer, Sign::Seeded), product.weights)?;
         }
-        let mut all = products.into_iter().chain(projection.rival_products());
+        let mut all = products.into_iter().chain(projection.other_products());
         all.try_for_each(|product| self.set(product.output, POISON))
     }
 
-    /// Holds every layer against the `rival` formulation and the reference. Then shows that `own`
+    /// Compares every layer with the `other` formulation and the reference. Then shows that `own`
     /// reads the weights as they are now, which a graph with a copy of its own would not.
-    pub fn check_projection(&mut self, projection: &Projection, own: Slot, rival: Slot) -> Verdict {
-        self.run(rival)?;
+    pub fn check_projection(&mut self, projection: &Projection, own: Slot, other: Slot) -> Finding {
+        self.run(other)?;
         let pairs =
-            Vec::from_iter(projection.products().into_iter().zip(projection.rival_products()));
+            Vec::from_iter(projection.products().into_iter().zip(projection.other_products()));
         for (&pair, layer) in pairs.iter().zip(0..) {
             if let Some(wrong) = self.check_layer(projection, layer, Sign::Seeded, pair)? {
                 return Ok(Some(wrong));
@@ -146,11 +146,13 @@ impl Arena<'_> {
         projection: &Projection,
         layer: u32,
         sign: Sign,
-        (own, rival): (Matmul, Matmul),
-    ) -> Verdict {
+        (own, other): (Matmul, Matmul),
+    ) -> Finding {
         let mut theirs = Vec::new();
-        for (chunk, other) in own.output.chunks(CHUNK_BYTES).zip(rival.output.chunks(CHUNK_BYTES)) {
-            self.device.read(other, &mut |bytes| bytes.clone_into(&mut theirs))?;
+        for (chunk, their_chunk) in
+            own.output.chunks(CHUNK_BYTES).zip(other.output.chunks(CHUNK_BYTES))
+        {
+            self.device.read(their_chunk, &mut |bytes| bytes.clone_into(&mut theirs))?;
             let wrong = self.find(chunk, |at, bytes| {
                 projection.check(layer, sign, at - own.output.offset, bytes, &theirs)
             })?;

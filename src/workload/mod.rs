@@ -1,4 +1,4 @@
-//! All that is true of an op on every back end: sizes, buffer layout and expected values. Pure.
+//! What an op does on every back end: sizes, buffer layout and expected values. Pure.
 
 mod exchange;
 pub mod float8;

@@ -1,7 +1,7 @@
 //! Where a projection's matrices lie, what they hold, and when their products are right.
 //!
-//! Every value is a sign and seven hashed bits, exact in all three dtypes, and depends on nothing
-//! but its place. So both formulations and the reference see the same numbers.
+//! Every value is a sign and seven hashed bits, exact in all three dtypes, and depends only on
+//! its index. So both formulations and the reference see the same numbers.
 
 use half::{bf16, f16};
 
@@ -10,7 +10,7 @@ use super::region::{Region, spaced};
 use super::values::{decode, mix};
 use crate::model::{Dtype, Formulation, Projection};
 
-/// About so many elements of each layer are held against the reference.
+/// About this many elements of each layer are compared with the reference.
 const SAMPLED: u64 = 16;
 const VALUES_PER_HASH: u64 = 8;
 
@@ -55,16 +55,16 @@ impl Projection {
     }
 
     /// The same products in the other formulation, with outputs of their own.
-    pub fn rival_products(&self) -> Vec<Matmul> {
-        let rival = |layer| self.product(layer, self.rival(), self.layers + layer);
-        (0..self.layers).map(rival).collect()
+    pub fn other_products(&self) -> Vec<Matmul> {
+        let other = |layer| self.product(layer, self.other(), self.layers + layer);
+        (0..self.layers).map(other).collect()
     }
 
     pub fn arena_bytes(&self) -> u64 {
         self.product(0, self.formulation, 2 * self.layers - 1).output.end()
     }
 
-    fn rival(&self) -> Formulation {
+    fn other(&self) -> Formulation {
         match self.formulation {
             Formulation::Batched => Formulation::Linear,
             Formulation::Linear => Formulation::Batched,
@@ -96,7 +96,7 @@ impl Projection {
         }
     }
 
-    /// What an operand's hashed byte stands for. The weights' scale gives outputs a deviation
+    /// The value for each hashed byte of an operand. The weights' scale gives outputs a deviation
     /// near 0.5 at any shape, so that one absolute tolerance fits them all.
     fn values(&self, operand: Operand) -> [f32; 256] {
         let small =
@@ -114,16 +114,20 @@ impl Projection {
 
     /// Fills `bytes`, the part of the operand that starts `at` bytes into it.
     pub fn fill(&self, operand: Operand, at: u64, bytes: &mut [u8]) {
-        fn spell<const N: usize>(table: [[u8; N]; 256], codes: Codes, bytes: &mut [u8]) {
+        fn write_elements<const N: usize>(table: [[u8; N]; 256], codes: Codes, bytes: &mut [u8]) {
             for (element, code) in bytes.as_chunks_mut().0.iter_mut().zip(codes) {
                 *element = table[usize::from(code)];
             }
         }
         let (values, codes) = (self.values(operand), Codes::new(operand, at / self.dtype.bytes()));
         match self.dtype {
-            Dtype::Bf16 => spell(values.map(|v| bf16::from_f32(v).to_ne_bytes()), codes, bytes),
-            Dtype::F16 => spell(values.map(|v| f16::from_f32(v).to_ne_bytes()), codes, bytes),
-            Dtype::F32 => spell(values.map(f32::to_ne_bytes), codes, bytes),
+            Dtype::Bf16 => {
+                write_elements(values.map(|v| bf16::from_f32(v).to_ne_bytes()), codes, bytes)
+            }
+            Dtype::F16 => {
+                write_elements(values.map(|v| f16::from_f32(v).to_ne_bytes()), codes, bytes)
+            }
+            Dtype::F32 => write_elements(values.map(f32::to_ne_bytes), codes, bytes),
             other => unreachable!("the planner skips a projection of {other}"),
         }
     }
@@ -156,23 +160,23 @@ impl Projection {
     }
 
     /// Describes the first wrong element of `own`, the part of a layer's output that starts `at`
-    /// bytes into it. `rival` is the same part from the other formulation and the seeded weights.
-    /// Where the two differ the reference decides, so only the one at fault is blamed.
+    /// bytes into it. `other` is the same part from the other formulation and the seeded weights.
+    /// Where the two differ the reference decides, so only the wrong one is reported.
     pub fn check(
         &self,
         layer: u32,
         sign: Sign,
         at: u64,
         own: &[u8],
-        rival: &[u8],
+        other: &[u8],
     ) -> Option<String> {
         let size = self.dtype.bytes() as usize;
         let count = u64::from(self.tokens) * u64::from(self.out_features);
         let flip = if sign == Sign::Negated { -1.0 } else { 1.0 };
-        let mut elements = own.chunks(size).zip(rival.chunks(size)).zip(at / size as u64..);
-        elements.find_map(|((bytes, rival), index)| {
-            let (seen, rival) = (decode(self.dtype, bytes), flip * decode(self.dtype, rival));
-            let agree = self.is_close(seen, rival);
+        let mut elements = own.chunks(size).zip(other.chunks(size)).zip(at / size as u64..);
+        elements.find_map(|((bytes, other), index)| {
+            let (seen, other) = (decode(self.dtype, bytes), flip * decode(self.dtype, other));
+            let agree = self.is_close(seen, other);
             let is_sampled = [0, count - 1].contains(&index)
                 || mix(index, layer.into()).is_multiple_of(count.div_ceil(SAMPLED));
             if agree && !is_sampled {
@@ -180,10 +184,10 @@ impl Projection {
             }
             let expected = self.reference(layer, sign, index);
             let remark = if self.is_close(seen, expected) {
-                if agree || !self.is_close(rival, expected) {
+                if agree || !self.is_close(other, expected) {
                     return None;
                 }
-                format!(", too far from the {rival:.4} of `{}`", self.rival())
+                format!(", too far from the {other:.4} of `{}`", self.other())
             } else if bytes.iter().all(|&byte| byte == POISON) {
                 " (never written)".into()
             } else if sign == Sign::Negated && self.is_close(-seen, expected) {

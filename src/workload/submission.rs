@@ -4,7 +4,7 @@ use super::region::spaced;
 use super::{Matmul, Work};
 use crate::model::{Redop, Task, Workload};
 
-/// A held queue that fills up blocks the host before it can let go. CUDA's takes about a thousand
+/// If a held queue fills up, the host blocks and cannot release it. CUDA's takes about a thousand
 /// entries, and one call can make several.
 const MOST_GATED_LAUNCHES: u32 = 128;
 /// On some drivers each node of a graph takes an entry at each launch.
@@ -70,7 +70,7 @@ impl Workload {
         if self.submit.is_grouped() { self.replays } else { self.units() }
     }
 
-    /// The passes of so many submissions.
+    /// The passes in that many submissions.
     pub fn passes(&self, submissions: u32) -> u64 {
         u64::from(submissions) * u64::from(self.replays)
     }

@@ -93,7 +93,7 @@ impl Device for HostDevice {
         Ok(backend::keep(&mut self.prepared, list))
     }
 
-    /// A prepared list is all the graph that the host has.
+    /// On the host, a graph is only the prepared list.
     fn capture(&mut self, slot: Slot) -> Result<Option<u32>> {
         Ok(Some(self.prepared[slot].1 as u32))
     }

@@ -138,7 +138,7 @@ mod tests {
     use super::*;
 
     /// Every value, alone and in sums that tie, overflow and vanish.
-    fn hold_against<T: Element<Wide = [f32; HALVES]>>(
+    fn compare_with<T: Element<Wide = [f32; HALVES]>>(
         widen: fn(u16) -> f32,
         round: fn(f32) -> f32,
     ) {
@@ -157,12 +157,12 @@ mod tests {
 
     #[test]
     fn sums_round_as_half_does() {
-        hold_against::<bf16>(|bits| bf16::from_bits(bits).into(), |v| bf16::from_f32(v).into());
+        compare_with::<bf16>(|bits| bf16::from_bits(bits).into(), |v| bf16::from_f32(v).into());
         let (widen, round) = (|bits| f16::from_bits(bits).into(), |v| f16::from_f32(v).into());
-        hold_against::<float16::Portable>(widen, round);
+        compare_with::<float16::Portable>(widen, round);
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("f16c") {
-            hold_against::<float16::x86::F16c>(widen, round);
+            compare_with::<float16::x86::F16c>(widen, round);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `f16` by lines. The conversions of `half` cost a call for each slice, which is many times the
+//! Converts a cache line of `f16` at a time. The conversions of `half` cost a call for each slice, which is many times the
 //! work of one line.
 
 #![allow(unsafe_code)]
@@ -9,7 +9,7 @@ const SIGN: u32 = 1 << 31;
 const INFINITY: u32 = 0x7c00;
 /// From the exponent bias of `f16` to that of `f32`.
 const REBIAS: u32 = (127 - 15) << 23;
-/// The last bit of this number is worth the smallest `f16`, so adding it rounds a subnormal one
+/// The last bit of this number equals the smallest `f16`, so adding it rounds a subnormal one
 /// and leaves its bits at the bottom.
 const SUBNORMAL_FLOOR: f32 = 0.5;
 

@@ -103,7 +103,7 @@ unsafe fn lines<T: Element, C: Combine>(
     range: Range<usize>,
     stores: Stores,
 ) {
-    // One loop for each kind of store, or both would split a line into the narrower's parts.
+    // One loop for each kind of store, because a shared loop would use the narrower store for both.
     macro_rules! each_line {
         ($stores:expr) => {
             for at in (0..range.len() / LINE).map(|index| range.start + index * LINE) {
@@ -182,9 +182,9 @@ impl Combine for Avg {
 mod tests {
     use super::*;
 
-    /// Whatever this processor's kernel does by lines, against one element at a time.
+    /// Compares this processor's kernel with a loop over single elements.
     #[test]
-    fn any_stretch_is_the_same_through_either_kind_of_store() {
+    fn any_range_is_the_same_through_either_kind_of_store() {
         let mut random = fastrand::Rng::with_seed(1);
         let inputs = [(); 3].map(|()| [(); 300].map(|()| bf16::from_f32(random.f32() - 0.5)));
         for (stores, count) in
@@ -195,7 +195,7 @@ mod tests {
                 let sources = inputs.each_ref().map(|input| input[first..].as_ptr().cast());
                 let (kernel, target) =
                     (reducing(Dtype::Bf16, Redop::Sum), output[first..].as_mut_ptr());
-                // SAFETY: each stretch lies within its own array.
+                // SAFETY: each range lies within its own array.
                 unsafe { kernel(&sources[..count], &[target.cast()], 2 * length, stores) };
                 stores.publish();
                 let expected = std::array::from_fn(|index| {

@@ -24,7 +24,7 @@ impl Backend for Host {
     fn probe(&self, setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
         // The collectives are collplan's own, so its version is that of the library.
         stack.versions.insert("collplan".into(), env!("CARGO_PKG_VERSION").into());
-        offer_cpus(setup, stack, false, Unsupported::special_buffers("host"))
+        cpu_capabilities(setup, stack, false, Unsupported::special_buffers("host"))
     }
 
     fn open(
@@ -40,8 +40,8 @@ impl Backend for Host {
     }
 }
 
-/// For any back end whose ranks take turns on this node's CPUs.
-pub(super) fn offer_cpus(
+/// For any back end whose ranks run on this node's CPUs.
+pub(super) fn cpu_capabilities(
     setup: &Setup,
     stack: &mut Stack,
     crosses_nodes: bool,
@@ -50,7 +50,7 @@ pub(super) fn offer_cpus(
     let cpus = super::choose_devices(setup, cpu::cores_first(), "CPU")?;
     if cpus.is_empty() {
         return Err(Unavailable::Unusable(
-            "the kernel does not tell which CPUs this process may use".into(),
+            "the kernel does not report which CPUs this process may use".into(),
         ));
     }
     stack.hardware.insert("cpu_model".into(), cpu::model());

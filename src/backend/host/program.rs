@@ -1,4 +1,4 @@
-//! Collectives with every address worked out, so that running them only moves bytes.
+//! Collectives with every address computed in advance, so that running them only moves bytes.
 
 #![allow(unsafe_code)]
 
@@ -85,7 +85,7 @@ impl Program {
 }
 
 impl Move {
-    /// `source` gives the address of a stretch of a rank's input. `None` if nothing has to move.
+    /// `source` gives the address of a range of a rank's input. `None` if nothing has to move.
     fn new(
         work: &Work,
         transfer: Transfer,

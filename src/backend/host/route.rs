@@ -6,7 +6,7 @@ use super::shared::STAGE_BYTES;
 use crate::model::{Collective, Op};
 use crate::workload::Work;
 
-/// Up to this many bytes, it is cheaper for a rank to reduce everything than to meet twice.
+/// Up to this many bytes, it is cheaper for a rank to reduce everything than to pass two barriers.
 const MOST_STAGED_READING: u64 = 16 << 10;
 /// Slices start on a cache line, so that no two ranks write to the same one.
 const CACHE_LINE: u64 = 64;
@@ -20,7 +20,7 @@ pub enum Route {
     Direct,
 }
 
-/// Reduces or copies the same stretch of some ranks' inputs into some ranks' outputs.
+/// Reduces or copies the same range of some ranks' inputs into some ranks' outputs.
 pub struct Transfer {
     pub sources: Range<u32>,
     pub input_at: u64,
@@ -31,7 +31,7 @@ pub struct Transfer {
 
 impl Route {
     /// For `width` such collectives in one group. Where each rank has a CPU, a second barrier
-    /// costs less than moving even one more cache line to and fro.
+    /// costs less than moving one more cache line between CPUs.
     pub fn of(work: &Work, width: u64, crowding: u32) -> Self {
         let Collective { op, ranks, .. } = work.collective;
         let read_whole =

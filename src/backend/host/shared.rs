@@ -1,7 +1,7 @@
 //! The memory that the ranks of a launch share.
 //!
 //! It is one anonymous file, which the other ranks open through rank 0's descriptor. It has no
-//! name, so it goes with the last process, and a container's small `/dev/shm` does not limit it.
+//! name, so it is freed when the last process ends, and a container's small `/dev/shm` does not limit it.
 
 #![allow(unsafe_code)]
 
@@ -108,22 +108,24 @@ fn map(file: &File, offset: u64, bytes: u64) -> Result<MmapRaw> {
 }
 
 /// The first huge page's boundary in a mapping.
-fn aligned(room: &MmapRaw) -> *mut u8 {
-    room.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE as usize))
+fn aligned(mapping: &MmapRaw) -> *mut u8 {
+    mapping.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE as usize))
 }
 
 /// A mapping in which that part of the file starts at [`aligned`].
 fn map_aligned(file: &File, offset: u64, bytes: u64) -> Result<MmapRaw> {
-    let room = map(file, offset, bytes + HUGE_PAGE)?;
+    let mapping = map(file, offset, bytes + HUGE_PAGE)?;
     let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
-    // SAFETY: it replaces a part of `room`, which nothing has used and which will unmap it.
-    unsafe { rustix::mm::mmap(aligned(&room).cast(), bytes as usize, access, flags, file, offset) }
-        .map_err(|error| fault("mmap", error))?;
-    Ok(room)
+    // SAFETY: it replaces a part of `mapping`, which nothing has used and which will unmap it.
+    unsafe {
+        rustix::mm::mmap(aligned(&mapping).cast(), bytes as usize, access, flags, file, offset)
+    }
+    .map_err(|error| fault("mmap", error))?;
+    Ok(mapping)
 }
 
 /// Large collectives spend up to half their time on address translation without huge pages.
-/// A kernel that never gives them is no news, but one that has run out is noted in the log.
+/// It is logged if the kernel has run out of them, but not if it never provides them.
 fn make_huge(arenas: &MmapRaw, at: u64) -> bool {
     /// Since Linux 6.1, whatever the system's policy on huge pages for shared memory.
     const MADV_COLLAPSE: i32 = 25;

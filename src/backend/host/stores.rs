@@ -1,4 +1,4 @@
-//! Writes through the caches or past them.
+//! Ordinary stores, and stores that bypass the caches.
 
 #![allow(unsafe_code)]
 
@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use super::element::Line;
 use crate::model::units;
 
-/// Of the last level, where the kernel tells.
+/// The size of the last-level cache, if the kernel reports it.
 static CACHE_BYTES: LazyLock<u64> = LazyLock::new(|| {
     let size = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cache/index3/size").ok();
     size.and_then(|size| units::parse_size(size.trim()).ok()).unwrap_or(32 << 20)

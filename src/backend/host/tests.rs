@@ -16,7 +16,7 @@ impl Peers for &OnceLock<Vec<u8>> {
 }
 
 fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevice) + Sync) {
-    let (ticket, allocated, body) = (&OnceLock::new(), &Barrier::new(ranks as usize), &body);
+    let (shared_path, allocated, body) = (&OnceLock::new(), &Barrier::new(ranks as usize), &body);
     std::thread::scope(|scope| {
         for rank in 0..ranks {
             scope.spawn(move || {
@@ -29,8 +29,10 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
                     on_node: ranks,
                     launched: ranks,
                 };
-                let mut device =
-                    HostDevice::new(rank_info, Shared::join(rank_info, &mut &*ticket).unwrap());
+                let mut device = HostDevice::new(
+                    rank_info,
+                    Shared::join(rank_info, &mut &*shared_path).unwrap(),
+                );
                 device.set_timeout(Duration::from_secs(60));
                 device.alloc(arena_bytes).unwrap();
                 allocated.wait();
@@ -114,7 +116,7 @@ fn outputs_too_large_for_the_caches() {
 }
 
 #[test]
-fn a_rank_that_never_comes_stalls_the_others() {
+fn a_missing_rank_stalls_the_others() {
     on_every_rank(3, 1, |rank, device| {
         device.set_timeout(Duration::from_millis(20));
         assert!(rank == 2 || matches!(device.align(), Err(Fault::Stalled)));

@@ -45,16 +45,16 @@ impl MpiCommunicator {
                 rank_info.launched
             )));
         }
-        // A group goes by its first rank's number in the world.
-        let colour = peers.broadcast(rank.to_le_bytes().into())?.try_into();
-        let colour = colour.map_err(|_| Fault::Call("rank 0 sent no number".into()))?;
+        // A group's color is its first rank's number in the world.
+        let color = peers.broadcast(rank.to_le_bytes().into())?.try_into();
+        let color = color.map_err(|_| Fault::Call("rank 0 sent no number".into()))?;
         // SAFETY: the pointers are to locals, and a handle fits.
         unsafe {
             call!(
                 mpi,
                 MPI_Comm_split(
                     world,
-                    c_int::from_le_bytes(colour),
+                    c_int::from_le_bytes(color),
                     rank_info.rank as c_int,
                     &mut raw
                 )

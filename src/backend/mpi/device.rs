@@ -52,7 +52,7 @@ impl MpiRank {
 
 impl Device for MpiRank {
     /// MPI's calls block, and only the coordinator's deadline bounds them.
-    fn set_timeout(&mut self, _patience: Duration) {}
+    fn set_timeout(&mut self, _timeout: Duration) {}
 
     /// The library may take as much again for a reduction's partial results.
     fn free_bytes(&mut self) -> Result<u64> {

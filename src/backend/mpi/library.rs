@@ -75,7 +75,7 @@ impl MpiLibrary {
         }
     }
 
-    /// `None` where the library lacks it. MPICH 4 aborts on a half, so this goes by the release.
+    /// `None` where the library lacks it. MPICH 4 aborts on a half, so this is decided by the release.
     pub fn datatype(&self, dtype: Dtype) -> Option<Handle> {
         let is_mpich_5 = is_at_least(&self.release, "MPICH ", [5, 0]);
         let named = match dtype {

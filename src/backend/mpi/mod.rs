@@ -45,33 +45,33 @@ impl Backend for Mpi {
                 stack.tuning.insert(name.clone(), crate::secrets::mask_variable(&name, &value));
             }
         }
-        let gap = |reason: String| Unsupported { reason, ..Unsupported::default() };
-        let lacks = |what| gap(format!("the mpi back end has no {what}"));
+        let because = |reason: String| Unsupported { reason, ..Unsupported::default() };
+        let lacks = |what| because(format!("the mpi back end has no {what}"));
         let mut unsupported = Unsupported::special_buffers("mpi");
         unsupported.extend([
             Unsupported { products: true, ..lacks("matrix products") },
-            Unsupported { redop: Some(Redop::Avg), ..gap("MPI has no avg".into()) },
+            Unsupported { redop: Some(Redop::Avg), ..because("MPI has no avg".into()) },
             Unsupported { submit: Some(Submit::Grouped), ..lacks("group calls") },
             Unsupported { submit: Some(Submit::Graph), ..lacks("graphs") },
             Unsupported { bench_mode: Some(BenchMode::Kernel), ..lacks("profiler") },
             Unsupported {
                 count_over: Some(i32::MAX as u64),
-                ..gap(format!("an MPI call takes at most {} elements", i32::MAX))
+                ..because(format!("an MPI call takes at most {} elements", i32::MAX))
             },
         ]);
         for &dtype in Dtype::ALL.iter().filter(|&&dtype| mpi.datatype(dtype).is_none()) {
             unsupported.push(Unsupported {
                 dtype: Some(dtype),
-                ..gap(format!("{} has no {dtype}", mpi.release))
+                ..because(format!("{} has no {dtype}", mpi.release))
             });
         }
         // MPICH, which alone has the type, accepts these calls and reduces nothing.
         unsupported.extend([Redop::Min, Redop::Max, Redop::Prod].map(|redop| Unsupported {
             dtype: Some(Dtype::Bf16),
             redop: Some(redop),
-            ..gap(format!("{} has no {redop} of bf16", mpi.release))
+            ..because(format!("{} has no {redop} of bf16", mpi.release))
         }));
-        host::offer_cpus(setup, stack, true, unsupported)
+        host::cpu_capabilities(setup, stack, true, unsupported)
     }
 
     fn open(

@@ -12,7 +12,7 @@ pub type Buffer = *mut c_void;
 
 const _: () = assert!(size_of::<Handle>() == 8 && cfg!(target_endian = "little"));
 
-/// The largest that any of them allows for its version or an error.
+/// The longest version or error string that any of them allows.
 pub const TEXT_BYTES: usize = 8192;
 
 macro_rules! table {

@@ -47,7 +47,7 @@ pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailab
                 stack.versions["torch"]
             )));
         }
-        return host::offer_cpus(setup, stack, true, unsupported);
+        return host::cpu_capabilities(setup, stack, true, unsupported);
     }
     let chosen =
         backend::choose_devices(setup, devices.iter().map(|it| it.index).collect(), "device")?;

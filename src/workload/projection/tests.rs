@@ -36,11 +36,11 @@ fn right(layer: u32, sign: Sign) -> Vec<f64> {
     product(Operand::Weights(layer, sign), 200)
 }
 
-fn verdict(sign: Sign, own: &[f64], rival: &[f64]) -> Option<String> {
-    let [own, rival] = [own, rival].map(|values| {
+fn verdict(sign: Sign, own: &[f64], other: &[f64]) -> Option<String> {
+    let [own, other] = [own, other].map(|values| {
         Vec::from_iter(values.iter().flat_map(|&value| bf16::from_f64(value).to_ne_bytes()))
     });
-    SHAPE.check(0, sign, 0, &own, &rival)
+    SHAPE.check(0, sign, 0, &own, &other)
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_mistake_that_both_formulations_share_is_caught() {
 }
 
 #[test]
-fn any_one_wrong_element_is_blamed_on_its_own_formulation() {
+fn any_one_wrong_element_is_reported_for_its_own_formulation() {
     let right = right(0, Sign::Seeded);
     for (index, error) in (0..150).zip([0.1, f64::NAN, f64::INFINITY].into_iter().cycle()) {
         let mut wrong = right.clone();
@@ -86,9 +86,9 @@ fn stale_weights_are_named() {
 
 #[test]
 fn no_two_matrices_overlap() {
-    let (own, rival) = (SHAPE.products(), SHAPE.rival_products());
+    let (own, other) = (SHAPE.products(), SHAPE.other_products());
     let weights = own.iter().map(|product| product.weights);
-    let outputs = own.iter().chain(&rival).map(|product| product.output);
+    let outputs = own.iter().chain(&other).map(|product| product.output);
     let regions = Vec::from_iter([own[0].input].into_iter().chain(weights).chain(outputs));
     assert!(regions.windows(2).all(|pair| pair[0].end() <= pair[1].offset));
     assert_eq!(regions[6].end(), SHAPE.arena_bytes());
