@@ -43,7 +43,7 @@ struct Series {
 }
 
 pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
-    let (placer, variants) = (Placer::new(grid, machine), plan.all_variants());
+    let (mut placer, variants) = (Placer::new(grid, machine), plan.all_variants());
     let mut budget = limits::CASES;
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {

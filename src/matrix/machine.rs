@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Cause, Ranks, Skip};
 use crate::error::{Error, Result};
-use crate::model::{Capabilities, CaseKey, DeviceKind, text, units};
+use crate::model::{Capabilities, CaseKey, DeviceKind, Unsupported, text, units};
 
 /// Ranks per device under `share_device`; beyond this, time slices make every call time out.
 const MOST_RANKS_PER_DEVICE: u32 = 64;
@@ -17,6 +17,8 @@ pub struct Machine {
     pub(super) devices_per_node: Option<u32>,
     /// Empty where the machine is only described.
     nodes: Vec<Node>,
+    /// What any node lacks, each once, so that checking a case does not visit every node.
+    unsupported: Vec<Unsupported>,
     share_device: bool,
 }
 
@@ -59,9 +61,15 @@ impl Machine {
     /// each of its devices.
     pub fn offered(nodes: Vec<Node>, stated: Option<u32>, share_device: bool) -> Result<Self> {
         let devices = |node: &Node| node.capabilities.devices.len() as u32;
+        let mut unsupported = Vec::new();
+        for one in nodes.iter().flat_map(|node| &node.capabilities.unsupported) {
+            if !unsupported.contains(one) {
+                unsupported.push(one.clone());
+            }
+        }
         if let ([only], None) = (&nodes[..], stated) {
             let world = Some(only.most_ranks(share_device));
-            return Ok(Self { world, devices_per_node: None, nodes, share_device });
+            return Ok(Self { world, devices_per_node: None, nodes, unsupported, share_device });
         }
         let fullest = nodes.iter().rev().max_by_key(|node| devices(node)).expect("there is a node");
         let per_node = stated.unwrap_or(devices(fullest));
@@ -83,7 +91,7 @@ impl Machine {
             }));
         }
         let world = Some(per_node.saturating_mul(nodes.len() as u32));
-        Ok(Self { world, devices_per_node: Some(per_node), nodes, share_device })
+        Ok(Self { world, devices_per_node: Some(per_node), nodes, unsupported, share_device })
     }
 
     /// How many nodes there are, if that is known.
@@ -197,12 +205,7 @@ impl Machine {
         key: &CaseKey,
         free_bytes: u64,
     ) -> std::result::Result<(), Skip> {
-        if let Some(unsupported) = self
-            .nodes
-            .iter()
-            .flat_map(|node| &node.capabilities.unsupported)
-            .find(|unsupported| unsupported.covers(key))
-        {
+        if let Some(unsupported) = self.unsupported.iter().find(|it| it.covers(key)) {
             let cause = if unsupported.broken { Cause::Broken } else { Cause::Machine };
             return Err(Skip { cause, reason: unsupported.reason.clone() });
         }

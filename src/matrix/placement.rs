@@ -1,6 +1,9 @@
 //! Places a sweep's groups on the machine.
 
+use std::collections::BTreeSet;
+
 use super::grid::Grid;
+use super::ranks::SharedGroups;
 use super::{GroupPlacement, Machine, Ranks, Skip};
 use crate::model::{Member, Placement, text};
 use crate::plan::{Point, limits};
@@ -21,6 +24,8 @@ pub struct Placer<'a> {
     nodes: u32,
     /// `None` if it is not known.
     per_node: Option<u32>,
+    /// Every list of groups so far.
+    known: BTreeSet<SharedGroups>,
 }
 
 /// Groups that run at once, each with its name if it is a case of its own.
@@ -36,11 +41,11 @@ impl<'a> Placer<'a> {
             }
             (_, per_node) => (machine.node_count().unwrap_or(0), per_node),
         };
-        Self { grid, machine, nodes, per_node }
+        Self { grid, machine, nodes, per_node, known: BTreeSet::new() }
     }
 
     /// `None` if that would be more than `most` series.
-    pub fn place(&self, point: &Point, most: u64) -> Option<Vec<Placed>> {
+    pub fn place(&mut self, point: &Point, most: u64) -> Option<Vec<Placed>> {
         let (count, wanted) = (point.num_devices, point.topology_tier);
         let chosen = chosen_ranks(point);
         let (tier, first) = match chosen.clone() {
@@ -157,9 +162,12 @@ impl<'a> Placer<'a> {
         Ok(launches)
     }
 
-    fn placement(&self, concurrent: ConcurrentGroups) -> Vec<Placed> {
+    fn placement(&mut self, concurrent: ConcurrentGroups) -> Vec<Placed> {
         let (groups, names): (Vec<_>, Vec<_>) = concurrent.into_iter().unzip();
         let free_bytes = self.machine.free_bytes(&groups);
+        let groups = SharedGroups(groups.into());
+        let groups = self.known.get(&groups).cloned().unwrap_or(groups);
+        self.known.insert(groups.clone());
         let placements = match names[0] {
             None => vec![GroupPlacement::all_of(groups)],
             Some(_) => GroupPlacement::each_of(groups).collect(),
@@ -310,6 +318,15 @@ mod tests {
         );
         assert_eq!(cases(&format!("{keys}2\npair_rounds = 2"), 8, 1).len(), 8);
         assert!(matrix(&format!("{keys}2"), 60_000, 1).is_err());
+    }
+
+    #[test]
+    fn the_cases_of_a_round_share_one_list_of_groups() {
+        let matrix =
+            matrix("placement = 'pairs'\nnum_devices = 2\ndtype = ['f32', 'i8']", 8, 1).unwrap();
+        let lists =
+            matrix.cases.iter().map(|case| case.placement.as_ref().unwrap().concurrent().as_ptr());
+        assert_eq!(BTreeSet::from_iter(lists).len(), 7);
     }
 
     #[test]

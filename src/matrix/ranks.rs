@@ -1,5 +1,6 @@
 //! The ranks of a group, and of the groups that run at once.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
@@ -83,34 +84,56 @@ impl fmt::Display for Ranks {
     }
 }
 
+/// The disjoint groups that run at once. A round of `pairs` has a case for each of its groups, so
+/// comparing the whole list for every case would take cubic time. Equal lists are therefore one
+/// allocation, which is compared first.
+#[derive(Clone, Debug, Eq)]
+pub(super) struct SharedGroups(pub Arc<[Ranks]>);
+
+impl Ord for SharedGroups {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for SharedGroups {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for SharedGroups {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
 /// Where a case runs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GroupPlacement {
-    /// The disjoint groups that run at once.
-    concurrent: Arc<[Ranks]>,
+    concurrent: SharedGroups,
     /// The index of the case's own group. `None` is all, of which the slowest counts.
     own: Option<usize>,
 }
 
 impl GroupPlacement {
-    pub(super) fn all_of(concurrent: Vec<Ranks>) -> Self {
-        Self { concurrent: concurrent.into(), own: None }
+    pub(super) fn all_of(concurrent: SharedGroups) -> Self {
+        Self { concurrent, own: None }
     }
 
-    pub(super) fn each_of(concurrent: Vec<Ranks>) -> impl Iterator<Item = Self> {
-        let concurrent: Arc<[Ranks]> = concurrent.into();
-        let several = concurrent.len() > 1;
-        (0..concurrent.len())
+    pub(super) fn each_of(concurrent: SharedGroups) -> impl Iterator<Item = Self> {
+        let several = concurrent.0.len() > 1;
+        (0..concurrent.0.len())
             .map(move |own| Self { concurrent: concurrent.clone(), own: several.then_some(own) })
     }
 
     pub(super) fn concurrent(&self) -> &[Ranks] {
-        &self.concurrent
+        &self.concurrent.0
     }
 
     /// The groups that the case's time comes from.
     pub fn groups(&self) -> &[Ranks] {
-        self.own.map_or(&self.concurrent, |own| &self.concurrent[own..=own])
+        self.own.map_or(&self.concurrent.0, |own| &self.concurrent.0[own..=own])
     }
 
     /// Group after group.
