@@ -69,6 +69,39 @@ process_model = 'single'
 PLAN
 }
 
+# The ops, types and groups beyond the usual ones. With one GPU, three ranks share it. Only the 8-bit
+# floats may be skipped, since they need NCCL 2.24, and compute capability 9.0 to be reduced.
+every_kind() {
+    local sharing=false
+    ((gpus >= 3)) || sharing=true
+    cat >"$name.toml" <<PLAN
+$BRIEF
+share_device = $sharing
+num_devices = 3
+bytes_grid = '1MiB'
+[[sweep]]
+ops = ['broadcast', 'reduce', 'gather', 'scatter', 'barrier']
+root = [0, 2]
+in_place = [false, true]
+submit = ['sequential', 'graph']
+[[sweep]]
+ops = 'all_to_all'
+splits = [[[1, 2, 3], [9, 0, 0], [0, 1, 4]], { skew = 2.0, seed = 1 }]
+submit = ['sequential', 'graph']
+[[sweep]]
+ops = ['all_reduce', 'all_gather']
+bytes_grid = '1KiB'
+dtype = ['bf16', 'f32', 'i8', 'u8', 'u32', 'i64', 'u64', 'f8e4m3', 'f8e5m2']
+redop = ['sum', 'min', 'max', 'prod', 'avg']
+[[sweep]]
+ops = 'all_reduce'
+ranks = [[0, 2], [1, 2]]
+PLAN
+    run=$("$collplan" run "$name.toml" | tail -n 1) || return
+    columns summary.csv status | sort | uniq -c | figures
+    columns summary.csv status dtype | awk '$1 != "ok" && $2 !~ /^f8/ { exit 1 }'
+}
+
 # Whether NCCL gives a window depends on the links between the GPUs, so a skip is only shown.
 buffers() {
     cat >"$name.toml" <<PLAN
@@ -250,6 +283,7 @@ fi
 check shared_gpu
 check own_gpus "${one_gpu:-}"
 check buffers "${one_gpu:-}"
+check every_kind
 check kernel_counts
 check two_agents
 check event_floor

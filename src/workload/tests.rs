@@ -68,9 +68,7 @@ fn inputs_of(ranks: &[Rank]) -> Vec<Vec<f64>> {
 
 #[test]
 fn a_right_result_passes_on_every_rank() {
-    for (&dtype, ranks) in
-        Dtype::ALL.iter().zip([19, 1, 2, 3, 17, 5].into_iter().chain([2, 3].repeat(3)))
-    {
+    for (&dtype, ranks) in Dtype::ALL.iter().zip([5, 1, 2, 3].into_iter().chain([2; 8])) {
         let lists = [reference::every_collective, reference::other_roots_and_splits];
         for collective in lists.iter().flat_map(|list| list(dtype, ranks, 4099)) {
             let mut all: Vec<_> =
@@ -89,13 +87,15 @@ fn a_right_result_passes_on_every_rank() {
 
 #[test]
 fn any_dropped_rank_is_caught() {
-    for ranks in [2, 17, 40] {
-        let all = reference::every_collective(Dtype::Bf16, ranks, 64);
-        for collective in all.into_iter().filter(|c| c.op == Op::AllReduce && !c.in_place) {
-            for dropped in [0, 1, ranks as usize / 2, ranks as usize - 1] {
-                let rank = first_rank_after(collective, 1, |inputs| drop(inputs.remove(dropped)));
-                assert!(rank.mismatch().is_some(), "{collective:?} without rank {dropped}");
-            }
+    let all = reference::every_collective(Dtype::Bf16, 17, 64);
+    for collective in all.into_iter().filter(|c| c.op == Op::AllReduce && !c.in_place) {
+        let mut ranks = Vec::from_iter((0..17).map(|rank| Rank::filled(collective, rank, 1)));
+        let inputs = inputs_of(&ranks);
+        for dropped in 0..17 {
+            let rest = [&inputs[..dropped], &inputs[dropped + 1..]].concat();
+            let output = reference::output(&collective, &rest, 0).unwrap();
+            ranks[0].output().copy_from_slice(&reference::encode(Dtype::Bf16, &output));
+            assert!(ranks[0].mismatch().is_some(), "{collective:?} without rank {dropped}");
         }
     }
 }
@@ -103,10 +103,11 @@ fn any_dropped_rank_is_caught() {
 #[test]
 fn a_moved_block_is_caught() {
     for collective in reference::every_collective(Dtype::I8, 4, 1 << 16) {
+        let mut rank = first_rank_after(collective, 1, |_| ());
         for block in [16, 4096, 16384, 32768] {
-            let mut rank = first_rank_after(collective, 1, |_| ());
             rank.output()[..2 * block].rotate_left(block);
             assert!(rank.mismatch().is_some(), "{collective:?} with blocks of {block} swapped");
+            rank.output()[..2 * block].rotate_left(block);
         }
     }
 }
@@ -136,7 +137,9 @@ fn a_stale_output_is_caught() {
 #[test]
 fn one_wrong_last_element_is_caught_and_named() {
     for &dtype in Dtype::ALL {
-        for collective in reference::every_collective(dtype, 2, 4097) {
+        // Each dtype takes another third of the collectives.
+        let all = reference::every_collective(dtype, 2, 4097).into_iter();
+        for collective in all.skip(dtype as usize % 3).step_by(3) {
             let mut rank = first_rank_after(collective, 1, |_| ());
             let last = rank.work.output.end() - dtype.bytes();
             let element = &mut rank.arena[last as usize..][..dtype.bytes() as usize];

@@ -48,6 +48,27 @@ fn each_library_finds_its_launcher_and_verifies_every_op_in_the_dtypes_that_it_h
 
 #[test]
 #[ignore = "needs root, Open MPI 4 and 5, and MPICH 4 and 5"]
+fn each_library_verifies_every_root_split_dtype_and_reduction_that_it_has() {
+    let network = Network::new(1);
+    network.shell(0, "echo alone >/proc/sys/kernel/hostname");
+    for (library, halves) in [
+        (BOTH[0].0.into(), &[][..]),
+        (BOTH[1].0.into(), &[]),
+        (installed("openmpi/lib/libmpi.so.40"), &["f16"]),
+        (installed("mpich/lib/libmpi.so.12"), &["f16", "bf16"]),
+    ] {
+        let run = network.run(&on(&library, coverage::EVERY_KIND), &[]).exits(0).run_dir();
+        coverage::assert_verified_unless(&run.summary(), |case| match case {
+            [_, _, "avg", _] => Some("MPI has no avg"),
+            [_, "f8e4m3" | "f8e5m2", ..] | [_, "bf16", "min" | "max" | "prod", _] => Some("has no"),
+            [_, dtype @ ("f16" | "bf16"), ..] if !halves.contains(&dtype) => Some("has no"),
+            _ => None,
+        });
+    }
+}
+
+#[test]
+#[ignore = "needs root, Open MPI 4 and 5, and MPICH 4 and 5"]
 fn every_op_verifies_across_two_namespaces_in_the_stated_order() {
     let network = Network::new(2);
     let newer = [

@@ -53,7 +53,7 @@ fn fast_gpus() -> Sandbox {
 fn every_check_passes_on_working_gpus() {
     let said = ["all_to_all, 65536 bytes: 1.000 times the time of", "8 tokens: 1.027"];
     let ended = check(fast_gpus(), 2.45).says(&said).exits(0);
-    assert_eq!(ended.stdout.matches("passed ").count(), 11);
+    assert_eq!(ended.stdout.matches("passed ").count(), 12);
 }
 
 #[test]
@@ -72,10 +72,11 @@ fn a_missed_figure_or_a_wrong_result_fails_its_check() {
     check(faulty, 2.3).exits(1).says(&[
         "FAILED    shared_gpu",
         "left out  own_gpus",
+        "FAILED    every_kind",
         "FAILED    event_floor",
         "FAILED    one_gpu_against_nccl_tests",
         "left out  all_gpus_against_nccl_tests",
         "FAILED    against_pytorch",
-        "4 failed",
+        "5 failed",
     ]);
 }
