@@ -24,4 +24,4 @@ if [[ $EUID != 0 ]]; then
     # So that the stand-ins, which these tests build, do not come to belong to root.
     cargo test --locked --test integration cluster::
 fi
-cargo test --locked "${runner[@]}" --test integration cluster:: -- --ignored
+cargo test --locked "${runner[@]}" --test integration -- --ignored cluster:: job::pytorch

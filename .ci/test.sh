@@ -20,7 +20,7 @@ fi
 # These are the job of .ci/cluster.sh.
 while read -r name; do
     skips+=(--skip "$name")
-done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs root.*/\1/p' "$log")
+done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs \(root\|PyTorch\).*/\1/p' "$log")
 
 source .ci/programs.sh
 source .ci/vendor.sh

@@ -9,6 +9,7 @@ mod cluster;
 mod error;
 mod export;
 mod import;
+mod job_trace;
 mod matrix;
 mod model;
 mod plan;

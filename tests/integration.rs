@@ -5,6 +5,7 @@ mod cluster;
 mod diff;
 mod hccl;
 mod import;
+mod job;
 mod nccl;
 mod report;
 mod standin;

@@ -10,6 +10,7 @@ mod nodes;
 mod programs;
 mod scale;
 mod torch;
+mod traces;
 
 // Filling and checking have no command of their own, so their pure modules are compiled in.
 #[allow(dead_code, unused_imports, unused_macros)]
@@ -78,6 +79,8 @@ enum Benchmark {
     Nodes,
     /// Planning, running, reporting and importing, at two sizes ten times apart
     Scale,
+    /// `init --from-trace` on traces of 1 GiB, and of a tenth of that
+    Traces,
     /// The torch back end on gloo, against a plain script, and the time of a whole sweep
     Torch {
         /// An interpreter that has PyTorch
@@ -100,6 +103,7 @@ fn main() {
         Some(Benchmark::Mpi { mpi, library }) => fidelity::print(&collplan, &mpi, &library, rounds),
         Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),
+        Some(Benchmark::Traces) => traces::print(&collplan, rounds),
         Some(Benchmark::Torch { python }) => torch::print(&collplan, &python, rounds),
     }
 }

@@ -1,11 +1,13 @@
 //! From rows to figures. Pure.
 
 pub mod best;
+pub mod curve;
 pub mod diff;
 pub mod dispatch;
 pub mod expect;
 pub mod gains;
 mod imported;
+pub mod job;
 pub mod limits;
 pub mod node_ranking;
 pub mod remarks;

@@ -49,9 +49,12 @@ impl CheckArgs {
 
     fn check(&self, junit: &mut Junit, global: &Global) -> Result<Exit> {
         let run = global.open(&self.name.run)?;
-        let expectations = match &self.plan {
-            Some(path) => Expectation::all_of(Source { path, text: &plan_file::read(path)? })?,
-            None => run.expectations()?,
+        let (expectations, job) = match &self.plan {
+            Some(path) => {
+                let source = Source { path, text: &plan_file::read(path)? };
+                (Expectation::all_of(source)?, crate::plan::job_of(source)?)
+            }
+            None => (run.expectations()?, Vec::new()),
         };
         // Only a percentile needs the samples, which take far longer to read.
         let needs_samples = expectations.iter().any(|one| one.max_p99_us.is_some());
@@ -60,7 +63,7 @@ impl CheckArgs {
             Some(path) if expectations.is_empty() => {
                 return Err(Error::Input(format!("{} has no [[expect]]", path.display())));
             }
-            Some(_) => run.checked_against(&expectations, &summary)?,
+            Some(_) => run.checked_against(&expectations, &job, &summary)?,
             None => run.checked(&summary)?,
         };
         if checked.is_empty() {
@@ -88,7 +91,7 @@ impl CheckArgs {
 fn write_expectations(run: &Run, path: &Path, global: &Global) -> Result<Exit> {
     require_complete(run, "give limits")?;
     let summary = run.medians();
-    if let Some(suspects) = run.checked_against(&[], &summary)?.first() {
+    if let Some(suspects) = run.checked_against(&[], &[], &summary)?.first() {
         let (directory, outcome) = (run.directory.display(), &suspects.outcome);
         return Err(Error::Input(format!("{directory} cannot give limits: {outcome}")));
     }

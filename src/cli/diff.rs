@@ -35,6 +35,9 @@ pub struct DiffArgs {
     /// Match cases that differ in this column, such as `dtype`
     #[arg(long, value_name = "COLUMN", value_delimiter = ',')]
     ignore: Vec<Column>,
+    /// Lead with the change per step of this plan's [[collective]] calls [default: the runs' own]
+    #[arg(long, value_name = "PLAN")]
+    job: Option<PathBuf>,
     /// What to print
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
@@ -106,7 +109,8 @@ impl DiffArgs {
             ignore: self.ignore.clone(),
             ..self.criteria.options()
         };
-        let diff = Diff::new([old.side(), new.side()], &options)?;
+        let job = self.job.as_deref().map(super::job::read).transpose()?;
+        let diff = Diff::with_job([old.side(), new.side()], &options, job.as_deref())?;
         junit.add_diff(&new.run.manifest.name, &diff);
         match self.format {
             _ if global.json => output::json(&diff)?,
@@ -141,10 +145,12 @@ pub fn page(diff: &Diff) -> String {
     // The verdict of the times would mislead in front of another reason.
     let about_times = diff.reasons.first().is_none_or(|reason| reason.kind.is_verdict());
     let verdict = if about_times { format!("{}: ", view.verdict) } else { String::new() };
-    let lead =
-        [format!("{}  {verdict}{}", view.decision.to_uppercase(), view.headline), view.counts];
+    let lead = format!("{}  {verdict}{}", view.decision.to_uppercase(), view.headline);
+    let step = view.step.as_ref().map(|step| step.claim.clone());
+    let lead = Vec::from_iter([lead].into_iter().chain(step).chain([view.counts]));
     let lead = lead.iter().chain(&view.reasons).chain(&view.cautions);
     let mut parts = vec![text::join(lead.map(|line| line.replace(char::is_control, " ")), "\n")];
+    parts.extend(view.step.map(|step| super::job::details(step, super::job::MOST_CALLS)));
     parts.push(match view.stack_changes.is_empty() {
         true => "No stack change in what the runs record.".into(),
         false => output::table(["stack change", "old", "new"], view.stack_changes),

@@ -7,6 +7,7 @@ use clap::Args;
 use super::{Global, output};
 use crate::error::{Error, Exit, Result};
 use crate::model::{Condition, Selector};
+use crate::report::TextTable;
 use crate::report::history::{History, HistoryView};
 use crate::store::{Run, Runs};
 
@@ -33,8 +34,13 @@ impl HistoryArgs {
             output::warn(&format!("the accepted runs are not known: {error}"));
             Default::default()
         });
-        let runs = runs.all_of(&self.name)?.into_iter().map(|directory| Run::open(&directory?));
-        let history = History::new(&self.name, runs, &acceptances, &selector);
+        let directories = runs.all_of(&self.name)?;
+        // One set of weights for all runs, so that the line moves only when the times do.
+        let mut newest_first = directories.iter().rev().flatten();
+        let job =
+            newest_first.find_map(|path| Run::open(path).ok()?.job().ok()).unwrap_or_default();
+        let runs = directories.into_iter().map(|directory| Run::open(&directory?));
+        let history = History::new(&self.name, runs, &acceptances, &selector, &job);
         for error in &history.unreadable {
             output::warn(&format!("a run is left out: {error}"));
         }
@@ -64,6 +70,7 @@ fn table(view: HistoryView) -> String {
         "label",
         "status",
         ">ok",
+        ">step",
         ">latency floor",
         ">peak bus GB/s",
         ">time",
@@ -78,6 +85,7 @@ fn table(view: HistoryView) -> String {
             l.label,
             l.status,
             l.ok,
+            l.step,
             l.floor,
             l.peak,
             l.change,
@@ -86,5 +94,10 @@ fn table(view: HistoryView) -> String {
             l.changes,
         ]
     });
-    output::table(headings, rows)
+    let mut table = TextTable::whole(headings, rows);
+    if let Some(at) = headings.iter().position(|&it| it == ">step" && !view.has_step) {
+        table.columns.remove(at);
+        table.rows.iter_mut().for_each(|row| drop(row.remove(at)));
+    }
+    output::aligned(&table)
 }

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tera::{Context, Tera};
 
+use super::init_from_trace::{self, TraceArgs};
 use super::{Global, output};
 use crate::backend::{Chip, Unavailable};
 use crate::error::{Error, Exit, Result};
@@ -15,9 +16,10 @@ use crate::plan::Plan;
 use crate::protocol::wire::Probe;
 use crate::runner;
 
-/// Write a commented starter plan that fits this machine
+/// Write a commented starter plan that fits this machine, or the plan of a job's trace
 #[derive(Args)]
-#[command(after_help = "Example:\n  collplan init plans/refresh.toml --backend nccl")]
+#[command(after_help = "Examples:\n  collplan init plans/refresh.toml --backend nccl\n  \
+                        collplan init job.toml --from-trace traces")]
 pub struct InitArgs {
     /// Where to write it; an existing file is never replaced
     #[arg(default_value = "plan.toml")]
@@ -25,11 +27,18 @@ pub struct InitArgs {
     /// The back end to write it for [default: the accelerator if there is one, else host]
     #[arg(long, value_name = "B", value_parser = BackendKind::parse)]
     backend: Option<BackendKind>,
+    #[command(flatten)]
+    trace: TraceArgs,
 }
 
 impl InitArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
         let path = if self.path.is_dir() { self.path.join("plan.toml") } else { self.path.clone() };
+        if self.trace.is_given() {
+            let (job, plan) = self.trace.read(&path, self.backend)?;
+            create(&path, &plan)?;
+            return init_from_trace::report(&job, &path, self.backend, global).map(|()| Exit::Done);
+        }
         let (backend, probe) = self.choose()?;
         let accelerators = probe.capabilities.iter().find(|capabilities| {
             matches!(capabilities.device_kind, DeviceKind::Accelerators { .. })
@@ -55,18 +64,7 @@ impl InitArgs {
         let plan = Tera::one_off(include_str!("../../templates/starter.toml"), &context, false)
             .expect("a fixed template");
 
-        let created = path
-            .parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
-            .and_then(|()| File::create_new(&path));
-        created.and_then(|mut file| file.write_all(plan.as_bytes())).map_err(
-            |error| match error.kind() {
-                ErrorKind::AlreadyExists => {
-                    Error::Input(format!("{} exists already; name another file", path.display()))
-                }
-                _ => Error::writing(&path, error),
-            },
-        )?;
+        create(&path, &plan)?;
         let path = path.display().to_string();
         if global.json {
             output::json(
@@ -97,4 +95,17 @@ impl InitArgs {
         }
         unreachable!("the host back end is never absent")
     }
+}
+
+fn create(path: &Path, plan: &str) -> Result<()> {
+    let created =
+        path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create_new(path));
+    created.and_then(|mut file| file.write_all(plan.as_bytes())).map_err(|error| {
+        match error.kind() {
+            ErrorKind::AlreadyExists => {
+                Error::Input(format!("{} exists already; name another file", path.display()))
+            }
+            _ => Error::writing(path, error),
+        }
+    })
 }

@@ -8,11 +8,14 @@ mod completions;
 mod debug_log;
 mod diff;
 mod doctor;
+mod estimate;
 mod export;
 mod extra_rounds;
 mod history;
 mod import;
 mod init;
+mod init_from_trace;
+mod job;
 mod junit;
 mod list;
 mod new_run;
@@ -66,6 +69,7 @@ enum Command {
     List(list::ListArgs),
     Show(show::ShowArgs),
     Diff(diff::DiffArgs),
+    Estimate(estimate::EstimateArgs),
     Check(check::CheckArgs),
     Accept(accept::AcceptArgs),
     History(history::HistoryArgs),
@@ -118,6 +122,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Exit> {
         Command::List(command) => command.run(global),
         Command::Show(command) => command.run(global),
         Command::Diff(command) => command.run(global),
+        Command::Estimate(command) => command.run(global),
         Command::Check(command) => command.run(global),
         Command::Accept(command) => command.run(global),
         Command::History(command) => command.run(global),

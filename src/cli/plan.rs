@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clap::{Args, value_parser};
 use serde::{Serialize, Serializer};
 
+use super::job::CollectiveJson;
 use super::plan_file::PlanFile;
 use super::{Global, output};
 use crate::error::{Error, Exit, Result};
@@ -129,6 +130,7 @@ struct PlanJson<'a> {
     #[serde(flatten)]
     estimate: Estimate,
     cases: Vec<CaseJson<'a>>,
+    collectives: Vec<CollectiveJson>,
     groups: Vec<GroupJson<'a>>,
     sessions: Vec<SessionJson>,
     skipped: Vec<CaseJson<'a>>,
@@ -200,6 +202,7 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         grid_shape: &matrix.grid_shape,
         estimate: matrix.estimate(plan),
         cases,
+        collectives: plan.job().into_iter().map(CollectiveJson::new).collect(),
         groups,
         sessions,
         skipped,

@@ -7,11 +7,13 @@ use super::{Global, RunName, output};
 use crate::analysis::CaseSummary;
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
+use crate::analysis::job::Step;
 use crate::analysis::rounds::{self, Undecided};
 use crate::error::{Exit, Result};
 use crate::model::text;
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
+use crate::report::job::StepView;
 use crate::report::{View, load};
 use crate::store::{Manifest, Run};
 
@@ -84,6 +86,11 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
         run: RunJson<'a>,
         /// Null if the run's plan is damaged.
         expectations: Option<Vec<Checked>>,
+        /// That of the first variant.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        step: Option<&'a Step>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        steps: &'a [Step],
         #[serde(skip_serializing_if = "Option::is_none")]
         undecided: Option<Vec<Undecided>>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,7 +98,10 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
     }
 
     let directory = run.directory.display().to_string();
+    let steps = crate::report::job::steps(&run.job().unwrap_or_default(), run, summary);
     output::json(&RunWithVerdicts {
+        step: steps.first(),
+        steps: &steps,
         run: RunJson { directory, manifest: &run.manifest, cases: Some(summary) },
         expectations: run.checked(summary).ok(),
         undecided: undecided(run, summary),
@@ -119,6 +129,8 @@ fn decision(view: &View) -> Option<String> {
 }
 
 fn page(view: &View, mut parts: Vec<String>, max_findings: usize) -> String {
+    let step = StepView::of_steps(&view.steps());
+    parts.splice(0..0, step.map(|step| super::job::page(step, super::job::MOST_CALLS)));
     for findings in
         [view.skips(), view.failures()].into_iter().filter(|findings| !findings.is_empty())
     {

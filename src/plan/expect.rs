@@ -14,7 +14,7 @@ use crate::model::{Column, Condition, Selector};
 
 pub const KEY: &str = "expect";
 /// An expectation needs at least one of these keys.
-const LIMITS: [&str; 3] = ["min_busbw_gb_per_s", "max_us", "max_p99_us"];
+const LIMITS: [&str; 4] = ["min_busbw_gb_per_s", "max_us", "max_p99_us", "max_step_us"];
 
 keys! {
     struct Expectation {
@@ -26,6 +26,8 @@ keys! {
         max_us: Option<f64> = None, number().optional();
         /// The greatest 99th percentile of the samples of each selected case
         max_p99_us: Option<f64> = None, number().optional();
+        /// The greatest communication per step of the [[collective]] calls
+        max_step_us: Option<f64> = None, number().optional();
     }
 }
 

@@ -23,6 +23,8 @@ pub const STRIDE_FACTOR: u32 = 1_024;
 pub const SESSION_COUNT: u32 = 1_000;
 /// With [`RANKS`] this keeps every buffer's size far inside 64 bits.
 pub const SIZE_BYTES: u64 = 1 << 40;
+pub const COLLECTIVES: usize = 2_000;
+pub const CALLS_PER_STEP: f64 = 1e9;
 pub const EXPECTATIONS: usize = 1_000;
 pub const VARIANTS: usize = 1_000;
 pub const SWEPT_VALUE_BYTES: usize = 200;

@@ -1,11 +1,13 @@
 //! Plans: parsed, validated, resolved against their defaults, and hashed. Pure.
 
+mod collective;
 mod context;
 mod diagnostics;
 mod env;
 mod expect;
 mod external;
 mod hash;
+mod job_call;
 mod key;
 mod kinds;
 mod launcher;
@@ -21,8 +23,10 @@ mod toml_limits;
 mod tree;
 mod variant;
 
+pub use collective::stored_job;
 pub use expect::Expectation;
 pub use external::ExternalCommand;
+pub use job_call::JobCall;
 use key::KeyTable;
 pub use launcher::Launcher;
 pub use overhead::Overheads;
@@ -64,6 +68,14 @@ impl Expectation {
     }
 }
 
+/// The calls of a plan. None for a file that holds only expectations.
+pub fn job_of(source: Source) -> Result<Vec<JobCall>> {
+    match tree::parse(source.text).0.get(collective::KEY) {
+        Some(_) => Ok(Plan::parse(source, &Overrides::default())?.job()),
+        None => Ok(Vec::new()),
+    }
+}
+
 impl Plan {
     /// Reads a plan, or lists every mistake in it and in the overrides.
     pub fn parse(source: Source, overrides: &Overrides) -> Result<Self> {
@@ -85,7 +97,9 @@ impl Plan {
 
     /// A plan with the same hash, in which every override and default is written out.
     pub fn resolved(&self) -> String {
-        let keys = Self::keys().iter().map(|key| toml::to_string(&key.written(self)));
+        let mut plan = self.clone();
+        plan.sweeps.truncate(self.sweeps.len() - self.collectives.len());
+        let keys = Self::keys().iter().map(|key| toml::to_string(&key.written(&plan)));
         let keys: Result<Vec<_>, _> = keys.collect();
         let (tables, values): (Vec<_>, Vec<_>) =
             keys.expect("a table can be written").into_iter().partition(|it| it.starts_with('['));
@@ -100,6 +114,11 @@ impl Plan {
             Replicates::Auto if self.max_duration.is_some() => 2,
             Replicates::Auto => 5,
         }
+    }
+
+    /// The calls of its `[[collective]]` tables.
+    pub fn job(&self) -> Vec<JobCall> {
+        self.collectives.iter().filter_map(collective::CollectiveTable::call).collect()
     }
 
     /// The plan's own, and those of its variants.

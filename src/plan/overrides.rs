@@ -85,6 +85,15 @@ fn set(root: &mut TomlNode, key: &str, value: TomlNode) -> Result<(), Diagnostic
     if path.len() > LONGEST_KEY {
         return Err(value.origin.diagnostic("no key has that many parts"));
     }
+    let calls = child(root, "collective").map(|calls| match &mut calls.value {
+        TomlValue::List(calls) => calls.as_mut_slice(),
+        _ => &mut [],
+    });
+    // The top level's `name` is the plan's, and not that of each call.
+    let calls = calls.into_iter().flatten().filter(|_| !path[0].eq_ignore_ascii_case("name"));
+    for own in calls.filter_map(|call| child(call, path[0])) {
+        assign(own, &path[1..], value.clone(), Keys::IgnoreCase)?;
+    }
     let mut reached_every_sweep = false;
     if let Some(sweeps) = child(root, "sweep") {
         let sweeps = match &mut sweeps.value {

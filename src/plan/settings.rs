@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
+use super::collective::{self, CollectiveTable};
 use super::context::ReadContext;
 use super::env::{swept_values, variables};
 use super::expect::{self, Expectation};
@@ -80,6 +81,9 @@ keys! {
         sessions: Sessions = Sessions::default(), Sessions::kind(), unhashed();
         /// Cross products of axes; the top level's keys are their defaults
         sweeps: Vec<Sweep> = Vec::new(), sweep::kind(), named("sweep"), unhashed();
+        /// The calls of a job, each a case with its count in one step
+        collectives: Vec<CollectiveTable> = Vec::new(), collective::kind(), named(collective::KEY),
+            unhashed();
         /// Floors and ceilings that the run is checked against
         expectations: Vec<Expectation> = Vec::new(), expect::kind(), named(expect::KEY), unhashed();
     }
@@ -114,9 +118,11 @@ pub fn read(name: String, context: &mut ReadContext) -> Plan {
     context.check_keys(root, &context.top_keys.clone());
     let mut plan = Plan { name, ..Plan::default() };
     plan.update(root, context);
-    if plan.sweeps.is_empty() {
+    if plan.sweeps.is_empty() && collective::has_sweeps(root) {
         plan.sweeps = sweep::read_all(&[], context);
     }
+    // They come last, so that `Plan::resolved` can tell them from those that were written.
+    plan.sweeps.extend(plan.collectives.iter().map(|call| call.sweep.clone()));
     if plan.trace_library.is_some() && !plan.trace {
         context.conflict(
             root,

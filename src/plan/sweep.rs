@@ -292,7 +292,7 @@ pub fn kind() -> ValueKind<Vec<Sweep>> {
 
 /// `ranks` replaces `num_devices` and `rank_stride`. The table's own keys win over inherited ones,
 /// and must agree with each other.
-fn choose_ranks(sweep: &mut Sweep, table: &TomlNode, context: &mut ReadContext) {
+pub(super) fn choose_ranks(sweep: &mut Sweep, table: &TomlNode, context: &mut ReadContext) {
     let has = |key| table.get(key).is_some();
     if has("num_devices") && !has("ranks") {
         sweep.ranks = vec![None];

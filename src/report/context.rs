@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::cases::{self, Room};
 use super::comparison::{self, Answer};
 use super::document::{Document, Plots};
+use super::job::StepView;
 use super::rankings::Rankings;
 use super::table::{MOST_CASE_ROWS, TextTable};
 use super::view::View;
@@ -29,6 +30,7 @@ pub struct ReportContext<'a> {
     manifest: &'a Manifest,
     verdict: String,
     cautions: Vec<String>,
+    step: Option<StepView>,
     answers: Vec<Answer>,
     suspects: Option<Answer>,
     stack_line: String,
@@ -48,6 +50,7 @@ pub struct ReportContext<'a> {
     dispatch_overhead: TextTable,
     trace: TextTable,
     cliffs: TextTable,
+    terms: TextTable,
     noisy: TextTable,
     noisy_cv_percent: u32,
     skips: TextTable,
@@ -134,6 +137,8 @@ impl<'a> ReportContext<'a> {
             dispatch_overhead: super::dispatch::table(view).at_most(MOST_ROWS),
             trace: trace::table(view).at_most(MOST_ROWS),
             cliffs: remarks::cliffs(view),
+            terms: super::terms::table(view).at_most(MOST_ROWS),
+            step: StepView::of_steps(&view.steps()),
             noisy: remarks::noisy(view),
             noisy_cv_percent: NOISY_CV_PERCENT as u32,
             skips: TextTable::new(["Series", "Message sizes", "Reason"], skips).at_most(MOST_ROWS),

@@ -9,6 +9,7 @@ pub mod diff;
 mod dispatch;
 mod document;
 pub mod history;
+pub mod job;
 pub mod load;
 mod naming;
 mod nodes;
@@ -20,6 +21,7 @@ mod remarks;
 mod stack;
 mod table;
 mod template;
+mod terms;
 mod trace;
 mod view;
 
@@ -30,6 +32,7 @@ pub use view::View;
 use self::context::{OwnContext, ReportContext};
 use self::document::Document;
 use self::rankings::Rankings;
+use crate::analysis::curve::AlphaBeta;
 use crate::analysis::{CaseSummary, Figures, SeriesFigures};
 use crate::error::Result;
 use crate::model::CaseKey;
@@ -38,6 +41,7 @@ use crate::store::tables::{self, columns};
 
 pub const SUMMARY: &str = "summary.csv";
 pub const SERIES: &str = "series.csv";
+const TERMS: &str = "terms.csv";
 pub const REPORT: &str = "report.md";
 pub const PAGE: &str = "report.html";
 
@@ -77,6 +81,12 @@ pub fn rebuild_with(run: &Run, summary: &[CaseSummary], own: Option<&Template>) 
         &[&without(SIZE, CaseKey::COLUMNS), columns::<SeriesFigures>()],
         rows,
     )?;
+
+    let terms = Vec::from_iter(terms::all(&view).map(|(key, it)| (without(SIZE, key.cells()), it)));
+    let path = run.directory.join(TERMS);
+    if !terms.is_empty() || path.exists() {
+        tables::write(&path, &[&without(SIZE, CaseKey::COLUMNS), columns::<AlphaBeta>()], terms)?;
+    }
 
     rankings.write(run)?;
     crate::export::run_tables::rebuild(run, summary)?;

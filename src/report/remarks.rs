@@ -2,22 +2,22 @@
 
 use super::table::{TextTable, cell};
 use super::view::View;
-use crate::analysis::{CaseSummary, remarks};
+use crate::analysis::curve::{Cliff, CurvePoint};
+use crate::analysis::remarks;
 use crate::model::units::{exact_size, factor, rough_time};
 
 const MOST_REMARKS: usize = 10;
 
 pub fn cliffs(view: &View) -> TextTable {
-    let point = |case: &CaseSummary| {
-        let time = cell(case.figures.median_us, rough_time);
-        format!("{} in {time}", exact_size(case.key.message_bytes))
-    };
-    let rows = remarks::cliffs(&view.series).into_iter().map(|cliff| {
-        let [time, size] = [cliff.time_ratio, cliff.size_ratio].map(factor);
+    let point = |it: CurvePoint| format!("{} in {}", exact_size(it.bytes), rough_time(it.us));
+    let rows = remarks::cliffs(&view.series).into_iter().map(|(key, cliff)| {
+        let Cliff { smaller, larger, .. } = cliff;
+        let ratios = [larger.us / smaller.us, larger.bytes as f64 / smaller.bytes as f64];
+        let [time, size] = ratios.map(factor);
         [
-            view.label(&cliff.larger.key),
-            point(cliff.smaller),
-            point(cliff.larger),
+            view.label(key),
+            point(smaller),
+            point(larger),
             format!("{time} the time for {size} the size"),
         ]
     });

@@ -8,6 +8,7 @@ use super::panel::{Panel, grouped};
 use super::table::{TextTable, cell};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
+use crate::analysis::job::Step;
 use crate::analysis::{CaseSummary, Series};
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
 use crate::model::{CaseKey, Column, Status};
@@ -60,6 +61,11 @@ impl<'a> View<'a> {
     /// "complete; 24 cases: 24 ok".
     pub fn verdict(&self) -> String {
         format!("{}; {}", self.run.manifest.status, self.run.manifest.counts)
+    }
+
+    /// The communication per step of each variant. The cautions say if the plan is damaged.
+    pub fn steps(&self) -> Vec<Step> {
+        super::job::steps(&self.run.job().unwrap_or_default(), self.run, self.cases)
     }
 
     /// What must be read before any figure.

@@ -4,9 +4,10 @@ use super::{RESOLVED, Run};
 use crate::analysis::CaseSummary;
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::{self, Checked};
+use crate::analysis::job::check_steps;
 use crate::analysis::node_ranking::NodeRanking;
 use crate::error::{Error, Result};
-use crate::plan::{Expectation, Source};
+use crate::plan::{Expectation, JobCall, Source};
 
 impl Run {
     /// An imported run has none.
@@ -25,18 +26,25 @@ impl Run {
 
     /// The run's own expectations, its trace and its nodes.
     pub fn checked(&self, summary: &[CaseSummary]) -> Result<Vec<Checked>> {
-        let mut checked = self.checked_against(&self.expectations()?, summary)?;
+        let mut checked = self.checked_against(&self.expectations()?, &[], summary)?;
         checked.extend(expect::of_trace(&self.trace()?, summary));
         Ok(checked)
     }
 
-    /// These expectations, and one more that is missed if a node is suspect.
+    /// These expectations, and one more that is missed if a node is suspect. An empty `job` stands
+    /// for the run's own.
     pub fn checked_against(
         &self,
         expectations: &[Expectation],
+        job: &[JobCall],
         summary: &[CaseSummary],
     ) -> Result<Vec<Checked>> {
         let mut checked = expect::check(expectations, summary, &self.plan_skips()?);
+        if expectations.iter().any(|one| one.max_step_us.is_some()) {
+            let job = if job.is_empty() { &self.job()? } else { job };
+            let grid_shape = &self.manifest.grid_shape;
+            checked.extend(check_steps(expectations, job, summary, &self.replicates, grid_shape));
+        }
         checked.extend(self.node_ranking(summary).as_ref().and_then(expect::of_nodes));
         Ok(checked)
     }

@@ -5,6 +5,7 @@ mod expected;
 pub mod files;
 mod gate;
 mod imported;
+mod job;
 mod locate;
 mod lock;
 mod manifest;

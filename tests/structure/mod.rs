@@ -8,7 +8,7 @@ use regex::Regex;
 
 /// Each may import only those before it.
 const LAYERS: &str = "error model workload plan secrets matrix system analysis backend store \
-                      protocol process worker cluster ranks runner export import trace report cli";
+                      protocol process worker cluster ranks runner export import job_trace report cli";
 
 /// A module's path below the crate.
 type Module = Vec<String>;

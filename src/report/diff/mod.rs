@@ -23,8 +23,10 @@ use super::document::Document;
 use super::template;
 use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{self, CaseChange, Comparison, Measured, Options, Reason};
+use crate::analysis::job::{Pairing, StepChange};
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, RunStatus, text};
+use crate::plan::JobCall;
 use crate::store::Run;
 use crate::store::tables::{self, columns};
 
@@ -44,6 +46,8 @@ pub struct Diff {
     /// Whether there is no reason against the new run.
     pub go: bool,
     pub reasons: Vec<Reason>,
+    /// `None` without a job.
+    pub step: Option<StepChange>,
     #[serde(flatten)]
     pub comparison: Comparison,
     pub stack_changes: Vec<StackChange>,
@@ -103,7 +107,16 @@ impl<'a> Side<'a> {
 }
 
 impl Diff {
-    pub fn new(sides @ [old, new]: [Side; 2], options: &Options) -> Result<Self> {
+    pub fn new(sides: [Side; 2], options: &Options) -> Result<Self> {
+        Self::with_job(sides, options, None)
+    }
+
+    /// `job` replaces the one that the runs have.
+    pub fn with_job(
+        sides @ [old, new]: [Side; 2],
+        options: &Options,
+        job: Option<&[JobCall]>,
+    ) -> Result<Self> {
         overhead::check_comparable(sides, options)?;
         let is_one_run =
             old.run.directory.canonicalize().ok() == new.run.directory.canonicalize().ok();
@@ -127,7 +140,11 @@ impl Diff {
         let mut cautions = stacks::method_cautions(sides, options);
         cautions.extend(cautions::of_figures(sides, is_one_run, &damage[0]));
         cautions.append(&mut comparison.notes);
+        let pairing = if is_one_run { Pairing::ByReplicate } else { Pairing::SeparateRuns };
+        let step =
+            super::job::step_change(sides.map(|it| (it.run, it.variant)), job, options, pairing)?;
         Ok(Self {
+            step,
             go: reasons.is_empty(),
             reasons,
             comparison,

@@ -7,6 +7,7 @@ use crate::analysis::diff::{CaseDiff, Comparison, Finding};
 use crate::model::units::{exact_size, percent_change, rough_time};
 use crate::model::{Status, Verdict, Word, text};
 use crate::report::document::Plots;
+use crate::report::job::StepView;
 use crate::report::naming::size_range;
 use crate::report::plot;
 use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
@@ -26,6 +27,7 @@ pub struct DiffView {
     /// "96 cases: 4 regressed, 92 unchanged".
     pub counts: String,
     pub cautions: Vec<String>,
+    pub step: Option<StepView>,
     /// The key, the old value and the new.
     pub stack_changes: Vec<[String; 3]>,
     /// The same for recorded facts outside the stack hash.
@@ -116,6 +118,7 @@ impl DiffView {
                 .chain(advice::settle(diff))
                 .collect(),
             counts: counts(comparison),
+            step: diff.step.as_ref().map(StepView::of_change),
             cautions: diff.cautions.clone(),
             stack_changes: diff.stack_changes.iter().map(|change| change.row()).collect(),
             other_changes: diff.other_changes.iter().map(|change| change.row()).collect(),

@@ -1,6 +1,7 @@
 //! Every run of one name over time: its data and its output files.
 
 mod pictures;
+mod step;
 mod view;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use crate::analysis::diff::{Comparison, Measured, Options, compare};
 use crate::analysis::{Series, SeriesFigures};
 use crate::error::{Error, Result};
 use crate::model::{RunStatus, Selector, Status, Verdict, text};
+use crate::plan::JobCall;
 use crate::store::Run;
 use crate::store::tables::{self, columns};
 
@@ -72,6 +74,11 @@ pub struct HistoryFigures {
     pub accepted_run: Option<usize>,
     pub since_accepted_percent: Option<f64>,
     pub since_accepted_verdict: Option<Verdict>,
+    /// Communication per step of the newest run's job, in this run's first variant.
+    pub step_us: Option<f64>,
+    pub step_ci_low_us: Option<f64>,
+    pub step_ci_high_us: Option<f64>,
+    pub step_at_least: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -112,6 +119,7 @@ impl References {
 /// Turns runs into entries, oldest first.
 struct EntryBuilder<'a> {
     selector: &'a Selector,
+    job: &'a [JobCall],
     acceptances: &'a HashMap<String, DateTime<Utc>>,
     last: Option<Run>,
     /// The last finished, undamaged runs.
@@ -127,6 +135,7 @@ impl History {
         runs: impl Iterator<Item = Result<Run>>,
         acceptances: &HashMap<String, DateTime<Utc>>,
         selector: &Selector,
+        job: &[JobCall],
     ) -> Self {
         let mut history = Self {
             name: name.into(),
@@ -135,7 +144,8 @@ impl History {
             unreadable: Vec::new(),
         };
         let (finished, accepted) = Default::default();
-        let mut builder = EntryBuilder { selector, acceptances, last: None, finished, accepted };
+        let mut builder =
+            EntryBuilder { job, selector, acceptances, last: None, finished, accepted };
         for run in runs {
             match run {
                 Ok(run) => history.runs.push(builder.entry(history.runs.len() + 1, run)),
@@ -185,8 +195,13 @@ impl EntryBuilder<'_> {
         let accepted = self.acceptances.get(&run.directory_name()).copied();
         let damage = run.damage();
         let note = text::join(manifest.note.iter().chain(&damage), "; ");
+        let job_step = super::job::selected_step(self.job, &run, self.selector);
         let figures = HistoryFigures {
             number,
+            step_us: job_step.as_ref().map(|step| step.us),
+            step_ci_low_us: job_step.as_ref().and_then(|step| step.ci_low_us),
+            step_ci_high_us: job_step.as_ref().and_then(|step| step.ci_high_us),
+            step_at_least: job_step.map(|step| step.at_least),
             directory: run.directory.display().to_string(),
             run_id: manifest.run_id.clone(),
             label: manifest.label.clone(),

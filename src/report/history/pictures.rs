@@ -20,9 +20,15 @@ pub fn of(history: &History, document: &mut Document) -> Plots {
     let titles = Vec::from_iter(titles);
     let each = titles.chunks(MAX_SERIES_IN_A_PLOT).map(Some);
     let is_compared = history.runs.iter().any(|run| run.figures.change_percent.is_some());
-    let plots = Vec::from_iter(is_compared.then_some(None).into_iter().chain(each));
+    let runs = Vec::from_iter(history.runs.iter().map(|run| &run.figures));
+    let step = || super::step::chart(&runs, rules(history).collect());
+    let has_overview = is_compared || step().is_some();
+    let plots = Vec::from_iter(has_overview.then_some(None).into_iter().chain(each));
     document.add_plots(&plots, |titles| match titles {
-        None => picture(history, "all cases", &[], vec![changes(history)]),
+        None => {
+            let charts = step().into_iter().chain(is_compared.then(|| changes(history)));
+            picture(history, "all cases", &[], charts.collect())
+        }
         Some(titles) => picture(history, "by series", titles, figures(history, titles)),
     })
 }

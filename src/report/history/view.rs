@@ -14,6 +14,7 @@ pub struct HistoryView<'a> {
     pub name: &'a str,
     pub selector: &'a str,
     pub unreadable: &'a [String],
+    pub has_step: bool,
     pub lines: Vec<HistoryLine>,
     pub plots: Plots,
 }
@@ -27,6 +28,8 @@ pub struct HistoryLine {
     pub status: String,
     /// "22/24".
     pub ok: String,
+    /// Empty without a job.
+    pub step: String,
     pub floor: String,
     pub peak: String,
     pub change: String,
@@ -44,6 +47,7 @@ impl<'a> HistoryView<'a> {
             name,
             selector,
             unreadable,
+            has_step: runs.iter().any(|run| run.figures.step_us.is_some()),
             lines: runs.iter().map(HistoryLine::new).collect(),
             plots: Plots::default(),
         }
@@ -71,6 +75,7 @@ impl HistoryLine {
             label: text::join(figures.label.iter().chain(&note), " "),
             status: figures.status.to_string(),
             ok: format!("{}/{}", figures.ok_cases, figures.cases),
+            step: super::step::words(figures).unwrap_or_default(),
             floor: shown(figures.latency_floor_us, rough_time),
             peak: shown(figures.peak_busbw_gb_per_s, three_digits),
             change: shown(figures.change_percent, percent_change),

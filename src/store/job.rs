@@ -1,0 +1,23 @@
+//! The job that a run keeps in its `resolved.toml`.
+
+use super::{RESOLVED, Run};
+use crate::error::{Error, Result};
+use crate::plan::{self, JobCall, Source};
+
+impl Run {
+    /// Empty for an import, and for a plan without `[[collective]]`.
+    pub fn job(&self) -> Result<Vec<JobCall>> {
+        if self.manifest.import.is_some() {
+            return Ok(Vec::new());
+        }
+        if let Some(damage) = self.manifest.damage(&self.directory, RESOLVED) {
+            return Err(Error::Input(format!("the run's job is not known: {damage}")));
+        }
+        let path = self.directory.join(RESOLVED);
+        let text = std::fs::read_to_string(&path).map_err(|error| Error::reading(&path, error))?;
+        match text.contains("[[collective]]") {
+            true => plan::stored_job(Source { path: &path, text: &text }),
+            false => Ok(Vec::new()),
+        }
+    }
+}
