@@ -56,7 +56,10 @@ impl InitArgs {
         context.insert("atlas_a3", &(chip == Some(Chip::A3)));
         let unsupported =
             || probe.capabilities.iter().flat_map(|capabilities| &capabilities.unsupported);
-        let has = |&dtype: &Dtype| unsupported().all(|gap| gap.dtype != Some(dtype));
+        // The starter plan only sums, so a type that lacks another reduction will do.
+        let has = |&dtype: &Dtype| {
+            unsupported().all(|gap| gap.dtype != Some(dtype) || gap.redop.is_some())
+        };
         context.insert(
             "dtype",
             &[Dtype::Bf16, Dtype::F16].into_iter().find(has).unwrap_or(Dtype::F32),

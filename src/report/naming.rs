@@ -14,6 +14,17 @@ pub fn varying<'a>(keys: impl IntoIterator<Item = &'a CaseKey>) -> Vec<Column> {
     Column::all().filter(|column| varies(column.index())).collect()
 }
 
+/// The default of a column that only some ops have.
+fn is_usual(column: &str, cell: &str) -> bool {
+    matches!(
+        (column, cell),
+        ("in_place" | "hccl_alltoall", "false")
+            | ("root", "0")
+            | ("splits", "even")
+            | ("rank_stride", "1")
+    )
+}
+
 impl Naming<'_> {
     /// The series in full, with its tier's name.
     pub fn series(self, key: &CaseKey) -> String {
@@ -27,9 +38,9 @@ impl Naming<'_> {
     /// The key's values in these columns: "8 ranks, tier 1".
     pub fn label(self, key: &CaseKey, columns: &[Column]) -> String {
         let cells = key.cells();
-        // Where the ops differ, "out of place" would be in nearly every label.
+        // Where the ops differ, "out of place" and the like would be in nearly every label.
         let is_implied = |column: &Column| {
-            column.name() == "in_place" && !key.in_place && columns.contains(&Column::OP)
+            is_usual(column.name(), &cells[column.index()]) && columns.contains(&Column::OP)
         };
         let filled = columns.iter().filter(|it| !cells[it.index()].is_empty() && !is_implied(it));
         let mut label = String::new();
@@ -57,13 +68,13 @@ impl Naming<'_> {
             matches!(
                 (column.name(), cells[column.index()].as_str()),
                 ("variant", "default")
-                    | ("in_place", "false")
                     | ("buffers", "plain")
                     | ("placement", "first")
                     | ("submit", "sequential")
                     | ("width", "1")
                     | ("message_bytes", "0")
-            ) || column.name() == "num_devices" && key.layers.is_some()
+            ) || is_usual(column.name(), &cells[column.index()])
+                || column.name() == "num_devices" && key.layers.is_some()
         };
         let rest = Column::all().filter(|column| !columns.contains(column) && !is_default(column));
         self.label(key, &Vec::from_iter(rest))
@@ -72,6 +83,12 @@ impl Naming<'_> {
     fn phrase(self, column: &str, cell: &str, key: &CaseKey) -> String {
         match column {
             "in_place" => if key.in_place { "in place" } else { "out of place" }.into(),
+            "root" => format!("root {cell}"),
+            "splits" => format!("splits {cell}"),
+            "hccl_alltoall" if key.hccl_alltoall => "HcclAlltoAll".into(),
+            "hccl_alltoall" => "HcclAlltoAllV".into(),
+            "rank_stride" => format!("stride {cell}"),
+            "rank_list" => format!("ranks {cell}"),
             "buffers" => format!("{cell} buffers"),
             "num_devices" => text::count(cell, "rank"),
             "topology_tier" => key.topology_tier.map(|tier| self.tier(tier)).unwrap_or_default(),
@@ -106,4 +123,17 @@ pub fn sizes(sizes: &[u64]) -> String {
 pub fn size_range(from_bytes: u64, to_bytes: u64) -> String {
     let [from, to] = [from_bytes, to_bytes].map(units::exact_size);
     if from == to { from } else { format!("{from} to {to}") }
+}
+
+#[test]
+fn a_label_states_only_what_is_not_the_default() {
+    use crate::model::{BenchMode, Collective, Dtype, Op};
+
+    let rest = |collective| {
+        Naming::default().rest(&CaseKey::new(collective, Some(1), BenchMode::Kernel), &[])
+    };
+    let plain = Collective::new(Op::AllToAll, Dtype::Bf16, 2);
+    assert_eq!(rest(plain), "all_to_all bf16, 2 ranks, tier 1, kernel");
+    let other_call = rest(Collective { hccl_alltoall: true, ..plain });
+    assert_eq!(other_call, "all_to_all bf16, HcclAlltoAll, 2 ranks, tier 1, kernel");
 }
