@@ -25,7 +25,7 @@ pub enum Error {
     /// Every mistake of a file, already laid out beside its lines.
     #[error("{0}")]
     Diagnostics(String),
-    /// The request is sound but this machine cannot carry it out.
+    /// The request is valid, but this machine cannot carry it out.
     #[error("{0}")]
     Machine(String),
     #[error("interrupted")]

@@ -1,4 +1,4 @@
-//! Overhead files: the time that a serving framework adds to each call, which no benchmark measures.
+//! Overhead files: the time that a framework adds to each call.
 
 use serde::{Deserialize, Serialize};
 

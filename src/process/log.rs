@@ -71,7 +71,7 @@ impl Default for Excerpt {
 pub fn last_output(output: &[u8]) -> String {
     let last = &output[output.len().saturating_sub(QUOTED_BYTES)..];
     let mut words = text::one_line(&String::from_utf8_lossy(last));
-    // The first word may be the tail of a path, which nobody could read and no redaction find.
+    // The first word may be the tail of a path, which redaction could not recognise.
     if let Some(blank) = words.find(' ').filter(|_| last.len() == QUOTED_BYTES) {
         words.drain(..=blank);
     }

@@ -142,7 +142,7 @@ impl Runs {
         if found.is_empty() && !wanted.is_empty() {
             found = matching(&|run| run.directory_name().starts_with(wanted));
             let ids: BTreeSet<_> = found.iter().map(|run| &run.manifest.run_id).collect();
-            // Beyond the ID, a prefix is part of a time, and must single out one directory.
+            // Beyond the ID, a prefix is part of a time, and must match exactly one directory.
             if ids.len() > 1 || (found.len() > 1 && wanted.len() > found[0].manifest.run_id.len()) {
                 let names = text::join(found.iter().map(|run| run.directory_name()), "\n  ");
                 return Err(Error::Input(format!(
@@ -156,7 +156,7 @@ impl Runs {
         newest.copied().ok_or_else(|| self.nothing_called(wanted))
     }
 
-    /// An older run must not pass for the one that is meant just because that one is damaged.
+    /// If the run that is meant is damaged, an older one must not be taken in its place.
     fn refuse_if_damaged_is_newer(
         &self,
         chosen: Option<&Listed>,

@@ -16,7 +16,7 @@ impl Lock {
     pub fn take(directory: &Path) -> Result<Self> {
         let path = directory.join(FILE);
         let file = File::create(&path).map_err(|error| Error::writing(&path, error))?;
-        // `is_held` takes it for an instant, so one refusal proves nothing.
+        // `is_held` takes it for an instant, so a single refusal does not mean that a run is live.
         for _ in 0..5 {
             match file.try_lock() {
                 Ok(()) => return Ok(Self { _file: file }),

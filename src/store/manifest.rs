@@ -31,7 +31,7 @@ pub struct Manifest {
     pub plan_hash: String,
     pub stack_hash: String,
     pub status: RunStatus,
-    /// Set where the figures must not be taken at face value. Shown wherever they are.
+    /// A warning that the figures do not show performance. Shown wherever they are.
     pub note: Option<String>,
     pub started: DateTime<Utc>,
     pub ended: Option<DateTime<Utc>>,
@@ -40,11 +40,11 @@ pub struct Manifest {
     /// Whether host names, addresses and local paths were kept out of every file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
-    /// In a redacted run, what `--resume` knows its hosts by.
+    /// In a redacted run, a short hash of the hosts, for `--resume`.
     pub hosts_check: Option<String>,
     pub tool_version: String,
     pub command: Vec<String>,
-    /// With variants, each that any of them has.
+    /// With variants, the back ends of all of them.
     pub backend: String,
     /// Why `auto` chose it.
     pub backend_choice: Option<String>,
@@ -222,7 +222,7 @@ impl Manifest {
         )
     }
 
-    /// The replicates without which a case is pending. An imported case has those its files held.
+    /// A case with fewer replicates is pending. An imported case needs only one.
     pub fn replicates_due(&self) -> u32 {
         if self.import.is_some() { 1 } else { self.replicates }
     }

@@ -1,4 +1,4 @@
-//! Takes up a run that did not finish, or that finished with failures.
+//! Continues a run that did not finish, or that finished with failures.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -77,7 +77,7 @@ impl Writer {
         manifest.label = manifest.label.take().or(fresh.label.clone());
         manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
         manifest.write(directory)?;
-        // The commit file goes first, so that the run is sound whenever this is cut short.
+        // The commit file goes first, so that the run stays valid if this is interrupted.
         rewrite(directory, REPLICATES, &run.replicates)?;
         rewrite(directory, SAMPLES, &samples)?;
         rewrite(directory, RANKS, &ranks)?;

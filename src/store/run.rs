@@ -50,7 +50,7 @@ impl Run {
         tables::read_rows(&directory.join(REPLICATES), |row| replicates.push(row))?;
         let mut run = Self { directory: directory.into(), manifest, cases, replicates };
         if run.manifest.is_unfinished() {
-            // A coordinator that is at work, or was killed, has not written its counts.
+            // A coordinator that is still running, or was killed, has not written its counts.
             run.tally();
         }
         Ok(run)
@@ -88,7 +88,7 @@ impl Run {
     }
 
     /// Shows `visit` the samples of every `ok` replicate, and fails if any is missing or doubled.
-    /// Samples of a session whose save was cut short belong to no replicate and are passed over.
+    /// Samples of a session whose save was cut short belong to no replicate and are ignored.
     pub fn each_sample(&self, mut visit: impl FnMut(&SampleRow)) -> Result<()> {
         let good = self.replicates.iter().filter(|row| row.status == Status::Ok);
         let mut found: HashMap<_, _> =
@@ -115,7 +115,7 @@ impl Run {
         }
     }
 
-    /// The rows of `summary.csv`, worked out from the measurements.
+    /// The rows of `summary.csv`, computed from the measurements.
     pub fn summary(&self) -> Result<Vec<CaseSummary>> {
         let mut pooled = HashMap::<CaseId, Pooled>::new();
         self.each_sample(|sample| pooled.entry(sample.case_id).or_default().add(sample))?;

@@ -68,7 +68,7 @@ pub fn write(
 }
 
 /// Shows `visit` each row and the header, which must have the `needed` columns. A last line with
-/// no end is a write that was cut short, and is passed over.
+/// no end is a write that was cut short, and is ignored.
 pub fn read(
     path: &Path,
     needed: &[&str],

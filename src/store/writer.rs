@@ -58,19 +58,19 @@ impl Writer {
         plans: &[(&str, &str)],
         cases: Vec<(CaseRow, Schedule)>,
     ) -> Result<Self> {
-        // It gets its name only once it is whole, so no reader ever meets half a run.
+        // It gets its name only once it is whole, so no reader sees a partial run.
         let mut builder = tempfile::Builder::new();
         let builder = builder.prefix(".new-").permissions(Permissions::from_mode(0o777));
         let draft = fs::create_dir_all(runs).and_then(|()| builder.tempdir_in(runs));
         let mut draft = draft.map_err(|error| Error::writing(runs, error))?;
         let lock = Lock::take(draft.path())?;
-        let mut run = Self::furnish(draft.path(), manifest, plans, cases)?;
+        let mut run = Self::write_initial_files(draft.path(), manifest, plans, cases)?;
         run.directory = publish(draft.path(), runs, &run.manifest)?;
         draft.disable_cleanup(true);
         Self::open(run, lock)
     }
 
-    fn furnish(
+    fn write_initial_files(
         directory: &Path,
         mut manifest: Manifest,
         plans: &[(&str, &str)],
@@ -111,7 +111,11 @@ impl Writer {
         ] {
             tables::write(&directory.join(name), &[header], [(); 0])?;
         }
-        seal(&mut manifest, directory, plans.iter().map(|&(name, _)| name).chain([CASES]))?;
+        add_checksums(
+            &mut manifest,
+            directory,
+            plans.iter().map(|&(name, _)| name).chain([CASES]),
+        )?;
         let cases = cases.into_iter().map(|(case, _)| case).collect();
         let mut run = Run { directory: directory.into(), manifest, cases, replicates: Vec::new() };
         run.tally();
@@ -166,7 +170,7 @@ impl Writer {
         self.plans(case) && replicate <= last && !self.saved.contains(&(case, replicate))
     }
 
-    /// Wants each of these cases up to that round, in place of any earlier such wish. Returns the
+    /// Wants each of these cases up to that round, in place of any earlier target. Returns the
     /// rounds that are still to be measured, each with its number of cases.
     pub fn want_rounds(&mut self, mut last_rounds: HashMap<CaseId, u32>) -> Vec<(u32, u32)> {
         last_rounds.retain(|_, last| *last > self.run.manifest.replicates);
@@ -247,7 +251,7 @@ impl Writer {
 
     /// Makes files that will not change again part of the run.
     pub(super) fn seal_now(&mut self, names: &[&str]) -> Result<()> {
-        seal(&mut self.run.manifest, &self.run.directory, names.iter().copied())?;
+        add_checksums(&mut self.run.manifest, &self.run.directory, names.iter().copied())?;
         self.run.manifest.write(&self.run.directory)
     }
 
@@ -278,7 +282,7 @@ impl Writer {
                 file.sync_data()
             });
             if let Err(error) = appended {
-                // If this fails too, readers pass over the rows that no replicate commits.
+                // If this fails too, readers ignore the rows that no replicate commits.
                 let _ = undo.into_iter().rev().try_for_each(|(file, length)| file.set_len(length));
                 return Err(Error::writing(&self.run.directory.join(name), error));
             }
@@ -311,13 +315,13 @@ impl Writer {
             RunStatus::Complete
         };
         manifest.ended = Some(manifest::now());
-        seal(manifest, &run.directory, MEASUREMENTS.into_iter())?;
+        add_checksums(manifest, &run.directory, MEASUREMENTS.into_iter())?;
         manifest.write(&run.directory)?;
         Ok(run)
     }
 }
 
-fn seal<'a>(
+fn add_checksums<'a>(
     manifest: &mut Manifest,
     directory: &Path,
     names: impl Iterator<Item = &'a str>,

@@ -1,4 +1,4 @@
-//! What happens to a run on the host when processes are hit and resources run out.
+//! What happens to a run on the host when processes are killed or stopped and resources run out.
 
 use std::process::Stdio;
 
@@ -8,7 +8,7 @@ use super::SMALL;
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
 
-/// The second of its three cases is slow enough to be hit, and ends within seconds if it is not.
+/// The second of its three cases is slow enough to be interrupted, and otherwise ends within seconds.
 const SLOW_MIDDLE: &str = "name = 'slow'\nbackend = 'host'\nnum_devices = 2\nreplicates = 1\nsamples = 2\nbytes_grid = 64\n\
     [[sweep]]\nops = ['all_reduce', 'broadcast']\n[[sweep]]\nops = 'all_gather'\nbytes_grid = '4M'\nsamples = 5000";
 
@@ -140,7 +140,7 @@ fn runs_that_start_together_get_a_directory_each() {
 fn memory_that_is_refused_skips_only_the_cases_that_need_it() {
     let sandbox = Sandbox::new();
     sandbox.write("plan.toml", SMALL);
-    // A limit on file sizes also limits shared memory, to 4 MiB here, behind the planner's back.
+    // A limit on file sizes also limits shared memory, to 4 MiB here, which the planner does not know.
     let flags = ["run", "plan.toml", "--set", "bytes_grid=[1K,16M]"];
     let summary = sandbox.limited("-f 8192", &flags).exits(0).run_dir().summary();
     assert_eq!(column(&summary, "status"), ["ok", "skipped", "ok", "skipped"]);

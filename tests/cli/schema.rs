@@ -1,4 +1,4 @@
-//! `collplan schema`, held against plans by a validator that is not ours.
+//! `collplan schema`, checked on plans by an independent validator.
 
 use std::fs;
 

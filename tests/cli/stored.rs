@@ -1,4 +1,4 @@
-//! Runs that were stored long ago, or have suffered since.
+//! Runs that were stored by an earlier release, or damaged since.
 
 use super::SMALL;
 use crate::support::*;

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal};
 use super::{Ended, Sandbox};
 
 /// Far beyond what anything takes on a loaded machine; it only keeps a broken test from hanging.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Background<'a> {
     sandbox: &'a Sandbox,
@@ -24,7 +24,7 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(3));
     }
 }

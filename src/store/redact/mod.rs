@@ -17,7 +17,7 @@ use crate::plan::Plan;
 use crate::secrets;
 use crate::system::{self, variables};
 
-/// So few digits notice other hosts on `--resume`, but cannot confirm a guess at a name.
+/// Enough digits for `--resume` to notice other hosts, and too few to confirm a guessed name.
 const HOSTS_CHECK_DIGITS: usize = 4;
 const OTHER_HOST: &str = "(host)";
 

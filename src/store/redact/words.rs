@@ -32,7 +32,7 @@ impl Words {
         for (host, name) in named.iter().map(|(host, name)| (&**host, name)).chain(short) {
             hosts.entry(host.to_owned()).or_insert_with(|| name.clone());
         }
-        // Such a name gives nothing away, and replacing it would spoil what only looks like it.
+        // A number or a back end's name reveals nothing, and replacing it would damage other text.
         let tells = |host: &&String| {
             host.contains(char::is_alphabetic) && BackendKind::read(host).is_none()
         };
@@ -97,7 +97,7 @@ fn without_paths(text: &str) -> String {
     path.replace_all(text, |found: &Captures| format!("{}{}", &found[1], file_of(&found[2]))).into()
 }
 
-/// The name of a library or a plan is worth keeping. Any other may be a person's.
+/// Keeps the file name of a library or a plan. Any other name may be a person's.
 pub fn file_of(path: &str) -> String {
     let file = pattern!(r"/[\w.+-]+\.(?:toml|so[0-9.]*)$").find(path);
     format!("{PATH}{}", file.map_or("", |file| file.as_str()))
