@@ -63,7 +63,7 @@ pub struct PartialRow {
     /// What follows the type, with a blank after each cell.
     rest: String,
     /// The two words before the last cell, which may be the algorithm and the protocol.
-    last_output: Option<[String; 2]>,
+    last_words: Option<[String; 2]>,
 }
 
 impl PartialRow {
@@ -73,7 +73,7 @@ impl PartialRow {
         let (bytes, count) = (bytes.parse().ok()?, count.parse().ok()?);
         pattern!(r"^[a-z][a-z0-9_]{1,15}$").is_match(dtype).then_some(())?;
         let dtype = quoted(dtype);
-        let mut row = Self { line, bytes, count, dtype, rest: String::new(), last_output: None };
+        let mut row = Self { line, bytes, count, dtype, rest: String::new(), last_words: None };
         let redop = rest.first().filter(|cell| pattern!(r"^[a-z]{3,8}$").is_match(cell));
         row.rest.extend(redop.into_iter().flat_map(|redop| [redop, " "]));
         row.push(&rest[usize::from(redop.is_some())..]);
@@ -103,7 +103,7 @@ impl PartialRow {
             && is_figure(channels)
             && [algorithm, protocol].iter().all(|cell| pattern!(r"^[A-Za-z]\w*$").is_match(cell))
         {
-            self.last_output = Some([algorithm, protocol].map(|cell| quoted(cell)));
+            self.last_words = Some([algorithm, protocol].map(|cell| quoted(cell)));
         }
         for cell in cells.iter().take_while(|cell| is_figure(cell)) {
             if self.rest.len() < limits::QUOTE_BYTES {
@@ -174,7 +174,7 @@ impl PartialRow {
         let iteration = |index: usize| {
             figures.get(at + HALF + index).filter(|_| layout.has_iterations)?.parse().ok()
         };
-        let words = self.last_output.clone().filter(|_| layout.has_algorithm);
+        let words = self.last_words.clone().filter(|_| layout.has_algorithm);
         let (algorithm, protocol) = words.map(<(String, String)>::from).unzip();
         let details = LoggedDetails {
             min_us: iteration(0),
