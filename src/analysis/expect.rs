@@ -152,7 +152,7 @@ fn checked(selector: String, limit: Limit, selected: &[&CaseSummary], ignored: u
     }];
     parts.extend(worst.map(|(figure, case)| {
         let is_one_series = selected.iter().all(|other| other.key.series() == case.key.series());
-        let size = case.key.if_collective(case.key.message_bytes).filter(|_| is_one_series);
+        let size = case.key.if_sized(case.key.message_bytes).filter(|_| is_one_series);
         let location = size.map_or_else(|| case.key.to_string(), exact_size);
         format!("the worst is {} at {location}", limit.shown(figure))
     }));

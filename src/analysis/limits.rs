@@ -113,12 +113,9 @@ fn distinguishing_columns(cases: &[Measured]) -> Vec<Column> {
 fn expectation(cells: &[(Column, String)], range: &[Ceiling]) -> Expectation {
     let [first, last] = [range[0].key, range[range.len() - 1].key];
     let sizes = match range {
-        [_] => {
-            Vec::from_iter(first.if_collective(Condition::Is(
-                Column::MESSAGE_BYTES,
-                first.message_bytes.to_string(),
-            )))
-        }
+        [_] => Vec::from_iter(
+            first.if_sized(Condition::Is(Column::MESSAGE_BYTES, first.message_bytes.to_string())),
+        ),
         _ => {
             vec![Condition::FromBytes(first.message_bytes), Condition::ToBytes(last.message_bytes)]
         }

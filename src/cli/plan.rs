@@ -116,7 +116,7 @@ fn sizes(cases: &[&Case]) -> String {
     let [first, last] =
         [cases[0], cases[cases.len() - 1]].map(|case| exact_size(case.key.message_bytes));
     let sizes = if cases.len() == 1 { first } else { format!("{first} to {last}") };
-    cases[0].key.if_collective(sizes).unwrap_or_default()
+    cases[0].key.if_sized(sizes).unwrap_or_default()
 }
 
 #[derive(Serialize)]

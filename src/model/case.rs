@@ -133,7 +133,7 @@ impl CaseKey {
     }
 
     /// `None` for a projection and a barrier, which have no size.
-    pub fn if_collective<T>(&self, value: T) -> Option<T> {
+    pub fn if_sized<T>(&self, value: T) -> Option<T> {
         self.has_size().then_some(value)
     }
 
@@ -234,7 +234,7 @@ fn abridged(list: impl Display) -> String {
 
 impl Display for CaseKey {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let size = self.if_collective(format!(", {}", units::exact_size(self.message_bytes)));
+        let size = self.if_sized(format!(", {}", units::exact_size(self.message_bytes)));
         write!(f, "{}{}", self.series_title(), size.unwrap_or_default())
     }
 }

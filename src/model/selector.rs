@@ -76,7 +76,7 @@ fn fold(spelling: &str) -> String {
     spelling.trim().to_lowercase().replace('-', "_")
 }
 
-/// `further` are the other words that would have been right in this place.
+/// `further` are other names that are valid here.
 fn column_among(spelling: &str, further: &[&'static str]) -> Result<Column, String> {
     let folded = fold(spelling);
     Column::all().find(|column| column.name() == folded).ok_or_else(|| {
@@ -215,7 +215,7 @@ mod tests {
     }
 
     #[test]
-    fn the_fields_spellings_select() {
+    fn other_tools_spellings_select() {
         assert!(selects(&[]));
         assert!(selects(&["op=AllGather", "DTYPE = torch.bfloat16", "num-devices=08", "redop="]));
         assert!(selects(&["message_bytes=1M", "in_place=False", "from_bytes=1M", "to_bytes=1MB"]));

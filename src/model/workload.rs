@@ -1,4 +1,4 @@
-//! What a case asks of one rank.
+//! The work that one rank does for a case.
 
 use std::fmt::{self, Display};
 
@@ -72,7 +72,7 @@ impl Display for Projection {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Task {
-    /// So many of the collective, each with its own buffers.
+    /// That many copies of the collective, each with its own buffers.
     Collectives(Collective, u32),
     Projection(Projection),
 }

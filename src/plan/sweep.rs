@@ -301,7 +301,8 @@ pub(super) fn choose_ranks(sweep: &mut Sweep, table: &TomlNode, context: &mut Re
         return;
     }
     let counts = sweep.ranks.iter().flatten().map(|list| list.ranks().len() as u32);
-    if has("num_devices") && !BTreeSet::from_iter(counts).iter().eq(&sweep.num_devices) {
+    let is_read = !sweep.ranks.is_empty();
+    if is_read && has("num_devices") && !BTreeSet::from_iter(counts).iter().eq(&sweep.num_devices) {
         context.conflict(
             table,
             "num_devices",

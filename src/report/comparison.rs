@@ -100,7 +100,7 @@ pub fn best(ranges: &[BestRange], view: &View) -> TextTable {
             (None, [only]) => format!("{only}, as no other has figures"),
             (None, _) => format!("undecided: {}", contenders.join("; ")),
         };
-        let sizes = key.if_collective(naming::size_range(figures.from_bytes, figures.to_bytes));
+        let sizes = key.if_sized(naming::size_range(figures.from_bytes, figures.to_bytes));
         let label = view.naming().label(key, &varying);
         [
             label,

@@ -121,7 +121,7 @@ fn hover(label: &str, case: &CaseSummary) -> String {
     let interval = cell(figures.ci_low_us, |_| format!(" ({})", cases::interval(case)));
     plot::hover([
         label.to_owned(),
-        cell(case.key.if_collective(case.key.message_bytes), exact_size),
+        cell(case.key.if_sized(case.key.message_bytes), exact_size),
         cell(figures.median_us, |us| rough_time(us) + &interval),
         cell(figures.busbw_gb_per_s, |busbw| format!("{} GB/s", three_digits(busbw))),
         cell(figures.speedup, |speedup| format!("speedup {}", factor(speedup))),

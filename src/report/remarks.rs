@@ -28,7 +28,7 @@ pub fn noisy(view: &View) -> TextTable {
     let rows = remarks::noisy(view.cases).into_iter().map(|case| {
         [
             view.label(&case.key),
-            cell(case.key.if_collective(case.key.message_bytes), exact_size),
+            cell(case.key.if_sized(case.key.message_bytes), exact_size),
             cell(case.figures.median_us, rough_time),
             cell(case.figures.cv_percent, |cv| format!("{cv:.0}%")),
         ]

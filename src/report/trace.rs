@@ -16,7 +16,7 @@ pub fn table(view: &View) -> TextTable {
         let counts = own.kernels.first()?;
         Some([
             view.label(&case.key),
-            cell(case.key.if_collective(case.key.message_bytes), exact_size),
+            cell(case.key.if_sized(case.key.message_bytes), exact_size),
             case.figures.algorithm.clone().unwrap_or_default(),
             case.figures.protocol.clone().unwrap_or_default(),
             own.distinct(|item| item.channels).unwrap_or_default(),

@@ -173,7 +173,7 @@ impl<'a> View<'a> {
         let groups = alike.map(|cases| StatusGroup {
             series: self.naming().series(&cases[0].key),
             sizes: naming::sizes(&Vec::from_iter(
-                cases.iter().filter_map(|case| case.key.if_collective(case.key.message_bytes)),
+                cases.iter().filter_map(|case| case.key.if_sized(case.key.message_bytes)),
             )),
             status: cases[0].figures.status,
             reason: cases[0].figures.reason.clone(),

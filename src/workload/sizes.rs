@@ -6,7 +6,7 @@ use crate::model::{CaseKey, Collective, Op, SizeBasis, Splits};
 impl CaseKey {
     /// `None` for a projection and a barrier.
     pub fn total_bytes(&self) -> Option<u64> {
-        self.if_collective(self.collective()?.total_bytes())
+        self.if_sized(self.collective()?.total_bytes())
     }
 
     pub fn algbw_gb_per_s(&self, us: f64) -> Option<f64> {

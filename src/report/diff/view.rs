@@ -212,7 +212,7 @@ fn time_detail(finding: &Finding, worst: &CaseDiff) -> String {
     }
     let CaseView { message, old, new, .. } = CaseView::new(worst);
     let place = match finding.series_count {
-        1 => worst.key.if_collective(format!(" at {message}")).unwrap_or_default(),
+        1 => worst.key.if_sized(format!(" at {message}")).unwrap_or_default(),
         _ => format!(" at {}", worst.key),
     };
     match finding.percentile {
@@ -231,7 +231,7 @@ impl CaseView {
         let interval = case.figures.ci_low_percent.map(|_| format!(" ({interval})"));
         let change = case.figures.change_percent.map(|_| change + &interval.unwrap_or_default());
         plot::hover([
-            case.key.if_collective(message).unwrap_or_default(),
+            case.key.if_sized(message).unwrap_or_default(),
             format!("{old} to {new}"),
             change.unwrap_or_default(),
             verdict.to_string(),
@@ -247,10 +247,7 @@ impl CaseView {
         };
         let interval = figures.ci_low_percent.zip(figures.ci_high_percent);
         Self {
-            message: case
-                .key
-                .if_collective(case.key.message_bytes)
-                .map_or(NO_FIGURE.into(), exact_size),
+            message: case.key.if_sized(case.key.message_bytes).map_or(NO_FIGURE.into(), exact_size),
             old: time(figures.old_us, figures.old_status),
             new: time(figures.new_us, figures.new_status),
             change: figures.change_percent.map_or(NO_FIGURE.into(), percent_change),

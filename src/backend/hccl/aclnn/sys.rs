@@ -47,5 +47,5 @@ pub mod products {
 fn the_tables_match_acl_h_and_the_documented_prototypes() {
     let prototypes = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/standin/cann/aclnn.h");
     let claims = Vec::from_iter(tensors::claims().into_iter().chain(products::claims()));
-    crate::backend::vendor::abi::hold_against(&["acl/acl.h", prototypes], &claims);
+    crate::backend::vendor::abi::check_against(&["acl/acl.h", prototypes], &claims);
 }

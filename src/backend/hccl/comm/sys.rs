@@ -79,7 +79,7 @@ crate::backend::vendor::abi::struct_shape!(RootInfo, SendRecvItem);
 fn the_table_matches_hccl_h() {
     use std::mem::offset_of;
 
-    use crate::backend::vendor::abi::{Claim, hold_against};
+    use crate::backend::vendor::abi::{Claim, check_against};
 
     let layouts = [
         ("sizeof(HcclRootInfo)", size_of::<RootInfo>()),
@@ -92,5 +92,5 @@ fn the_table_matches_hccl_h() {
     ];
     let mut claims = claims();
     claims.extend(layouts.map(|(expression, ours)| Claim::number(expression, ours)));
-    hold_against(&["hccl/hccl.h"], &claims);
+    check_against(&["hccl/hccl.h"], &claims);
 }

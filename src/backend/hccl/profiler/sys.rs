@@ -31,5 +31,5 @@ crate::backend::vendor::table! {
 #[test]
 #[ignore = "needs the vendor's headers"]
 fn the_table_matches_acl_prof_h() {
-    crate::backend::vendor::abi::hold_against(&["acl/acl_prof.h"], &claims());
+    crate::backend::vendor::abi::check_against(&["acl/acl_prof.h"], &claims());
 }

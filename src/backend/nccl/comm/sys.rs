@@ -72,5 +72,5 @@ crate::backend::vendor::abi::struct_shape!(UniqueId);
 #[test]
 #[ignore = "needs the vendor's headers"]
 fn the_table_matches_nccl_h() {
-    crate::backend::vendor::abi::hold_against(&["nccl.h"], &claims());
+    crate::backend::vendor::abi::check_against(&["nccl.h"], &claims());
 }

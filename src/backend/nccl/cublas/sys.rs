@@ -48,5 +48,5 @@ fn the_table_matches_cublas_h() {
     std::fs::write(&header, as_c).unwrap();
     let before = ["iostream", "cuComplex.h", "cuda_bf16.h", "cuda_fp16.h", "library_types.h"];
     let headers = [&before[..], &[header.path().to_str().unwrap()]].concat();
-    crate::backend::vendor::abi::hold_against(&headers, &claims());
+    crate::backend::vendor::abi::check_against(&headers, &claims());
 }

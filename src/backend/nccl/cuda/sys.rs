@@ -67,5 +67,5 @@ crate::backend::vendor::table! {
 #[test]
 #[ignore = "needs the vendor's headers"]
 fn the_table_matches_cuda_h() {
-    crate::backend::vendor::abi::hold_against(&["cuda.h"], &claims());
+    crate::backend::vendor::abi::check_against(&["cuda.h"], &claims());
 }

@@ -51,7 +51,7 @@ mod tests {
     use std::mem::offset_of;
 
     use super::*;
-    use crate::backend::vendor::abi::{Claim, Shape, hold_against};
+    use crate::backend::vendor::abi::{Claim, Shape, check_against};
 
     impl Shape for Request {
         fn shape() -> String {
@@ -94,6 +94,6 @@ mod tests {
                 format!("std::is_same_v<CUpti_BuffersCallback{name}Func, void (*)({arguments})>");
             Claim::number(&same, 1)
         }));
-        hold_against(&["cupti.h"], &claims);
+        check_against(&["cupti.h"], &claims);
     }
 }

@@ -28,5 +28,5 @@ crate::backend::vendor::table! {
 #[test]
 #[ignore = "needs the vendor's headers"]
 fn the_table_matches_nvml_h() {
-    crate::backend::vendor::abi::hold_against(&["nvml.h"], &claims());
+    crate::backend::vendor::abi::check_against(&["nvml.h"], &claims());
 }
