@@ -102,6 +102,19 @@ PLAN
     columns summary.csv status dtype | awk '$1 != "ok" && $2 !~ /^f8/ { exit 1 }'
 }
 
+# With one GPU the group is one rank, whose collective is a copy.
+overlap() {
+    measure <<PLAN || return
+$BRIEF
+ops = ['all_reduce', 'all_to_all']
+num_devices = $gpus
+bytes_grid = ['1MiB', '64MiB']
+bench_mode = ['event', 'batch']
+overlap = 'matmul'
+PLAN
+    columns summary.csv op bench_mode message_bytes collective_slowdown matmul_slowdown | figures
+}
+
 # Whether NCCL gives a window depends on the links between the GPUs, so a skip is only shown.
 buffers() {
     cat >"$name.toml" <<PLAN
@@ -284,6 +297,7 @@ check shared_gpu
 check own_gpus "${one_gpu:-}"
 check buffers "${one_gpu:-}"
 check every_kind
+check overlap
 check kernel_counts
 check two_agents
 check event_floor

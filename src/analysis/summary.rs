@@ -48,6 +48,10 @@ pub struct Figures {
     pub graph_nodes: Option<u32>,
     pub algorithm: Option<String>,
     pub protocol: Option<String>,
+    /// With `overlap`: the time of each while the other runs, over its time alone.
+    pub collective_slowdown: Option<f64>,
+    pub matmul_slowdown: Option<f64>,
+    pub matmul_us: Option<f64>,
     /// A caution about the whole run.
     pub note: String,
 }
@@ -139,6 +143,13 @@ pub fn summarise(
         graph_nodes: good.iter().find_map(|row| row.graph_nodes),
         algorithm: None,
         protocol: None,
+        collective_slowdown: median_of(|row| {
+            Some(row.median_us? / row.alone_us.filter(|&us| us > 0.0)?)
+        }),
+        matmul_slowdown: median_of(|row| {
+            Some(row.matmul_us? / row.matmul_alone_us.filter(|&us| us > 0.0)?)
+        }),
+        matmul_us: median_of(|row| row.matmul_us),
         note: note.into(),
     };
     CaseSummary { case_id: case.id, key: case.key.clone(), figures }

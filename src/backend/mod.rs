@@ -18,7 +18,7 @@ use crate::model::{
     BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, TorchBackend, Traceable,
     Used, WorkItem,
 };
-use crate::workload::{Pass, Region};
+use crate::workload::{Matmul, Pass, Region};
 
 /// The most bytes that one [`Device::write`] or [`Device::read`] moves.
 pub const CHUNK_BYTES: u64 = 4 << 20;
@@ -45,7 +45,7 @@ pub struct Setup {
     pub devices: Option<Vec<u32>>,
     /// Whether this is the untimed launch in which the library logs its work.
     pub traced: bool,
-    /// Whether a sweep has projections, which make the matrix library a part of the stack.
+    /// Whether a sweep multiplies matrices, which makes the matrix library a part of the stack.
     pub projects: bool,
 }
 
@@ -250,6 +250,11 @@ pub trait Device {
         None
     }
 
+    /// For `overlap`. It is made when it is first asked for.
+    fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {
+        Err(lacks("second stream"))
+    }
+
     /// Asked of the group's first rank only. The profiler's own files go to `folder`, which
     /// exists and is the same throughout a launch.
     fn profiler(&mut self, folder: &Path) -> Result<&mut dyn Profiler>;
@@ -266,6 +271,23 @@ pub trait Device {
 
     /// Frees everything, and returns the first error of a destructor.
     fn release(self: Box<Self>) -> Result<()>;
+}
+
+/// Runs matrix products at the same time as the device's own queue: a stream, or on CPUs a thread.
+/// Each start is followed by a [`SecondStream::wait`].
+pub trait SecondStream {
+    /// Queues the product `count` times between two timestamps, and returns without waiting.
+    fn start(&mut self, product: &Matmul, count: u32) -> Result<()>;
+
+    /// The same where only being busy matters, so that it may run until the wait instead.
+    fn keep_busy(&mut self, product: &Matmul, count: u32) -> Result<()> {
+        self.start(product, count)
+    }
+
+    fn is_busy(&mut self) -> Result<bool>;
+
+    /// Returns the microseconds between the two timestamps.
+    fn wait(&mut self, timeout: Duration) -> Result<f64>;
 }
 
 /// Gives the duration of each sequential collective, group call or graph replay that runs between

@@ -6,7 +6,10 @@ use super::grid::Grid;
 use super::placement::{Placed, Placer};
 use super::{Case, GroupPlacement, Machine, Skip};
 use crate::error::{Error, Result};
-use crate::model::{BenchMode, CaseKey, Collective, Effort, Placement, Projection, Submit, units};
+use crate::model::{
+    BackendKind, BenchMode, CaseKey, Collective, Effort, Overlap, Placement, Projection, Submit,
+    units,
+};
 use crate::plan::{Plan, Point, Variant, limits};
 
 /// What the sweeps that name one case ask of it.
@@ -47,7 +50,10 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
     let mut budget = limits::CASES;
     let mut all = BTreeMap::<CaseKey, Series>::new();
     for sweep in &plan.sweeps {
-        for point in sweep.points() {
+        for mut point in sweep.points() {
+            if point.overlap == Overlap::Matmul {
+                point.matmul_size.get_or_insert(default_matmul_size(plan, machine));
+            }
             let each = (sweep.sizes(point.op).len() * variants.len()) as u64;
             let placed = placer.place(&point, budget / each).ok_or_else(too_many)?;
             budget = budget.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
@@ -83,6 +89,12 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
     Ok(cases)
 }
 
+/// A product that takes about a millisecond or less, and that fills an accelerator.
+fn default_matmul_size(plan: &Plan, machine: &Machine) -> u32 {
+    let names_cpus = matches!(plan.backend, BackendKind::Host | BackendKind::Mpi);
+    if machine.has_cpu_ranks().unwrap_or(names_cpus) { 256 } else { 4096 }
+}
+
 fn too_many() -> Error {
     Error::Input(format!(
         "on this many nodes the `placement` takes the plan over the limit of {} cases; \
@@ -95,6 +107,9 @@ fn check_variant(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
     let chooses_ranks = key.rank_stride > 1 || key.rank_list.is_some();
     if variant.external.is_some() && (key.placement != Placement::First || chooses_ranks) {
         return Err(Skip::by_plan("an external command places its own ranks".into()));
+    }
+    if variant.external.is_some() && key.overlap != Overlap::None {
+        return Err(Skip::by_plan("no product can be run beside an external command".into()));
     }
     Ok(())
 }
@@ -131,6 +146,8 @@ fn check_case(key: &CaseKey, wanted: Wanted) -> Result<(), Skip> {
         "kernel mode times the first rank, which here may finish before the others; use `event` or \
          `batch`"
             .into()
+    } else if key.bench_mode == BenchMode::Kernel && key.overlap != Overlap::None {
+        "kernel mode counts the records of one stream; use `event` or `batch` with `overlap`".into()
     } else if collective.message_bytes == 0 && key.op.has_size() {
         let smallest = units::exact_size(collective.granule_bytes());
         format!("the size rounds down to nothing; the smallest message is {smallest}")

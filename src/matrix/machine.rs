@@ -106,6 +106,11 @@ impl Machine {
         self.devices_per_node.or(offered).or(self.world)
     }
 
+    /// `None` where the machine is only described.
+    pub(super) fn has_cpu_ranks(&self) -> Option<bool> {
+        Some(matches!(self.nodes.first()?.capabilities.device_kind, DeviceKind::Processes { .. }))
+    }
+
     pub fn node_of(&self, rank: u32) -> u32 {
         self.devices_per_node.map_or(0, |per_node| rank / per_node)
     }

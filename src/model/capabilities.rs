@@ -25,8 +25,10 @@ pub enum DeviceKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Unsupported {
     pub op: Option<Op>,
-    /// Only the cases that multiply matrices.
+    /// Only projections.
     pub products: bool,
+    /// Only the cases with a product on a second stream.
+    pub overlap: bool,
     /// Only the cases that ask for `HcclAlltoAll`.
     pub hccl_alltoall: bool,
     pub dtype: Option<Dtype>,
@@ -64,6 +66,7 @@ impl Unsupported {
     pub fn covers(&self, key: &CaseKey) -> bool {
         self.op.is_none_or(|op| key.op == op)
             && (!self.products || key.projection().is_some())
+            && (!self.overlap || key.matmul_size.is_some())
             && self.dtype.is_none_or(|dtype| dtype == key.dtype && key.op != Op::Barrier)
             && (!self.hccl_alltoall || key.hccl_alltoall)
             && self.redop.is_none_or(|redop| Some(redop) == key.redop)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use self::columns::{ColumnValue, columns};
-use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Placement, Redop, Submit};
+use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Overlap, Placement, Redop, Submit};
 use super::operation::Operation;
 use super::workload::{Collective, Projection, Task, Workload};
 use super::{DEFAULT_VARIANT, RankList, Splits, short_hash, text, units};
@@ -35,6 +35,8 @@ columns! {
     submit: Submit = Submit::Sequential, always;
     width: u32 where is_collective = 1, always;
     replays: Option<u32> = None;
+    overlap: Overlap where is_collective = Overlap::None;
+    matmul_size: Option<u32> = None;
     message_bytes: u64 where has_size = 0, always;
     tokens: Option<u32> = None;
     formulation: Option<Formulation> = None;
@@ -105,6 +107,7 @@ impl CaseKey {
             submit: self.submit,
             replays: self.replays.unwrap_or(1),
             buffers: self.buffers,
+            matmul_size: self.matmul_size,
         }
     }
 
@@ -217,6 +220,7 @@ impl CaseKey {
         if let Some(replays) = self.replays {
             title += &format!(", {}", text::count(replays, "replay"));
         }
+        title.extend(self.matmul_size.map(|size| format!(", with matmul {size}")));
         title
     }
 }

@@ -145,6 +145,12 @@ words! {
         Symmetric = "symmetric",
     }
 
+    /// What runs on a second stream while a collective is timed.
+    Overlap as "overlap" {
+        None = "none",
+        Matmul = "matmul" | "gemm",
+    }
+
     Formulation as "formulation" {
         Batched = "batched" | "einsum" | "bmm",
         Linear = "linear",

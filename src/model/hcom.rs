@@ -41,7 +41,7 @@ impl RowKey {
             key.op == op && key.hccl_alltoall == (table == ALLTOALL_TABLE)
         };
         let (_, table) = TABLES.into_iter().find(is_its_table)?;
-        if key.splits != Splits::Even {
+        if key.splits != Splits::Even || key.matmul_size.is_some() {
             return None;
         }
         let &CaseKey { num_devices, topology_tier, message_bytes, .. } = key;

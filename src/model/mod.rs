@@ -27,9 +27,9 @@ pub use capabilities::{Capabilities, DeviceKind, Unsupported};
 pub use case::{CaseId, CaseKey};
 pub use effort::{Effort, Samples};
 pub use enums::{
-    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Placement, ProcessModel,
-    Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit, TorchBackend,
-    VENDOR_PREFIXES, Verdict, Word,
+    BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Overlap, Placement,
+    ProcessModel, Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit,
+    TorchBackend, VENDOR_PREFIXES, Verdict, Word,
 };
 pub use load::MachineLoad;
 pub use member::Member;

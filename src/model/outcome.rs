@@ -60,6 +60,11 @@ pub struct ReplicateRow {
     pub disturbed: Option<bool>,
     /// The medians of the disturbed attempts that were replaced, with spaces between them.
     pub discarded_us: Option<String>,
+    /// With `overlap`: `median_us` without the product, and the product's time with and without
+    /// the collective.
+    pub alone_us: Option<f64>,
+    pub matmul_us: Option<f64>,
+    pub matmul_alone_us: Option<f64>,
     /// This and the following columns are filled only by `import`, with what the log prints.
     pub min_us: Option<f64>,
     pub p50_us: Option<f64>,
@@ -109,6 +114,9 @@ impl ReplicateRow {
             cpu_wait_ms: None,
             disturbed: None,
             discarded_us: None,
+            alone_us: None,
+            matmul_us: None,
+            matmul_alone_us: None,
             min_us: None,
             p50_us: None,
             p90_us: None,

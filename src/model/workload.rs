@@ -85,4 +85,6 @@ pub struct Workload {
     /// 1 outside graphs.
     pub replays: u32,
     pub buffers: Buffers,
+    /// The side of the square matrices that a second stream multiplies meanwhile.
+    pub matmul_size: Option<u32>,
 }

@@ -18,6 +18,7 @@ pub const REPLAYS: u32 = 10_000;
 pub const TOKENS: u32 = 65_536;
 /// With [`STRIDE_FACTOR`] this keeps a row's stride inside the `int` that libraries take.
 pub const FEATURES: u32 = 262_144;
+pub const MATMUL_SIZE: u32 = 32_768;
 pub const STRIDE_FACTOR: u32 = 1_024;
 /// For each count in `[sessions]`.
 pub const SESSION_COUNT: u32 = 1_000;

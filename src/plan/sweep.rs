@@ -13,8 +13,8 @@ use super::lists::{rank_axis, rank_list, splits, splits_axis};
 use super::range::ranges;
 use super::tree::TomlNode;
 use crate::model::{
-    BenchMode, Buffers, CaseKey, Dtype, Effort, Formulation, Op, Operation, Placement, Projection,
-    RankList, Redop, Samples, SizeBasis, Splits, Submit,
+    BenchMode, Buffers, CaseKey, Dtype, Effort, Formulation, Op, Operation, Overlap, Placement,
+    Projection, RankList, Redop, Samples, SizeBasis, Splits, Submit,
 };
 
 /// Declares each sweep key for both [`Sweep`], which holds its values, and [`Point`], which holds
@@ -105,6 +105,10 @@ sweep_keys! {
     replays: u32 = [1], axis(whole(1, limits::REPLAYS)), is_any;
     /// How the buffers are known to NCCL
     buffers: Buffers = [Buffers::Plain], axis(word()), Operation::has_size;
+    /// `matmul` times the collective while a matrix product runs on a second stream
+    overlap: Overlap = [Overlap::None], axis(word()), is_collective;
+    /// The side of that product's square matrices; by default 4096, and 256 on CPUs
+    matmul_size: Option<u32> = [None], axis(whole(1, limits::MATMUL_SIZE).optional()), is_collective;
     // The six keys of a projection are hashed as one value.
     /// Projection: a strided batched product, or a plain one
     formulation: Formulation = [Formulation::Batched, Formulation::Linear], axis(word()),
@@ -157,6 +161,11 @@ fn is_projection(op: Operation) -> bool {
 }
 
 impl Sweep {
+    /// Whether a matrix library does any of its work.
+    pub fn multiplies_matrices(&self) -> bool {
+        self.ops.contains(&Operation::Projection) || self.overlap.contains(&Overlap::Matmul)
+    }
+
     fn lists_ranks(&self) -> bool {
         self.ranks != [None]
     }
@@ -197,6 +206,7 @@ impl Point {
         let stride = self.ranks.map_or(Some(self.rank_stride), RankList::stride);
         Self {
             num_devices,
+            matmul_size: self.matmul_size.filter(|_| self.overlap == Overlap::Matmul),
             rank_stride: stride.filter(|_| num_devices > 1).unwrap_or(1),
             ranks: self.ranks.filter(|_| stride.is_none()),
             pair_rounds: self.pair_rounds.filter(|_| self.placement == Placement::Pairs),
@@ -231,6 +241,8 @@ impl Point {
             bench_mode: self.bench_mode,
             submit: self.submit,
             width: self.width,
+            overlap: self.overlap,
+            matmul_size: self.matmul_size,
             replays: self.submit.is_graph().then_some(self.replays),
             ..CaseKey::default()
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{RankInfo, Setup};
-use crate::model::{BackendKind, Operation, ProcessModel, Word, short_hash};
+use crate::model::{BackendKind, ProcessModel, Word, short_hash};
 use crate::plan::Plan;
 use crate::secrets;
 use crate::system::cpu::CpuMask;
@@ -53,10 +53,7 @@ impl LaunchSpec {
                 torch_backend: plan.torch_backend,
                 devices: plan.devices.clone(),
                 traced: false,
-                projects: plan
-                    .sweeps
-                    .iter()
-                    .any(|sweep| sweep.ops.contains(&Operation::Projection)),
+                projects: plan.sweeps.iter().any(|sweep| sweep.multiplies_matrices()),
             },
             env: plan.env.iter().map(|(name, it)| (name.clone(), secrets::reveal(it))).collect(),
             process_model: plan.process_model,

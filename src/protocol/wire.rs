@@ -65,6 +65,16 @@ pub enum Action {
         /// Whether to hold the stream until each sample is queued.
         gated: bool,
     },
+    /// From here on, the second stream is busy during each call and sample, with this many
+    /// products. `Begin` and 0 end that. The reply is about the samples since the last such request.
+    Overlap {
+        products: u32,
+    },
+    /// Times the overlapped product, each time while the first stream makes this many calls.
+    TimeProduct {
+        calls: u32,
+        samples: u32,
+    },
     StartProfile,
     /// So many calls of each prepared workload, all back to back.
     Burst(Vec<(Workload, u32)>),
@@ -99,6 +109,10 @@ pub enum Reply {
     },
     Captured(Capture),
     Checked(Check),
+    /// Whether the second stream was still busy at the end of every sample.
+    Overlapped(bool),
+    /// The microseconds of each product, or `None` if the calls ended before one of them.
+    ProductTimes(Option<Vec<f64>>),
     /// `None` if a gate had to open before its sample was queued.
     Sampled(Option<Vec<Timing>>),
     ProfilerStopped(Option<RawProfile>),

@@ -176,6 +176,23 @@ impl RankClient {
         Ok(all.into_iter().fold(MachineLoad::default(), MachineLoad::worse))
     }
 
+    /// Sets the products that run beside each sample. Returns whether those before had lasted
+    /// through all their samples on every rank.
+    pub fn overlap(&mut self, products: u32) -> Result<bool> {
+        let (action, lasted) = (Action::Overlap { products }, expect!(Reply::Overlapped(it) => it));
+        Ok(!self.ask("sampling", [action], self.timeouts.step, lasted)?.contains(&false))
+    }
+
+    /// Each rank's times of the overlapped product. `None` if on any the calls ended first.
+    pub fn time_product(&mut self, calls: u32, samples: u32) -> Result<Option<Vec<Vec<f64>>>> {
+        let (action, times) =
+            (Action::TimeProduct { calls, samples }, expect!(Reply::ProductTimes(it) => it));
+        Ok(self
+            .ask("timing the matmul", [action], self.timeouts.step, times)?
+            .into_iter()
+            .collect())
+    }
+
     fn tell(&mut self, phase: &str, action: Action, timeout: Duration) -> Result<()> {
         self.ask(phase, [action], timeout, expect!(Reply::Done => ())).map(drop)
     }

@@ -13,6 +13,7 @@ pub mod job;
 pub mod load;
 mod naming;
 mod nodes;
+mod overlap;
 mod panel;
 mod pictures;
 mod plot;

@@ -25,6 +25,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "parts/remarks.md",
     "parts/results.md",
     "parts/dispatch.md",
+    "parts/overlap.md",
     "parts/step.md",
     "parts/trace.md",
     "page/page.html",

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::measure::{self, Sampled, Warmed};
+use super::measure::{self, OverlapTimes, Sampled, Warmed};
 use crate::analysis::stats::Sorted;
 use crate::matrix::{Case, Machine, RankLocation};
 use crate::model::units::stored;
@@ -46,7 +46,17 @@ impl RowBuilder<'_> {
             }
         });
         let rows = Vec::from_iter(rows);
+        let overlap = sampled.overlap.as_ref();
+        let alone_us = |times: &OverlapTimes| {
+            let slowest = |sample: &Vec<_>| measure::slowest(&sample[indices.clone()]).1.total_us;
+            Sorted::new(times.alone.iter().map(slowest).collect()).median()
+        };
+        let longest =
+            |times: &[f64]| stored(times[indices.clone()].iter().copied().fold(0.0, f64::max));
         let row = ReplicateRow {
+            alone_us: overlap.and_then(alone_us).map(|us| stored(self.duration_us(us))),
+            matmul_us: overlap.map(|times| longest(&times.matmul_us)),
+            matmul_alone_us: overlap.map(|times| longest(&times.matmul_alone_us)),
             calls: Some(sampled.calls),
             gated: sampled.gated,
             ..self.good(sampled.warmed, &rows)

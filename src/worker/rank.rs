@@ -11,7 +11,7 @@ use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
 use crate::model::{BenchMode, Buffers, Op, Task, Used, Workload};
 use crate::protocol::wire::{Action, Capture, Check, Reply, Request, Timing};
 use crate::system::load::LoadMeter;
-use crate::workload::{Pass, Patterns, Region};
+use crate::workload::{Matmul, Pass, Patterns, Region};
 
 struct Rank<'a> {
     device: &'a mut dyn Device,
@@ -27,6 +27,12 @@ struct Rank<'a> {
     load: LoadMeter,
     /// As the last check reported it.
     used: Option<Used>,
+    /// How many products run on the second stream beside each sample.
+    products: u32,
+    /// Whether they have lasted through every sample.
+    have_products_lasted: bool,
+    /// That of the current request.
+    timeout: Duration,
 }
 
 /// Serves requests until `Close`, and returns the reply to that.
@@ -52,6 +58,9 @@ pub fn serve(
         profile_folder,
         load: LoadMeter::start(),
         used: None,
+        products: 0,
+        have_products_lasted: true,
+        timeout: Duration::ZERO,
     };
     loop {
         let request = rank.channel.receive();
@@ -68,6 +77,7 @@ pub fn serve(
 impl Rank<'_> {
     fn handle(&mut self, Request { action, timeout }: Request) -> Result<Reply> {
         let done = |()| Reply::Done;
+        self.timeout = timeout;
         match action {
             Action::Alloc(bytes) => {
                 self.device.alloc(bytes)?;
@@ -84,6 +94,13 @@ impl Rank<'_> {
             Action::Warm { calls } => self.call(self.current()?.0.passes(calls)),
             Action::Sample { mode, calls, samples, gated } => {
                 self.sample(mode, calls, samples, gated).map(Reply::Sampled)
+            }
+            Action::Overlap { products } => {
+                self.products = products;
+                Ok(Reply::Overlapped(std::mem::replace(&mut self.have_products_lasted, true)))
+            }
+            Action::TimeProduct { calls, samples } => {
+                self.time_product(calls, samples).map(Reply::ProductTimes)
             }
             Action::Burst(parts) => self.burst(&parts).map(done),
             Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
@@ -128,6 +145,7 @@ impl Rank<'_> {
 
     fn begin(&mut self, buffers: Buffers) -> Result<()> {
         self.prepared.clear();
+        self.products = 0;
         self.device.forget()?;
         if std::mem::replace(&mut self.buffers, buffers) != buffers {
             self.device.use_buffers(buffers)?;
@@ -145,6 +163,9 @@ impl Rank<'_> {
         }
         self.filled = Some((workload, salt));
         let mut arena = Arena { device: self.device, channel: self.channel };
+        if let Some(overlapped) = workload.all_sets(sets).overlapped() {
+            arena.fill_overlapped(&overlapped)?;
+        }
         match workload.task {
             Task::Projection(projection) => arena.fill_projection(&projection),
             Task::Collectives(collective, _) => {
@@ -171,6 +192,10 @@ impl Rank<'_> {
                 let works = Vec::from_iter(workload.all_sets(slots.len() as u32).works(rank));
                 arena.check_collectives(&works, patterns, salt)?
             }
+        };
+        let wrong = match (wrong, workload.all_sets(slots.len() as u32).overlapped()) {
+            (None, Some(overlapped)) => arena.check_overlapped(&overlapped, self.timeout)?,
+            (wrong, _) => wrong,
         };
         let used = Some(self.device.used()?);
         let newly_used = if used == self.used { None } else { used.clone() };
@@ -203,8 +228,48 @@ impl Rank<'_> {
         Ok(Reply::Took { us: microseconds(start.elapsed()) })
     }
 
+    /// The product that the current workload overlaps with.
+    fn product(&self) -> Result<Option<Matmul>> {
+        let (workload, slots, _) = self.current()?;
+        Ok(workload.all_sets(slots.len() as u32).overlapped().map(|it| it.product))
+    }
+
+    /// The ranks start their products together, so that none spends them waiting for another.
+    fn keep_busy(&mut self, product: &Matmul, count: u32) -> Result<()> {
+        self.device.second_stream()?;
+        self.synchronize()?;
+        self.device.second_stream()?.keep_busy(product, count)
+    }
+
+    /// `None` if the calls ended before the product.
+    fn time_product(&mut self, calls: u32, samples: u32) -> Result<Option<Vec<f64>>> {
+        let (workload, slots, _) = self.current()?;
+        let product = self.product()?.ok_or_else(|| Fault::Call("nothing is overlapped".into()))?;
+        let mut times = Vec::new();
+        for _ in 0..samples {
+            self.synchronize()?;
+            let device = &mut *self.device;
+            device.second_stream()?.start(&product, 1)?;
+            device.mark(Mark::Start)?;
+            enqueue_in_turn(device, &slots, workload.passes(calls))?;
+            device.mark(Mark::Stop)?;
+            device.wait()?;
+            let us = device.second_stream()?.wait(self.timeout)?;
+            times.push((calls == 0 || device.elapsed_us()? >= us).then_some(us));
+        }
+        Ok(times.into_iter().collect())
+    }
+
+    /// An overlapped product runs beside it, so that both are verified as they are timed.
     fn call_each_set(&mut self) -> Result<Reply> {
+        let product = self.product()?;
+        if let Some(product) = &product {
+            self.keep_busy(product, self.products.max(1))?;
+        }
         let first = self.call(1)?;
+        if product.is_some() {
+            self.device.second_stream()?.wait(self.timeout)?;
+        }
         self.current()?.1[1..].iter().try_for_each(|&slot| self.device.enqueue(slot))?;
         self.device.wait().map(|()| first)
     }
@@ -220,7 +285,11 @@ impl Rank<'_> {
         let (workload, slots, _) = self.current()?;
         let (passes, mut opened_early) = (workload.passes(calls), false);
         let mut timings = Vec::with_capacity(samples as usize);
+        let product = self.product()?.filter(|_| self.products > 0);
         for _ in 0..samples {
+            if let Some(product) = &product {
+                self.keep_busy(product, self.products)?;
+            }
             if mode == BenchMode::Event {
                 // The other ranks still need this one's calls, but it need not block again.
                 if gated && !opened_early {
@@ -239,6 +308,11 @@ impl Rank<'_> {
             enqueue_in_turn(device, &slots, passes)?;
             let stop = device.mark(Mark::Stop)?;
             device.wait()?;
+            if product.is_some() {
+                let stream = device.second_stream()?;
+                self.have_products_lasted &= stream.is_busy()?;
+                stream.wait(self.timeout)?;
+            }
             opened_early |= gated && device.gate_opened_early();
             let [total_us, host_us] =
                 [device.elapsed_us()?, device.host_us().unwrap_or(microseconds(stop - start))]

@@ -6,7 +6,9 @@ use super::channel::Channel;
 use crate::backend::{CHUNK_BYTES, Device, Result, Slot};
 use crate::model::Projection;
 use crate::plan::limits;
-use crate::workload::{Matmul, Mismatch, Operand, POISON, Patterns, Region, Sign, Work};
+use crate::workload::{
+    Matmul, Mismatch, Operand, OverlappedProduct, POISON, Patterns, Region, Sign, Work,
+};
 
 /// A device's arena, reached a chunk at a time so that the coordinator sees progress.
 pub struct Arena<'a> {
@@ -125,6 +127,27 @@ impl Arena<'_> {
         let verdict = self.check_layer(projection, 0, Sign::Negated, pairs[0])?;
         self.fill_operand(projection, Operand::Weights(0, Sign::Seeded), weights)?;
         Ok(verdict)
+    }
+
+    pub fn fill_overlapped(&mut self, overlapped: &OverlappedProduct) -> Result<()> {
+        let OverlappedProduct { projection, product, other } = overlapped;
+        self.fill_operand(projection, Operand::Input, product.input)?;
+        self.fill_operand(projection, Operand::Weights(0, Sign::Seeded), product.weights)?;
+        [product, other].into_iter().try_for_each(|it| self.set(it.output, POISON))
+    }
+
+    /// Checks the product that ran beside the last call, as a projection's layer is checked.
+    pub fn check_overlapped(
+        &mut self,
+        overlapped: &OverlappedProduct,
+        timeout: Duration,
+    ) -> Finding {
+        let &OverlappedProduct { projection, product, other } = overlapped;
+        let stream = self.device.second_stream()?;
+        stream.start(&other, 1)?;
+        stream.wait(timeout)?;
+        let wrong = self.check_layer(&projection, 0, Sign::Seeded, (product, other))?;
+        Ok(wrong.map(|element| format!("the overlapped matmul, {element}")))
     }
 
     fn run(&mut self, slot: Slot) -> Result<()> {

@@ -3,6 +3,7 @@
 mod exchange;
 pub mod float8;
 mod layout;
+mod overlap;
 mod pattern;
 mod projection;
 mod region;
@@ -12,6 +13,7 @@ mod submission;
 mod values;
 
 pub use layout::{PeerTransfer, Work};
+pub use overlap::OverlappedProduct;
 pub use pattern::{Mismatch, POISON, Patterns};
 pub use projection::{Matmul, Operand, Sign};
 pub use region::Region;

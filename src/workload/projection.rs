@@ -15,7 +15,7 @@ const SAMPLED: u64 = 16;
 const VALUES_PER_HASH: u64 = 8;
 
 /// `output = input x transpose(weights)`, accumulated in `f32`. All three are row-major.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Matmul {
     /// `Bf16`, `F16` or `F32`.
     pub dtype: Dtype,

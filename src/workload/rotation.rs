@@ -16,7 +16,7 @@ impl Workload {
     pub fn buffer_sets(&self, calls: u32) -> u32 {
         match (self.task, self.submit) {
             (Task::Collectives(_, width), Submit::Sequential | Submit::Grouped) => {
-                let fitting = ROTATION_BYTES / spaced(self.arena_bytes().min(ROTATION_BYTES));
+                let fitting = ROTATION_BYTES / spaced(self.task_bytes().min(ROTATION_BYTES));
                 calls.min(fitting as u32).min(MOST_COLLECTIVES / width).max(1)
             }
             _ => 1,

@@ -45,6 +45,11 @@ impl Workload {
 
     /// The memory that each rank needs.
     pub fn arena_bytes(&self) -> u64 {
+        self.overlapped().map_or(self.task_bytes(), |product| product.other.output.end())
+    }
+
+    /// The first part of the arena, without the matrices of `overlap`.
+    pub fn task_bytes(&self) -> u64 {
         match self.task {
             Task::Collectives(collective, width) => {
                 let last = collective.arena_bytes();

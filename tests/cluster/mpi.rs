@@ -64,6 +64,10 @@ fn each_library_verifies_every_root_split_dtype_and_reduction_that_it_has() {
             [_, dtype @ ("f16" | "bf16"), ..] if !halves.contains(&dtype) => Some("has no"),
             _ => None,
         });
+        let overlap = "replicates = 1\nsamples = 2\nnum_devices = 2\nops = 'all_reduce'\n\
+                       dtype = 'f32'\nbytes_grid = 4096\noverlap = 'matmul'\nmatmul_size = 32";
+        let run = network.run(&on(&library, overlap), &[]).exits(0).run_dir();
+        assert!(number(&run.summary()[0], "matmul_slowdown") > 0.0);
     }
 }
 

@@ -8,7 +8,7 @@ use super::gpus;
 use crate::support::*;
 
 const SMALLER: &str = "--set 'bytes_grid=[1024,65536]' --set replicates=1 --set warmup=2 \
-    --set samples=1 --set layers=2 --set in_features=16 --set out_features=8 \
+    --set samples=1 --set layers=2 --set matmul_size=16 --set in_features=16 --set out_features=8 \
     --set sessions.small_samples=1";
 
 /// Prints a row with the time of [`fast_gpus`], or twice that for the op and size in `$SLOW`.
@@ -53,7 +53,7 @@ fn fast_gpus() -> Sandbox {
 fn every_check_passes_on_working_gpus() {
     let said = ["all_to_all, 65536 bytes: 1.000 times the time of", "8 tokens: 1.027"];
     let ended = check(fast_gpus(), 2.45).says(&said).exits(0);
-    assert_eq!(ended.stdout.matches("passed ").count(), 12);
+    assert_eq!(ended.stdout.matches("passed ").count(), 13);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod collectives;
 mod every_kind;
+mod overlap;
 mod projection;
 
 const BRIEF: &str = "backend = 'host'\nreplicates = 1\nsamples = 2\nwarmup = 2\ncalls = 2\n";

@@ -9,9 +9,12 @@ use super::acl::{Acl, AclContext, Event, Graph, NpuMemory, Runtime, Span, Stagin
 use super::aclnn::{AclnnProduct, Operators};
 use super::chip::Chip;
 use super::comm::{HcclCommunicator, HcclLibrary, HcclSubmission};
+use super::product_stream::AclnnStream;
 use super::profiler::CannProfiler;
 use crate::backend::vendor::{self, ready};
-use crate::backend::{self, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot};
+use crate::backend::{
+    self, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, SecondStream, Setup, Slot,
+};
 use crate::model::{Op, Used};
 use crate::workload::{Pass, Region};
 
@@ -20,6 +23,7 @@ const ONE_FLOAT: Region = Region { offset: 0, bytes: 4 };
 /// Fields drop in this order, so each is dropped before those that it uses.
 pub struct Npu {
     prepared: Vec<Prepared>,
+    second_stream: Option<AclnnStream>,
     operators: Option<Operators>,
     profiler: Option<CannProfiler>,
     communicator: HcclCommunicator,
@@ -54,6 +58,7 @@ impl Npu {
         let context = AclContext::new(Runtime::start(acl)?, rank_info.device)?;
         let has_groups = hccl.has_groups() && Chip::of(&context.soc_name()?).groups_collectives();
         let mut npu = Self {
+            second_stream: None,
             operators: None,
             has_groups,
             profiler: None,
@@ -202,6 +207,14 @@ impl Device for Npu {
 
     fn elapsed_us(&mut self) -> Result<f64> {
         self.events[Mark::Stop as usize].us_since(&self.events[Mark::Start as usize])
+    }
+
+    fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {
+        let stream = match self.second_stream.take() {
+            Some(stream) => stream,
+            None => AclnnStream::new(&self.context, ready(&self.arena, "arena")?)?,
+        };
+        Ok(self.second_stream.insert(stream))
     }
 
     fn profiler(&mut self, folder: &Path) -> Result<&mut dyn Profiler> {

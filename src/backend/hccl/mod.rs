@@ -9,6 +9,7 @@ mod device;
 mod expansion;
 mod install;
 mod probe;
+mod product_stream;
 mod profiler;
 mod super_pod;
 

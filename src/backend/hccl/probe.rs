@@ -104,11 +104,12 @@ fn unsupported_by_release(
     }));
     match Operators::load(context) {
         Ok(operators) => drop(stack.libraries.insert("aclnn".into(), operators.path)),
-        Err(fault) => unsupported.push(Unsupported {
-            products: true,
-            reason: format!("matrix products need CANN's ops package for the chip: {fault}"),
-            ..Unsupported::default()
-        }),
+        Err(fault) => {
+            let reason = format!("matrix products need CANN's ops package for the chip: {fault}");
+            let lacking = Unsupported { reason, ..Unsupported::default() };
+            unsupported.push(Unsupported { products: true, ..lacking.clone() });
+            unsupported.push(Unsupported { overlap: true, ..lacking });
+        }
     }
     unsupported
 }

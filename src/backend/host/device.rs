@@ -8,15 +8,18 @@ use std::time::{Duration, Instant};
 
 use super::barrier::Barrier;
 use super::product::Products;
+use super::product_thread::ProductThread;
 use super::profiler::Stopwatch;
 use super::program::Program;
 use super::shared::Shared;
 use crate::backend::clock::HostClock;
-use crate::backend::{self, Device, Mark, Profiler, RankInfo, Result, Slot};
+use crate::backend::{self, Device, Mark, Profiler, RankInfo, Result, SecondStream, Slot};
 use crate::workload::{Pass, Region};
 
 pub struct HostDevice {
     rank_info: RankInfo,
+    /// It uses the arena, so it is dropped first.
+    thread: ProductThread,
     shared: Shared,
     barrier: Barrier,
     /// Each with the number of its collectives or products.
@@ -31,8 +34,9 @@ enum List {
 }
 
 impl HostDevice {
-    pub fn new(rank_info: RankInfo, shared: Shared) -> Self {
+    pub fn new(rank_info: RankInfo, shared: Shared, thread: ProductThread) -> Self {
         Self {
+            thread,
             rank_info,
             shared,
             barrier: Barrier::new(rank_info),
@@ -43,6 +47,7 @@ impl HostDevice {
     }
 
     fn own_bytes(&mut self, region: Region) -> Result<&mut [u8]> {
+        self.thread.join();
         let start = self.shared.arena(self.rank_info.rank, region)?;
         // SAFETY: the region is in bounds. Other ranks touch this arena only between the barriers
         // of a collective, which this rank cannot enter while the slice lives.
@@ -61,7 +66,13 @@ impl Device for HostDevice {
 
     fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.prepared.clear();
-        self.shared.alloc(bytes)
+        self.thread.join();
+        self.shared.alloc(bytes)?;
+        let start = self.shared.arena(self.rank_info.rank, Region { offset: 0, bytes })?;
+        // SAFETY: only this method replaces the arena, and it and `own_bytes` join the thread. The
+        // layout keeps the product apart from the collectives.
+        unsafe { self.thread.set_arena(start, bytes) };
+        Ok(())
     }
 
     fn write(&mut self, region: Region, fill: &mut dyn FnMut(&mut [u8])) -> Result<()> {
@@ -86,7 +97,8 @@ impl Device for HostDevice {
             Pass::Sequential(works) => programs(works, 1)?,
             Pass::Grouped(works) => programs(works, works.len())?,
             Pass::Products(products) => {
-                let list = Products::new(products, self.rank_info.rank, &self.shared)?;
+                let list =
+                    Products::new(products, |it| self.shared.arena(self.rank_info.rank, it))?;
                 (List::Products(list), products.len())
             }
         };
@@ -133,6 +145,10 @@ impl Device for HostDevice {
 
     fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
+    }
+
+    fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {
+        Ok(&mut self.thread)
     }
 
     fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {

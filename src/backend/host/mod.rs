@@ -6,12 +6,14 @@ mod element;
 mod float16;
 mod kernel;
 mod product;
+mod product_thread;
 mod profiler;
 mod program;
 mod route;
 mod shared;
 mod stores;
 
+pub(super) use self::product_thread::ProductThread;
 use super::{Backend, Device, Fault, Peers, RankInfo, Result, Setup, Unavailable};
 use crate::model::{Capabilities, DeviceKind, Stack, Unsupported, text};
 use crate::system::{cpu, memory};
@@ -33,10 +35,12 @@ impl Backend for Host {
         rank_info: RankInfo,
         peers: &mut dyn Peers,
     ) -> Result<Box<dyn Device>> {
+        let thread = ProductThread::new(rank_info);
         cpu::pin(rank_info.device).map_err(|error| {
             Fault::Call(format!("pinning to CPU {}: {error}", rank_info.device))
         })?;
-        Ok(Box::new(device::HostDevice::new(rank_info, shared::Shared::join(rank_info, peers)?)))
+        let shared = shared::Shared::join(rank_info, peers)?;
+        Ok(Box::new(device::HostDevice::new(rank_info, shared, thread)))
     }
 }
 

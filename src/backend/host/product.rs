@@ -7,10 +7,9 @@ use std::slice;
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
-use super::shared::Shared;
 use crate::backend::{Result, lacks};
 use crate::model::{Dtype, Formulation};
-use crate::workload::Matmul;
+use crate::workload::{Matmul, Region};
 
 /// Weights and inputs are widened this many elements at a time, so they stay in the cache.
 const PANEL: usize = 128 << 10;
@@ -26,9 +25,9 @@ pub struct Products {
 }
 
 impl Products {
-    pub fn new(products: &[Matmul], rank: u32, shared: &Shared) -> Result<Self> {
+    /// `at` checks a region and gives its address.
+    pub fn new(products: &[Matmul], at: impl Fn(Region) -> Result<*mut u8>) -> Result<Self> {
         let place = |&product: &Matmul| {
-            let at = |region| shared.arena(rank, region);
             Ok((product, [at(product.input)?, at(product.weights)?, at(product.output)?]))
         };
         let multiply = match products[0].dtype {

@@ -32,6 +32,7 @@ fn on_every_rank(ranks: u32, arena_bytes: u64, body: impl Fn(u32, &mut HostDevic
                 let mut device = HostDevice::new(
                     rank_info,
                     Shared::join(rank_info, &mut &*shared_path).unwrap(),
+                    super::ProductThread::new(rank_info),
                 );
                 device.set_timeout(Duration::from_secs(60));
                 device.alloc(arena_bytes).unwrap();

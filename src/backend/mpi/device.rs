@@ -8,7 +8,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use super::communicator::{MpiCommunicator, MpiSubmission};
 use crate::backend::clock::HostClock;
 use crate::backend::vendor::{check_bounds, ready};
-use crate::backend::{Device, Fault, Mark, Profiler, RankInfo, Result, Slot, host, keep, lacks};
+use crate::backend::{
+    Device, Fault, Mark, Profiler, RankInfo, Result, SecondStream, Slot, host, keep, lacks,
+};
 use crate::model::Op;
 use crate::workload::{Pass, Region};
 
@@ -16,6 +18,8 @@ pub struct MpiRank {
     communicator: MpiCommunicator,
     rank_info: RankInfo,
     prepared: Vec<Vec<MpiSubmission>>,
+    /// It uses the arena, so it is dropped first. It makes no MPI call.
+    thread: host::ProductThread,
     arena: Option<MmapRaw>,
     /// What has run since the arena was last read or written.
     last_run: Option<Slot>,
@@ -23,12 +27,17 @@ pub struct MpiRank {
 }
 
 impl MpiRank {
-    pub fn new(communicator: MpiCommunicator, rank_info: RankInfo) -> Self {
+    pub fn new(
+        communicator: MpiCommunicator,
+        rank_info: RankInfo,
+        thread: host::ProductThread,
+    ) -> Self {
         let (prepared, clock) = (Vec::new(), HostClock::new());
-        Self { communicator, rank_info, prepared, arena: None, last_run: None, clock }
+        Self { communicator, rank_info, prepared, thread, arena: None, last_run: None, clock }
     }
 
     fn bytes(&mut self, region: Region) -> Result<&mut [u8]> {
+        self.thread.join();
         let arena = ready(&self.arena, "arena")?;
         // SAFETY: the mapping is initialised, and no MPI call can run while `self` is borrowed.
         let arena = unsafe { std::slice::from_raw_parts_mut(arena.as_mut_ptr(), arena.len()) };
@@ -62,7 +71,11 @@ impl Device for MpiRank {
     fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.forget()?;
         let arena = MmapOptions::new().len(bytes as usize).populate().map_anon().map(MmapRaw::from);
-        self.arena = Some(arena.map_err(|error| Fault::OutOfMemory(format!("mmap: {error}")))?);
+        let arena = arena.map_err(|error| Fault::OutOfMemory(format!("mmap: {error}")))?;
+        // SAFETY: only this method replaces the arena, and `bytes` joins the thread. The layout
+        // keeps the product apart from the collectives.
+        unsafe { self.thread.set_arena(arena.as_mut_ptr(), bytes) };
+        self.arena = Some(arena);
         Ok(())
     }
 
@@ -111,6 +124,10 @@ impl Device for MpiRank {
 
     fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
+    }
+
+    fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {
+        Ok(&mut self.thread)
     }
 
     fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {

@@ -49,7 +49,7 @@ impl Backend for Mpi {
         let lacks = |what| because(format!("the mpi back end has no {what}"));
         let mut unsupported = Unsupported::special_buffers("mpi");
         unsupported.extend([
-            Unsupported { products: true, ..lacks("matrix products") },
+            Unsupported { products: true, ..lacks("projection") },
             Unsupported { redop: Some(Redop::Avg), ..because("MPI has no avg".into()) },
             Unsupported { submit: Some(Submit::Grouped), ..lacks("group calls") },
             Unsupported { submit: Some(Submit::Graph), ..lacks("graphs") },
@@ -80,6 +80,7 @@ impl Backend for Mpi {
         rank_info: RankInfo,
         peers: &mut dyn Peers,
     ) -> Result<Box<dyn Device>> {
+        let thread = host::ProductThread::new(rank_info);
         // Otherwise the user has had the launcher bind it elsewhere.
         if cpu::allowed().contains(&rank_info.device) {
             cpu::pin(rank_info.device).map_err(|error| {
@@ -90,6 +91,7 @@ impl Backend for Mpi {
         Ok(Box::new(device::MpiRank::new(
             communicator::MpiCommunicator::join(mpi, rank_info, peers)?,
             rank_info,
+            thread,
         )))
     }
 

@@ -11,9 +11,11 @@ use super::cuda::{Cuda, CudaContext, Event, Graph, Memory, Pinned, Stream, Strea
 use super::cupti::{Cupti, KernelTimer};
 use super::log::NcclLog;
 use super::plugins::{self, PLUGINS};
+use super::product_stream::CublasStream;
 use crate::backend::vendor::{self, ready};
 use crate::backend::{
-    self, CHUNK_BYTES, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, Setup, Slot,
+    self, CHUNK_BYTES, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, SecondStream, Setup,
+    Slot,
 };
 use crate::model::{Buffers, Collective, Dtype, Op, Used, WorkItem};
 use crate::workload::{Pass, Region, Work};
@@ -24,6 +26,7 @@ const CALLS_TO_RECLAIM: u32 = 11;
 /// Fields drop in order: graphs, then registered memory, then the communicator, then its stream.
 pub struct Gpu {
     prepared: Vec<Prepared>,
+    second_stream: Option<CublasStream>,
     arena: Option<Rc<Memory>>,
     arena_bytes: u64,
     /// Made for the first projection.
@@ -101,6 +104,7 @@ impl Gpu {
             rank_info,
             events,
             staging,
+            second_stream: None,
             arena: None,
             arena_bytes: 0,
             multiplier: None,
@@ -178,7 +182,7 @@ impl Device for Gpu {
         // The new arena may get the old one's address, and must not find its registrations.
         (0..CALLS_TO_RECLAIM).try_for_each(|_| self.align())?;
         self.wait()?;
-        self.arena = None;
+        (self.second_stream, self.arena) = (None, None);
         self.arena = Some(Rc::new(match buffers {
             Buffers::Plain => Memory::new(&self.context, self.arena_bytes)?,
             Buffers::Library => self.queue.communicator.library_memory(self.arena_bytes)?,
@@ -265,6 +269,17 @@ impl Device for Gpu {
     fn elapsed_us(&mut self) -> Result<f64> {
         let [start, stop] = &self.events;
         stop.us_since(start)
+    }
+
+    fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {
+        let stream = match self.second_stream.take() {
+            Some(stream) => stream,
+            None => {
+                let cublas = Cublas::load(&self.context.cuda, &self.nccl_path)?;
+                CublasStream::new(cublas, &self.context, ready(&self.arena, "arena")?)?
+            }
+        };
+        Ok(self.second_stream.insert(stream))
     }
 
     fn profiler(&mut self, _folder: &Path) -> Result<&mut dyn Profiler> {

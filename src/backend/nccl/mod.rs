@@ -13,6 +13,7 @@ mod network;
 mod nvml;
 mod plugins;
 mod probe;
+mod product_stream;
 mod toolkit;
 mod unsupported;
 

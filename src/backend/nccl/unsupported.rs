@@ -79,6 +79,10 @@ pub fn find(setup: &Setup, stack: &mut Stack, cuda: &Cuda, nccl: &NcclLibrary) -
             }
         }
         Err(fault) => {
+            unsupported.push(Unsupported {
+                overlap: true,
+                ..because(format!("`overlap` needs cuBLAS: {fault}"))
+            });
             let reason = format!("a projection needs cuBLAS: {fault}");
             unsupported.push(Unsupported { products: true, ..because(reason) });
         }

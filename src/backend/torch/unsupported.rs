@@ -35,6 +35,7 @@ pub fn all(backend: TorchBackend) -> Vec<Unsupported> {
     let library_lacks = |what: &str| because(format!("torch's {backend} has no {what}"));
     let mut all = Unsupported::special_buffers("torch");
     all.push(Unsupported { products: true, ..lacks("matrix products") });
+    all.push(Unsupported { overlap: true, ..lacks("second stream for `overlap`") });
     for &submit in Submit::ALL.iter().filter(|&&submit| submit != Submit::Sequential) {
         all.push(Unsupported { submit: Some(submit), ..lacks(&format!("{submit} submission")) });
     }

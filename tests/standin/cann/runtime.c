@@ -128,7 +128,9 @@ ON_DEVICE(aclrtCreateStream, (aclrtStream * stream), (stream)) {
 }
 
 ON_DEVICE(aclrtSetStreamFailureMode, (aclrtStream stream, uint64_t mode), (stream, mode)) {
-    REQUIRE(!cann_own()->stops_on_failure, "the failure mode can be set only once");
+    static __thread aclrtStream last;
+    REQUIRE(stream != last, "the failure mode of a stream can be set only once");
+    last = stream;
     cann_own()->stops_on_failure = mode == ACL_STOP_ON_FAILURE;
     return standin_stream_check((standin_stream *)stream);
 }
@@ -166,6 +168,12 @@ ON_DEVICE(aclrtCreateEventExWithFlag, (aclrtEvent * event, uint32_t flags), (eve
 
 ON_DEVICE(aclrtRecordEvent, (aclrtEvent event, aclrtStream stream), (event, stream)) {
     return standin_event_record((standin_event *)event, (standin_stream *)stream);
+}
+
+ON_DEVICE(aclrtQueryEventStatus, (aclrtEvent event, aclrtEventRecordedStatus *found), (event, found)) {
+    standin_status status = standin_event_query((standin_event *)event);
+    *found = status ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
+    return status == STANDIN_NOT_READY ? STANDIN_OK : status;
 }
 
 ON_DEVICE(aclrtEventElapsedTime, (float *ms, aclrtEvent start, aclrtEvent stop), (ms, start, stop)) {

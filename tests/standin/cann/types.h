@@ -30,6 +30,11 @@ typedef enum {
     ACL_MEMCPY_DEVICE_TO_DEVICE,
 } aclrtMemcpyKind;
 
+typedef enum {
+    ACL_EVENT_RECORDED_STATUS_NOT_READY,
+    ACL_EVENT_RECORDED_STATUS_COMPLETE,
+} aclrtEventRecordedStatus;
+
 typedef enum { HCCL_REDUCE_SUM, HCCL_REDUCE_PROD, HCCL_REDUCE_MAX, HCCL_REDUCE_MIN } HcclReduceOp;
 
 typedef enum {

@@ -215,6 +215,12 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
     return result(standin_event_record((void *)event, (void *)stream));
 }
 
+CUresult cuEventQuery(CUevent event) {
+    REQUIRE_CONTEXT;
+    if (standin_fault("short_product", NULL, 0)) return CUDA_SUCCESS;
+    return result(standin_event_query((void *)event));
+}
+
 CUresult cuEventElapsedTime(float *ms, CUevent start, CUevent end) {
     REQUIRE_CONTEXT;
     return result(standin_event_elapsed_ms((void *)start, (void *)end, ms));

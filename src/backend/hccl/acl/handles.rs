@@ -220,6 +220,14 @@ impl Event {
         unsafe { call!(self.0.acl(), aclrtRecordEvent(self.0.raw, stream.raw())) }
     }
 
+    /// Whether its stream has not reached its last record yet.
+    pub fn is_pending(&self) -> Result<bool> {
+        let mut status = 0;
+        // SAFETY: the event is alive, and the pointer is to a local.
+        unsafe { call!(self.0.acl(), aclrtQueryEventStatus(self.0.raw, &mut status)) }?;
+        Ok(status == sys::ACL_EVENT_RECORDED_STATUS_NOT_READY)
+    }
+
     pub fn us_since(&self, start: &Self) -> Result<f64> {
         let mut ms = 0.0;
         // SAFETY: both are alive, and the pointer is to a local.
@@ -229,6 +237,7 @@ impl Event {
 }
 
 /// Memory on the device.
+#[derive(Clone)]
 pub struct NpuMemory {
     allocation: Rc<Owned>,
     bytes: u64,

@@ -12,6 +12,7 @@ crate::backend::vendor::table! {
     const ACL_ERROR_RT_STREAM_SYNC_TIMEOUT: Status = 507_046;
     const ACL_STOP_ON_FAILURE: u64 = 1;
     const ACL_EVENT_TIME_LINE: u32 = 8;
+    const ACL_EVENT_RECORDED_STATUS_NOT_READY: c_int = 0;
     const ACL_HBM_MEM: c_int = 1;
     const ACL_MEM_MALLOC_HUGE_FIRST: c_int = 0;
     const ACL_MEMCPY_HOST_TO_DEVICE: c_int = 1;
@@ -41,6 +42,7 @@ crate::backend::vendor::table! {
         fn aclrtDestroyStream(Handle) -> Status;
         fn aclrtCreateEventExWithFlag(*mut Handle, u32) -> Status;
         fn aclrtRecordEvent(Handle, Handle) -> Status;
+        fn aclrtQueryEventStatus(Handle, *mut c_int) -> Status;
         fn aclrtEventElapsedTime(*mut f32, Handle, Handle) -> Status;
         fn aclrtDestroyEvent(Handle) -> Status;
     }

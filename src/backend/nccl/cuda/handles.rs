@@ -107,6 +107,16 @@ impl Event {
         unsafe { call!(self.context.cuda, cuEventRecord(self.raw, stream.raw)) }
     }
 
+    /// Whether its stream has not reached its last record yet.
+    pub fn is_pending(&self) -> Result<bool> {
+        let cuda = &self.context.cuda;
+        // SAFETY: the event is alive.
+        match unsafe { (cuda.table.cuEventQuery)(self.raw) } {
+            sys::CUDA_ERROR_NOT_READY => Ok(true),
+            status => cuda.check("cuEventQuery", status).map(|()| false),
+        }
+    }
+
     pub fn us_since(&self, start: &Self) -> Result<f64> {
         let mut ms = 0.0;
         // SAFETY: both are alive, and the pointer is to a local.

@@ -48,6 +48,7 @@ crate::backend::vendor::table! {
         fn cuStreamQuery(Handle) -> Status;
         fn cuStreamDestroy(Handle) -> Status = "cuStreamDestroy_v2";
         fn cuEventCreate(*mut Handle, c_uint) -> Status;
+        fn cuEventQuery(Handle) -> Status;
         fn cuEventRecord(Handle, Handle) -> Status;
         fn cuEventElapsedTime(*mut f32, Handle, Handle) -> Status = "cuEventElapsedTime_v2" | "cuEventElapsedTime";
         fn cuEventDestroy(Handle) -> Status = "cuEventDestroy_v2";

@@ -1,8 +1,11 @@
 //! The steps of measuring one case: verify, warm up, sample, verify again.
 
+mod overlap;
+
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+pub use self::overlap::OverlapTimes;
 use crate::analysis::stats;
 use crate::backend::Profile;
 use crate::matrix::Case;
@@ -53,6 +56,7 @@ pub struct Sampled {
     pub gated: Option<bool>,
     /// For each sample, every rank's timing.
     pub samples: Vec<Vec<Timing>>,
+    pub overlap: Option<OverlapTimes>,
 }
 
 impl<'a> Measurer<'a> {
@@ -83,7 +87,10 @@ impl<'a> Measurer<'a> {
     pub fn measure(&mut self, case: &Case) -> Result<Sampled, LaunchError> {
         self.client.begin(case.key.buffers)?;
         let warmed = self.warm_up(case)?;
-        let sampled = self.sample(case, warmed)?;
+        let mut sampled = self.sample(case, warmed)?;
+        if case.key.matmul_size.is_some() {
+            sampled = self.sample_overlapped(case, sampled)?;
+        }
         self.verify_after(case)?;
         Ok(sampled)
     }
@@ -131,7 +138,7 @@ impl<'a> Measurer<'a> {
     /// A sum in place adds to its own results, so it is timed on zeros.
     pub fn keep_from_overflowing(&mut self, workload: Workload) -> Result<(), LaunchError> {
         if workload.accumulates() {
-            self.client.zero(workload.arena_bytes())?;
+            self.client.zero(workload.task_bytes())?;
         }
         Ok(())
     }
@@ -182,6 +189,16 @@ impl<'a> Measurer<'a> {
             }
             _ => 1,
         };
+        self.sample_calls(case, warmed, calls)
+    }
+
+    fn sample_calls(
+        &mut self,
+        case: &Case,
+        warmed: Warmed,
+        calls: u32,
+    ) -> Result<Sampled, LaunchError> {
+        let (effort, mode) = (case.effort, case.key.bench_mode);
         let is_event = mode == BenchMode::Event;
         let mut gated = is_event && self.joined.gated && case.key.workload().fits_behind_gate();
         let (mut start, mut early_openings) = (Instant::now(), 0);
@@ -198,7 +215,13 @@ impl<'a> Measurer<'a> {
                     .min(ROUND)
                     .min(fitting(time_left_us, sample_us).max(1))
             } else {
-                return Ok(Sampled { warmed, calls, gated: is_event.then_some(gated), samples });
+                return Ok(Sampled {
+                    warmed,
+                    calls,
+                    gated: is_event.then_some(gated),
+                    samples,
+                    overlap: None,
+                });
             };
             let count = wanted.min(self.per_request(sample_us)).min(MOST_SAMPLES_AT_ONCE);
             let began = Instant::now();
