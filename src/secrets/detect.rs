@@ -78,12 +78,12 @@ pub fn find(text: &str) -> Vec<Found<'_>> {
         let range = value_at(text, found.get_match().end());
         let value = &text[range.clone()];
         // In prose a colon follows many words, such as "token".
-        let is_prose = separator == ":"
-            && !found[0].contains(['"', '\''])
-            && !pattern!(r"(?i)authorization|passw").is_match(name)
-            && !(value.len() >= 8 && value.contains(|c: char| c.is_ascii_digit()));
+        let is_setting = separator != ":"
+            || found[0].contains(['"', '\''])
+            || pattern!(r"(?i)authorization|passw").is_match(name)
+            || value.len() >= 8 && value.contains(|c: char| c.is_ascii_digit());
         let is_option = name.starts_with('-') && separator != "=" && value.starts_with('-');
-        if !is_prose && !is_option && is_secret(name, value) {
+        if is_setting && !is_option && is_secret(name, value) {
             all.push((range, Some(name)));
         }
     }

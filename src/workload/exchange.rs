@@ -150,7 +150,7 @@ mod tests {
             let ratio = collective.total_bytes() as f64 / collective.message_bytes as f64;
             assert!((ratio / skew - 1.0).abs() < 1e-3, "{skew} on {ranks}: {ratio}");
             let exchange = collective.exchange();
-            assert!((0..ranks).all(|to| exchange.sent(0, to).start % 4 == 0));
+            assert!((0..ranks).all(|to| exchange.sent(0, to).start.is_multiple_of(4)));
             assert_eq!(exchange.sent(0, ranks - 1).end, 1 << 24);
         }
         assert_ne!(skewed(8, 2.0, 1), skewed(8, 2.0, 2));

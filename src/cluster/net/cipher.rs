@@ -140,7 +140,8 @@ mod tests {
     #[test]
     fn another_key_and_a_changed_repeated_or_missing_record_are_errors() {
         assert!(connect(2).is_err());
-        let damages: [fn([Vec<u8>; 2]) -> Vec<u8>; 3] = [
+        type Damage = fn([Vec<u8>; 2]) -> Vec<u8>;
+        let damages: [Damage; 3] = [
             |[mut first, _]| {
                 first[8] ^= 1;
                 first

@@ -196,7 +196,7 @@ fn parameters(args: JsonValue) -> CallRecord {
     let stride = stride.number().filter(|&stride| stride > 0).map(RankLayout::Stride);
     CallRecord {
         kind: Some(kind),
-        dtype: Some(dtype.text().into()).filter(|name: &Box<str>| !name.is_empty()),
+        dtype: Some(dtype.text()).filter(|name| !name.is_empty()).map(Into::into),
         input: input.number(),
         output: output.number(),
         group_size,

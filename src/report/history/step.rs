@@ -19,7 +19,7 @@ pub fn chart(runs: &[&HistoryFigures], marks: Vec<ChartMark>) -> Option<Chart> {
         let hover =
             [Some(format!("run {}", run.number)), run.label.clone(), words(run), run.note.clone()];
         let hover = plot::hover(hover.map(Option::unwrap_or_default));
-        let interval = run.step_ci_low_us.zip(run.step_ci_high_us).map(Into::into);
+        let interval = run.step_ci_low_us.zip(run.step_ci_high_us);
         (run.number as f64, value.map(|value| Value { value, interval, hover }))
     });
     let lines = vec![PlotLine { label: 0, points: points.collect() }];
