@@ -154,3 +154,60 @@ fn by_series(cases: &[Measured]) -> BTreeMap<CaseKey, Vec<&Measured>> {
 fn last_round(case: &Measured) -> u32 {
     case.times_us.iter().map(|&(round, _)| round).max().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::{Machine, Matrix};
+    use crate::model::{SpeedupOver, VariantRecord};
+    use crate::plan::Plan;
+
+    /// Measures two variants of eight sizes until they are decided, and returns the number of
+    /// cases that fail. Launches differ by up to 15%, and sizes by 10% more. The middle four
+    /// sizes of `b` take `factor` times as long.
+    fn failing_cases(seed: u64, factor: f64) -> usize {
+        let plan = Plan::of(
+            "ops = 'reduce'\nnum_devices = 2\ndtype = 'i8'\nbytes_grid = { from = 1, to = 8, step = 1 }\n\
+             [[variant]]\nname = 'a'\n[[variant]]\nname = 'b'",
+        );
+        let variants = ["a", "b"].map(|name| VariantRecord {
+            name: name.into(),
+            baseline: "a".into(),
+            backend: String::new(),
+            command: None,
+            env: BTreeMap::new(),
+        });
+        let baselines = Baselines { over: SpeedupOver::Variant, variants: &variants };
+        let planned = Matrix::new(&plan, &Machine::default()).unwrap().cases.into_iter();
+        let ok = |case| Measured { status: Status::Ok, ..Measured::pending(case) };
+        let mut cases = Vec::from_iter(planned.map(|case| ok(case.row())));
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut noise = |most: f64| 1.0 + most * (2.0 * rng.f64() - 1.0);
+        let mut next = Some(LOOKS[0]);
+        while let Some(last) = next {
+            for round in last_round(&cases[0]) + 1..=last {
+                let levels = [noise(0.15), noise(0.15)];
+                for case in &mut cases {
+                    let is_b = case.key.variant == "b";
+                    let is_planted = is_b && (3..=6).contains(&case.key.message_bytes);
+                    let us = levels[usize::from(is_b)] * noise(0.1);
+                    case.times_us.push((round, if is_planted { factor * us } else { us }));
+                    case.median_us = stats::median(case.times_us.iter().map(|&(_, us)| us));
+                }
+            }
+            let undecided = of_variants(&cases, baselines, Threshold::DEFAULT).unwrap();
+            next =
+                undecided.first().map(|series| series.next_rounds.expect("it is decided in time"));
+        }
+        let pairs = gains::pairs(&cases, baselines).into_values().next().unwrap();
+        let comparison = gains::compare(&pairs, Threshold::DEFAULT).unwrap();
+        comparison.count(Verdict::Regression) + comparison.count(Verdict::Suspect)
+    }
+
+    #[test]
+    fn looking_again_and_again_keeps_the_error_rates() {
+        let failing = |factor| (0..50).filter(|&seed| failing_cases(seed, factor) > 0).count();
+        let [false_alarms, found] = [1.0, 1.1].map(failing);
+        assert!(false_alarms <= 1 && found >= 47, "{false_alarms} false alarms, {found} found");
+    }
+}
