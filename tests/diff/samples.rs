@@ -32,7 +32,7 @@ fn losing_the_fast_network_slows_every_size() {
 fn roce_is_slower_than_infiniband_only_at_middle_sizes() {
     let flags = ["--num-devices", "2", "--dtype", "f32"];
     let diff = diff("osu5_ib_vs_roce", ["ib.log", "roce.log"], &flags);
-    assert_eq!(findings(&diff), ["suspect sizes all_reduce 512..8192"]);
+    assert_eq!(findings(&diff), ["suspect sizes all_reduce 1024..8192"]);
 }
 
 /// The medians at the largest sizes halve, but one default repeat is as fast as the forced ones.

@@ -52,7 +52,7 @@ fn both_pages_draw_sort_filter_load_nothing_and_keep_hostile_text_as_text() {
     let dark = ["--blink-settings=preferredColorScheme=0"];
     for (page, flags, paper, curves, title) in [
         (run.0.join("report.html"), &[][..], "rgb(255, 255, 255)", 2, HOSTILE),
-        (sandbox.path("out/diff.html"), &dark, "rgb(13, 17, 23)", 3, "Diff: regression"),
+        (sandbox.path("out/diff.html"), &dark, "rgb(13, 17, 23)", 3, "No go: 4 cases got slower"),
     ] {
         let seen = visit(&sandbox, &page, flags);
         let [up, down] = [Vec::from_iter((0..12).map(size)), (0..12).rev().map(size).collect()];

@@ -151,7 +151,15 @@ impl<'a> Marks<'a> {
         }
     }
 
-    pub fn into_changes(self) -> Vec<Change> {
+    pub fn into_changes(mut self) -> Vec<Change> {
+        // In a series that got slower as a whole, the suspect sizes belong to that finding.
+        for kinds in &mut self.kinds {
+            let slower = kinds.iter().filter(|&&kind| kind == Some(Kind::Slower)).count();
+            if slower as f64 > WHOLE_SERIES * kinds.len() as f64 {
+                let suspects = kinds.iter_mut().flatten().filter(|kind| **kind == Kind::Suspect);
+                suspects.for_each(|kind| *kind = Kind::Slower);
+            }
+        }
         let kinds = [Kind::Slower, Kind::Suspect, Kind::SuspectMinority, Kind::Faster];
         let each = kinds.into_iter().flat_map(|kind| {
             let all = (0..self.curves.len()).flat_map(|curve| self.changes_of(curve, kind));
