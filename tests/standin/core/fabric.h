@@ -102,7 +102,7 @@ typedef struct {
     uint64_t start_ns, duration_ns;
 } standin_record;
 
-/* The profiler hears of each of this device's kernels as it finishes, until it is replaced by NULL. */
+/* The profiler is called for each of this device's kernels as it finishes, until it is replaced by NULL. */
 void standin_set_profiler(void (*profiler)(const standin_record *record));
 
 /* Likewise for all devices of the process. It is called on each one's thread. */

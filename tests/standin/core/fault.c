@@ -67,7 +67,7 @@ double standin_fault(const char *kind, const char *op, uint64_t bytes) {
     return 0;
 }
 
-void standin_fault_seat(int ranks, int rank) {
+void standin_fault_set_rank(int ranks, int rank) {
     own_ranks = ranks;
     own_rank = rank;
 }

@@ -1,4 +1,4 @@
-/* The life of a collective: queued, posted, finished, timed, and the faults on its way. */
+/* Queues, runs and times a collective, and injects its faults. */
 #include <stdio.h>
 #include <string.h>
 

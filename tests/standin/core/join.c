@@ -54,7 +54,7 @@ standin_status standin_fabric_join(const void *id, int ranks, int rank, const ch
                                    standin_fabric **fabric) {
     if (rank < 0 || rank >= ranks || ranks > STANDIN_MAX_RANKS)
         return standin_fail(STANDIN_MISUSE, "there is no rank %d of %d", rank, ranks);
-    standin_fault_seat(ranks, rank);
+    standin_fault_set_rank(ranks, rank);
     if (standin_fault("init_crash", NULL, 0)) standin_crash();
     if (standin_fault("init_hang", NULL, 0)) standin_hang();
     if (standin_fault("init_error", NULL, 0))

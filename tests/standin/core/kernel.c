@@ -1,4 +1,4 @@
-/* What the profilers hear: kernels, alone or fused. */
+/* Reports kernels to the profilers, alone or fused. */
 #include "shared.h"
 
 typedef void (*profiler)(const standin_record *);
@@ -16,11 +16,11 @@ static double fault(const standin_record *record, const char *kind) {
     return standin_fault(kind, standin_op_name(record->op), record->message_bytes);
 }
 
-static void tell(const standin_record *record) {
-    profiler hear = of_device ? of_device : of_process;
-    if (!hear || fault(record, "lose_record")) return;
-    hear(record);
-    if (fault(record, "extra_record")) hear(record);
+static void report(const standin_record *record) {
+    profiler callback = of_device ? of_device : of_process;
+    if (!callback || fault(record, "lose_record")) return;
+    callback(record);
+    if (fault(record, "extra_record")) callback(record);
 }
 
 void kernel_finish(standin_record record) {
@@ -28,14 +28,14 @@ void kernel_finish(standin_record record) {
     if (factor) record.duration_ns = record.duration_ns * factor + 0.5;
     record.start_ns = standin_now_ns();
     standin_advance(record.duration_ns);
-    if (!fusing) tell(&record);
+    if (!fusing) report(&record);
     else if (fused.duration_ns) fused.duration_ns += record.duration_ns;
     else fused = record;
 }
 
 static bool set_fusing(void *state) {
     fusing = *(bool *)state;
-    if (fused.duration_ns) tell(&fused);
+    if (fused.duration_ns) report(&fused);
     fused.duration_ns = 0;
     return true;
 }

@@ -15,8 +15,8 @@
  *     async_error   it ends at once with no result, and "injected asynchronous error" is set
  *     wrong         the last element of the output is wrong (with skip=1: not in the first call)
  *     slow          it takes `factor` times as long
- *     lose_record   the profiler does not hear of it
- *     extra_record  the profiler hears of it twice
+ *     lose_record   the profiler gets no record of it
+ *     extra_record  the profiler gets two records of it
  *   In a matrix product (op=projection), besides wrong, slow and the two for records
  *     bake          a graph keeps the values that the operands had when it was captured
  *   Elsewhere
