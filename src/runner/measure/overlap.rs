@@ -1,7 +1,9 @@
 //! Times a collective while a matrix product runs on a second stream, and the product while the
 //! collective runs. In both, the other work must last from the start to the end of what is timed.
 
-use super::{Measurer, Sampled, Warmed, fitting, microseconds, slowest};
+use std::time::Instant;
+
+use super::{Measurer, Sampled, Warmed, fitting, slowest};
 use crate::analysis::stats::Sorted;
 use crate::matrix::Case;
 use crate::protocol::wire::Timing;
@@ -34,14 +36,15 @@ impl Measurer<'_> {
         let matmul_alone_us = self.time_product(0)?.unwrap_or_default();
         let product_us = median(matmul_alone_us.iter().copied());
 
-        // A call that does nothing still takes the host about this long.
-        let call_us = call_us.max(0.1);
-        let most_calls = fitting(microseconds(self.plan.timeout / (4 * PRODUCT_SAMPLES)), call_us);
-        let mut calls = fitting(2.0 * product_us, call_us).saturating_add(1);
+        // A call that does nothing still takes the host about a microsecond.
+        let mut calls = fitting(2.0 * product_us, call_us.max(1.0)).saturating_add(1);
         let matmul_us = loop {
-            match self.time_product(calls.min(most_calls).max(1))? {
+            let start = Instant::now();
+            match self.time_product(calls)? {
                 Some(times) => break times,
-                None if calls < most_calls => calls = calls.saturating_mul(GROWTH),
+                None if start.elapsed() * GROWTH < self.plan.timeout / 2 => {
+                    calls = calls.saturating_mul(GROWTH)
+                }
                 None => {
                     return Err(failure(
                         "the matmul outlasts all calls that fit in `timeout`; lower `matmul_size`",
