@@ -11,7 +11,7 @@ use self::columns::{ColumnValue, columns};
 use super::enums::{BenchMode, Buffers, Dtype, Formulation, Op, Overlap, Placement, Redop, Submit};
 use super::operation::Operation;
 use super::workload::{Collective, Projection, Task, Workload};
-use super::{DEFAULT_VARIANT, RankList, Splits, short_hash, text, units};
+use super::{DEFAULT_VARIANT, RankList, Splits, text, units};
 
 // A new column goes before `message_bytes`, so that sorting keeps a series together.
 columns! {
@@ -185,7 +185,7 @@ impl CaseKey {
             title += &format!(" root {}", self.root);
         }
         if self.splits != Splits::Even {
-            title += &format!(" (splits {})", abridged(self.splits));
+            title += &format!(" (splits {})", text::abridged(self.splits));
         }
         if self.hccl_alltoall {
             title += " (HcclAlltoAll)";
@@ -203,7 +203,7 @@ impl CaseKey {
         if self.rank_stride > 1 {
             title += &format!(" at stride {}", self.rank_stride);
         }
-        title.extend(self.rank_list.map(|ranks| format!(" ({})", abridged(ranks))));
+        title.extend(self.rank_list.map(|ranks| format!(" ({})", text::abridged(ranks))));
         if let Some(tier) = self.topology_tier {
             title += &format!(", tier {tier}");
         }
@@ -222,17 +222,6 @@ impl CaseKey {
         }
         title.extend(self.matmul_size.map(|size| format!(", with matmul {size}")));
         title
-    }
-}
-
-/// A long list as its start and a hash, so that a title stays short and still tells two apart.
-fn abridged(list: impl Display) -> String {
-    const LONGEST: usize = 40;
-    let text = list.to_string();
-    if text.len() <= LONGEST {
-        text
-    } else {
-        format!("{}... #{}", &text[..LONGEST / 2], short_hash(&text))
     }
 }
 

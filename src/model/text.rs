@@ -62,6 +62,21 @@ pub fn number_list(numbers: impl IntoIterator<Item = u32>) -> String {
     join(runs.into_iter().map(|(first, last)| span(first, last)), ",")
 }
 
+/// A long list as its start and a hash, so that a title stays short and still tells two apart.
+pub fn abridged(list: impl Display) -> String {
+    const LONGEST: usize = 40;
+    let text = list.to_string();
+    if text.len() <= LONGEST {
+        text
+    } else {
+        format!(
+            "{}... #{}",
+            &text[..text.floor_char_boundary(LONGEST / 2)],
+            super::short_hash(&text)
+        )
+    }
+}
+
 /// "3", or "3-7".
 pub fn span(first: u32, last: u32) -> String {
     if first == last { first.to_string() } else { format!("{first}-{last}") }

@@ -9,7 +9,13 @@ pub struct Naming<'a> {
 
 /// The columns in which the keys are not all alike.
 pub fn varying<'a>(keys: impl IntoIterator<Item = &'a CaseKey>) -> Vec<Column> {
-    let all: Vec<_> = keys.into_iter().map(CaseKey::cells).collect();
+    // A series has the size 0, and a barrier or a projection has none. That is no difference.
+    let cells = |key: &CaseKey| {
+        let mut cells = key.cells();
+        cells[Column::MESSAGE_BYTES.index()] = key.message_bytes.to_string();
+        cells
+    };
+    let all: Vec<_> = keys.into_iter().map(cells).collect();
     let varies = |at: usize| all.iter().any(|cells| cells[at] != all[0][at]);
     Column::all().filter(|column| varies(column.index())).collect()
 }
@@ -21,7 +27,9 @@ fn is_usual(column: &str, cell: &str) -> bool {
         ("in_place" | "hccl_alltoall", "false")
             | ("root", "0")
             | ("splits", "even")
-            | ("rank_stride", "1")
+            | ("rank_stride" | "width", "1")
+            | ("buffers", "plain")
+            | ("overlap", "none")
     )
 }
 
@@ -68,10 +76,8 @@ impl Naming<'_> {
             matches!(
                 (column.name(), cells[column.index()].as_str()),
                 ("variant", "default")
-                    | ("buffers", "plain")
                     | ("placement", "first")
                     | ("submit", "sequential")
-                    | ("width", "1")
                     | ("message_bytes", "0")
             ) || is_usual(column.name(), &cells[column.index()])
                 || column.name() == "num_devices" && key.layers.is_some()
@@ -84,11 +90,13 @@ impl Naming<'_> {
         match column {
             "in_place" => if key.in_place { "in place" } else { "out of place" }.into(),
             "root" => format!("root {cell}"),
-            "splits" => format!("splits {cell}"),
+            "splits" => format!("splits {}", text::abridged(cell)),
             "hccl_alltoall" if key.hccl_alltoall => "HcclAlltoAll".into(),
             "hccl_alltoall" => "HcclAlltoAllV".into(),
             "rank_stride" => format!("stride {cell}"),
-            "rank_list" => format!("ranks {cell}"),
+            "rank_list" => format!("ranks {}", text::abridged(cell)),
+            "overlap" => if key.matmul_size.is_some() { "overlap" } else { "no overlap" }.into(),
+            "matmul_size" => format!("matmul {cell}"),
             "buffers" => format!("{cell} buffers"),
             "num_devices" => text::count(cell, "rank"),
             "topology_tier" => key.topology_tier.map(|tier| self.tier(tier)).unwrap_or_default(),
@@ -135,5 +143,9 @@ fn a_label_states_only_what_is_not_the_default() {
     let plain = Collective::new(Op::AllToAll, Dtype::Bf16, 2);
     assert_eq!(rest(plain), "all_to_all bf16, 2 ranks, tier 1, kernel");
     let other_call = rest(Collective { hccl_alltoall: true, ..plain });
+    let keys = [plain, Collective::new(Op::Barrier, Dtype::Bf16, 2)]
+        .map(|it| CaseKey::new(it, Some(1), BenchMode::Event));
+    let labels = keys.each_ref().map(|key| Naming::default().label(key, &varying(&keys)));
+    assert_eq!(labels, ["all_to_all bf16", "barrier"]);
     assert_eq!(other_call, "all_to_all bf16, HcclAlltoAll, 2 ranks, tier 1, kernel");
 }
