@@ -110,7 +110,13 @@ impl DiffArgs {
             ..self.criteria.options()
         };
         let job = self.job.as_deref().map(super::job::read).transpose()?;
-        let diff = Diff::with_job([old.side(), new.side()], &options, job.as_deref())?;
+        let sides = [old.side(), new.side()];
+        let diff = match (Diff::with_job(sides, &options, job.as_deref()), &job) {
+            (Err(cause), Some(job)) if self.out.is_none() => {
+                return super::step_diff::compare(sides, job, &options, cause, junit, global);
+            }
+            (diff, _) => diff?,
+        };
         junit.add_diff(&new.run.manifest.name, &diff);
         match self.format {
             _ if global.json => output::json(&diff)?,

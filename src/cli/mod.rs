@@ -28,6 +28,7 @@ mod report;
 mod run;
 mod schema;
 mod show;
+mod step_diff;
 mod verify;
 
 use std::path::PathBuf;

@@ -98,6 +98,23 @@ fn a_job_is_priced_on_logs_that_lack_its_sizes() {
 }
 
 #[test]
+fn runs_of_two_grids_are_compared_by_the_step_alone() {
+    let sandbox = Sandbox::new();
+    let old = import(&sandbox, 1.0);
+    let sizes = (9..=25).map(|power| 3 << power);
+    let new = import_curve(&sandbox, sizes.map(|bytes| (bytes, 1.2 * time_us(bytes))));
+    sandbox.write("job.toml", job(&[(50_000_000, 2)]));
+    let diff = |old: &RunDir, new: &RunDir, flags| {
+        line(&sandbox, &format!("diff {} {} {flags}", old.name(), new.name()))
+    };
+    diff(&old, &new, "").exits(2).says(&["no case in common"]);
+    let slower = diff(&old, &new, "--job job.toml --json").exits(1).json();
+    assert!((figure(&slower["step"]["change_percent"]) - 20.0).abs() < 1e-3);
+    diff(&old, &new, "--job job.toml --fail-on none").exits(0).says(&["NO GO", "(+20%)"]);
+    diff(&new, &old, "--job job.toml").exits(0).says(&["only the step is compared"]);
+}
+
+#[test]
 fn each_side_of_a_cliff_has_its_terms_in_the_report_and_the_csv() {
     let sandbox = Sandbox::new();
     let run = import(&sandbox, 1.0);

@@ -157,12 +157,14 @@ impl CallChange {
     fn new(call: &JobCall, prices: &Result<[Price; 2], String>, old_step_us: f64) -> Self {
         let notes = prices.as_ref().map_or_else(
             |cause| vec![cause.clone()],
-            |prices| match prices.each_ref().map(Price::notes) {
-                [old, new] if old == new => new,
-                [old, new] => {
-                    let old = old.iter().map(|note| format!("old run: {note}"));
-                    old.chain(new.iter().map(|note| format!("new run: {note}"))).collect()
-                }
+            |prices| {
+                let [old, new] = prices.each_ref().map(Price::notes);
+                let shared = new.iter().filter(|note| old.contains(note)).cloned();
+                let only_old = old.iter().filter(|note| !new.contains(note));
+                let only_new = new.iter().filter(|note| !old.contains(note));
+                (shared.chain(only_old.map(|note| format!("old run: {note}"))))
+                    .chain(only_new.map(|note| format!("new run: {note}")))
+                    .collect()
             },
         );
         let times = prices.as_ref().ok().map(|[old, new]| (old.us, new.us));
