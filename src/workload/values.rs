@@ -59,13 +59,13 @@ pub struct Reduction {
     ranks: u64,
     class: Class,
     exact: u64,
-    is_one_byte: bool,
+    bytes: u64,
 }
 
 impl Reduction {
     pub fn new(collective: &Collective, redop: Redop) -> Self {
         let ((class, exact), ranks) = (properties(collective.dtype), collective.ranks.into());
-        Self { redop, ranks, class, exact, is_one_byte: collective.dtype.bytes() == 1 }
+        Self { redop, ranks, class, exact, bytes: collective.dtype.bytes() }
     }
 
     /// How many ranks decide the result at one index, if there are that many.
@@ -82,24 +82,27 @@ impl Reduction {
         let &Self { redop, ranks, class, exact, .. } = self;
         let decides = (rank + ranks - index * self.deciders() % ranks) % ranks < self.deciders();
         let half = exact.div_ceil(2);
-        // Unsigned values lie on both sides of 128, where a signed byte would order them wrongly.
-        let middle = if class == Class::Unsigned { 128.0 } else { 0.0 };
+        // Unsigned values differ in their top bit, so a library that compares them as signed shows.
+        let ordered = |value: f64| match class {
+            Class::Unsigned => (128.0 + value) * (1u64 << (8 * self.bytes - 8)) as f64,
+            _ => value,
+        };
         let extreme = || half as f64 + pick(index, rank, exact + 1 - half);
         match (redop, decides) {
             (Redop::Sum | Redop::Avg, false) => 0.0,
             (Redop::Prod, false) => 1.0,
             (Redop::Min | Redop::Max, false) => {
-                middle + pick(index, rank, 2 * half - 1) - (half - 1) as f64
+                ordered(pick(index, rank, 2 * half - 1) - (half - 1) as f64)
             }
             (Redop::Sum, true) => 1.0 + pick(index, rank, exact / self.deciders()),
             (Redop::Prod, true) => 2.0 + 2.0 * pick(index, rank, 2),
-            (Redop::Max, true) => middle + extreme(),
-            (Redop::Min, true) => middle - extreme(),
+            (Redop::Max, true) => ordered(extreme()),
+            (Redop::Min, true) => ordered(-extreme()),
             // Both deciders give the same power of two. Then it does not matter whether a library
             // divides the sum or, as NCCL does, first multiplies each input by 1/n.
             (Redop::Avg, true) if matches!(class, Class::Float(_)) => pick(index, 0, 5).exp2(),
             (Redop::Avg, true) => {
-                let most = if self.is_one_byte { (exact / 2 / ranks).clamp(1, 7) } else { 7 };
+                let most = if self.bytes == 1 { (exact / 2 / ranks).clamp(1, 7) } else { 7 };
                 ranks as f64 * (1.0 + pick(index, rank, most))
             }
         }
@@ -141,7 +144,7 @@ pub fn encode(dtype: Dtype, value: f64, bytes: &mut Vec<u8>) {
         Dtype::F8e5m2 => bytes.push(E5m2::from_f32(single)),
         Dtype::I8 | Dtype::U8 => bytes.push(value as i64 as u8),
         Dtype::I32 | Dtype::U32 => bytes.extend((value as i64 as u32).to_ne_bytes()),
-        Dtype::I64 | Dtype::U64 => bytes.extend((value as i64).to_ne_bytes()),
+        Dtype::I64 | Dtype::U64 => bytes.extend((value as i128 as u64).to_ne_bytes()),
     }
 }
 
