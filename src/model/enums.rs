@@ -193,8 +193,8 @@ words! {
         Hccl = "hccl",
         Nccl = "nccl",
         Mpi = "mpi",
-        Host = "host" | "cpu",
         Torch = "torch" | "pytorch",
+        Host = "host" | "cpu",
     }
 
     /// A back end of torch.distributed.

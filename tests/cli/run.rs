@@ -20,7 +20,7 @@ fn a_run_writes_the_whole_directory_and_repeats_its_id() {
         .map(|()| sandbox.collplan(&["run", &plan, "--quick", "--set", "samples=2"]).exits(0));
     let run = first.says(&["replicate 2/2", "all_to_all", "complete; 20 cases: 20 ok"]).run_dir();
     let expected = ".gitattributes .gitignore .lock cases.csv manifest.toml plan.toml ranks.csv raw_measurements.csv \
-                    replicates.csv report.html report.md resolved.toml series.csv summary.csv";
+                    replicates.csv report.html report.md resolved.toml series.csv summary.csv terms.csv";
     assert_eq!(Vec::from_iter(run.files().into_keys()).join(" "), expected);
     assert!(run.0.join("logs").is_dir());
     assert_eq!(run.text("plan.toml"), std::fs::read_to_string(plan).unwrap());
