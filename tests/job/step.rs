@@ -105,3 +105,17 @@ fn each_variant_has_its_step_and_a_limit_needs_a_job() {
     import_curve(&sandbox, [(1024, 5.0)]);
     line(&sandbox, "check latest --plan limit.toml").exits(1).says(&["no [[collective]]"]);
 }
+
+#[test]
+fn an_overlapped_call_finds_its_case_whatever_matmul_the_planner_chose() {
+    let (sandbox, call) =
+        (Sandbox::new(), "op = 'all_reduce'\nbytes = 1024\nper_step = 2\noverlap = 'matmul'");
+    let plan = format!(
+        "backend = 'host'\nreplicates = 1\nsamples = 2\nnum_devices = 2\n[[collective]]\n{call}"
+    );
+    let run = sandbox.run(&plan, &["--json"]).exits(0).json();
+    assert_near(
+        &line(&sandbox, "estimate latest --json").exits(0).json()["us"],
+        2.0 * figure(&run["cases"][0]["median_us"]),
+    );
+}

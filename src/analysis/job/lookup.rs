@@ -291,5 +291,9 @@ pub(super) fn compared(
     a: &CaseKey,
     b: &CaseKey,
 ) -> impl Iterator<Item = (&'static str, String, String)> + use<> {
-    differences(a, b).filter(|(column, ..)| !APART.contains(column))
+    // The planner chooses the size of the matmul where a call states none.
+    let any_size = a.matmul_size.is_none();
+    differences(a, b).filter(move |(column, ..)| {
+        !(APART.contains(column) || any_size && *column == "matmul_size")
+    })
 }

@@ -39,19 +39,16 @@ pub fn all(backend: TorchBackend) -> Vec<Unsupported> {
     for &submit in Submit::ALL.iter().filter(|&&submit| submit != Submit::Sequential) {
         all.push(Unsupported { submit: Some(submit), ..lacks(&format!("{submit} submission")) });
     }
+    let is_nccl = backend == TorchBackend::Nccl;
     for &dtype in Dtype::ALL {
-        let is_fp8 = matches!(dtype, Dtype::F8e4m3 | Dtype::F8e5m2);
-        let is_integer = matches!(dtype, Dtype::I8 | Dtype::U8 | Dtype::I32 | Dtype::I64);
-        let dtype = Some(dtype);
-        if dtype.and_then(dtype_name).is_none() || is_fp8 && backend != TorchBackend::Nccl {
-            all.push(Unsupported { dtype, ..library_lacks(dtype.map_or("", Dtype::name)) });
-        } else if is_integer && backend != TorchBackend::Nccl {
-            all.push(Unsupported {
-                dtype,
-                redop: Some(Redop::Avg),
-                ..library_lacks("avg of integers")
-            });
+        if dtype_name(dtype).is_none() || !is_nccl && matches!(dtype, Dtype::F8e4m3 | Dtype::F8e5m2)
+        {
+            all.push(Unsupported { dtype: Some(dtype), ..library_lacks(dtype.name()) });
         }
+    }
+    for dtype in [Dtype::I8, Dtype::U8, Dtype::I32, Dtype::I64].into_iter().filter(|_| !is_nccl) {
+        let (dtype, redop) = (Some(dtype), Some(Redop::Avg));
+        all.push(Unsupported { dtype, redop, ..library_lacks("avg of integers") });
     }
     let (kernel, alone) = (Some(BenchMode::Kernel), Some(1));
     match backend {
