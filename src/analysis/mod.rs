@@ -1,6 +1,7 @@
 //! From rows to figures. Pure.
 
 pub mod best;
+pub mod cause;
 pub mod curve;
 pub mod diff;
 pub mod dispatch;

@@ -9,7 +9,7 @@ use super::{Global, output};
 use crate::analysis::diff::{FailOn, Options, Threshold};
 use crate::error::{Exit, Result};
 use crate::model::{Column, Condition, text};
-use crate::report::diff::{Diff, DiffView, Side};
+use crate::report::diff::{Diff, DiffView, FindingView, Side};
 use crate::store::{Before, Run, Runs};
 
 /// With these the text fits one screen.
@@ -165,18 +165,8 @@ pub fn page(diff: &Diff) -> String {
         parts.push(output::table(["also differs", "old", "new"], view.other_changes));
     }
     if !view.findings.is_empty() {
-        let count = view.findings.len();
-        let rows = view.findings.into_iter().take(MAX_FINDINGS).map(|finding| {
-            [
-                finding.kind.to_string(),
-                finding.change,
-                finding.series,
-                finding.sizes,
-                shortened(finding.detail),
-            ]
-        });
-        let table = output::table(["finding", ">time", "series", "sizes", "worst case"], rows);
-        parts.push(table + &more(count, MAX_FINDINGS));
+        let unrecorded = view.unrecorded.iter().map(|line| format!("\n{line}"));
+        parts.push(findings(&view.findings) + &text::join(unrecorded, ""));
     }
     if !view.unmatched.is_empty() {
         let lines = view.unmatched.iter().take(MAX_UNMATCHED);
@@ -189,6 +179,27 @@ pub fn page(diff: &Diff) -> String {
     parts.join("\n\n")
 }
 
+/// A table, in which each row is followed by its evidence.
+fn findings(all: &[FindingView]) -> String {
+    let shown = || all.iter().take(MAX_FINDINGS);
+    let rows = shown().map(|finding| {
+        [
+            finding.kind.to_string(),
+            finding.change.clone(),
+            finding.series.clone(),
+            finding.sizes.clone(),
+            shortened(&finding.detail),
+        ]
+    });
+    let table = output::table(["finding", ">time", "series", "sizes", "worst case"], rows);
+    let evidence = [&[][..]].into_iter().chain(shown().map(|finding| &finding.evidence[..]));
+    let lines = table.lines().zip(evidence).flat_map(|(row, evidence)| {
+        let evidence = evidence.iter().map(|line| format!("      {}", text::one_line(line)));
+        [row.to_owned()].into_iter().chain(evidence)
+    });
+    text::join(lines, "\n") + &more(all.len(), MAX_FINDINGS)
+}
+
 fn more(count: usize, shown: usize) -> String {
     match count.saturating_sub(shown) {
         0 => String::new(),
@@ -196,9 +207,9 @@ fn more(count: usize, shown: usize) -> String {
     }
 }
 
-fn shortened(detail: String) -> String {
+fn shortened(detail: &str) -> String {
     match detail.char_indices().nth(MAX_DETAIL_CHARS) {
         Some((end, _)) => format!("{}...", &detail[..end]),
-        None => detail,
+        None => detail.into(),
     }
 }

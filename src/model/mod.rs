@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod case;
+mod cause;
 mod effort;
 mod enums;
 pub mod hcom;
@@ -25,6 +26,7 @@ mod workload;
 
 pub use capabilities::{Capabilities, DeviceKind, Unsupported};
 pub use case::{CaseId, CaseKey};
+pub use cause::{CauseKind, Explanation};
 pub use effort::{Effort, Samples};
 pub use enums::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Overlap, Placement,

@@ -25,7 +25,7 @@ pub struct AlphaBeta {
 impl AlphaBeta {
     /// Least squares of the relative errors, so that small sizes count as much as large ones.
     /// Neither term may be negative.
-    pub(super) fn fit(points: &[CurvePoint]) -> Option<Self> {
+    pub fn fit(points: &[CurvePoint]) -> Option<Self> {
         if points.len() < FEWEST_SIZES {
             return None;
         }

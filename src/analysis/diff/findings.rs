@@ -85,6 +85,7 @@ fn finding(kind: Verdict, scope: Scope, members: &[usize], cases: &[CaseDiff]) -
         change_percent: None,
         percentile: None,
         slow_launches: None,
+        explanation: Default::default(),
         members: members.into(),
         worst: members[0],
         series_count: series.len(),

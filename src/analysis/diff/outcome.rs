@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Design, log_ratio};
 use crate::analysis::stats;
-use crate::model::{CaseId, CaseKey, Scope, Status, Verdict};
+use crate::model::{CaseId, CaseKey, Explanation, Scope, Status, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Comparison {
@@ -30,6 +30,11 @@ impl Comparison {
     /// The cases of each series, by size.
     pub fn series(&self) -> impl Iterator<Item = &[CaseDiff]> {
         self.spans.iter().map(|span| &self.cases[span.clone()])
+    }
+
+    /// The places of the cases in the series of the case at this place.
+    pub fn span_of(&self, case: usize) -> Range<usize> {
+        self.spans[self.spans.partition_point(|span| span.end <= case)].clone()
     }
 
     /// The series in which some sizes are suspect, or neither changed nor known to be within twice
@@ -71,6 +76,9 @@ pub struct Finding {
     pub percentile: Option<u32>,
     /// With the scope `launches`: how many of the new launches were slow. The change is theirs.
     pub slow_launches: Option<usize>,
+    /// Empty until the runs' other records have been read.
+    #[serde(flatten)]
+    pub explanation: Explanation,
     /// The places of its cases among the comparison's.
     #[serde(skip)]
     pub members: Vec<usize>,

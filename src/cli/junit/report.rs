@@ -1,15 +1,15 @@
 //! Verdicts as JUnit XML, for CI systems. A report has a failure exactly if the command does not
 //! exit 0. Test names do not depend on the outcome, so that CI can follow a test from run to run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 use tera::{Context, Tera};
 
-use crate::analysis::diff::CaseDiff;
+use crate::analysis::diff::{CaseDiff, Finding};
 use crate::analysis::expect::Checked;
 use crate::analysis::{CaseSummary, Series};
-use crate::model::units::{percent_change, rough_time};
+use crate::model::units::{exact_size, percent_change, rough_time};
 use crate::model::{Status, text};
 use crate::report::diff::Diff;
 
@@ -65,9 +65,15 @@ impl Junit {
         let of_cases: HashSet<_> = of_cases.collect();
         let of_run = failing.filter(|reason| reason.case_ids.is_empty());
         let mut tests = vec![Test::new("the whole run", of_run.map(|it| it.message.clone()))];
+        let findings = &diff.comparison.findings;
+        let finding_of: HashMap<_, _> = (findings.iter().enumerate())
+            .flat_map(|(at, finding)| finding.case_ids.iter().map(move |id| (id, at)))
+            .collect();
         tests.extend(diff.comparison.series().map(|cases| {
             let failed = cases.iter().filter(|case| of_cases.contains(&case.case_id));
-            Test::new(&cases[0].key.series_title(), failed.map(describe))
+            let own = failed.clone().filter_map(|case| finding_of.get(&case.case_id));
+            let evidence = BTreeSet::from_iter(own).into_iter().map(|&at| evidence(&findings[at]));
+            Test::new(&cases[0].key.series_title(), failed.map(describe).chain(evidence.flatten()))
         }));
         self.add_suite(&format!("{name}.diff"), tests);
     }
@@ -126,6 +132,14 @@ fn describe(CaseDiff { key, figures, verdict, .. }: &CaseDiff) -> String {
         from_to("p99", figures.tail_us(99)),
     ];
     format!("{verdict}: {key}: {}", text::join(parts.into_iter().flatten(), ", "))
+}
+
+/// "1 KiB to 8 KiB: latency: The latency term rose ...", and so on.
+fn evidence(Finding { explanation, from_bytes, to_bytes, .. }: &Finding) -> Vec<String> {
+    let sizes = BTreeSet::from([*from_bytes, *to_bytes]).into_iter().map(exact_size);
+    let sizes = text::join(sizes, " to ");
+    let lines = explanation.lines().into_iter().chain(explanation.unrecorded_line());
+    lines.map(|line| format!("{sizes}: {line}")).collect()
 }
 
 /// Removes secrets, and the characters that XML cannot hold even when they are escaped.

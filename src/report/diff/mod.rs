@@ -1,6 +1,7 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
 mod advice;
+mod causes;
 mod cautions;
 mod heat_map;
 mod inputs;
@@ -17,7 +18,7 @@ use serde::Serialize;
 
 pub use cautions::of_run as cautions_of;
 pub use stacks::changes as stack_changes;
-pub use view::DiffView;
+pub use view::{DiffView, FindingView};
 
 use super::document::Document;
 use super::template;
@@ -134,6 +135,7 @@ impl Diff {
             true => diff::compare_paired(cases, options)?,
             false => diff::compare_with_history(cases, &inputs::earlier_runs(sides), options)?,
         };
+        causes::explain(&mut comparison);
         let is_same_plan =
             old.variant == new.variant && old.run.manifest.plan_hash == new.run.manifest.plan_hash;
         let reasons = Reason::all(&comparison, is_same_plan, &damage[1], &options.fail_on);

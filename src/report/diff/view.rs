@@ -1,11 +1,13 @@
 //! A diff in words and human units, for the terminal and the page.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Compared, Diff, advice};
 use crate::analysis::diff::{CaseDiff, Comparison, Finding};
 use crate::model::units::{exact_size, percent_change, rough_time};
-use crate::model::{Status, Verdict, Word, text};
+use crate::model::{Scope, Status, Verdict, Word, text};
 use crate::report::document::Plots;
 use crate::report::job::StepView;
 use crate::report::naming::size_range;
@@ -14,6 +16,8 @@ use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
 
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
 const MOST_SERIES_DETAILED: usize = 20;
+/// Launches that are not slow are a second speed if they are at least one in this many.
+const SECOND_SPEED_FROM: usize = 5;
 
 #[derive(Serialize)]
 pub struct DiffView {
@@ -34,6 +38,10 @@ pub struct DiffView {
     pub other_changes: Vec<[String; 3]>,
     /// The worst first.
     pub findings: Vec<FindingView>,
+    /// False if all findings are of a status, which has its reason instead.
+    pub has_evidence: bool,
+    /// What could not be looked at for the causes of the findings.
+    pub unrecorded: BTreeSet<String>,
     /// Sizes that only one run measured.
     pub unmatched: Vec<Unmatched>,
     /// Where nothing was found: the largest change, which may be chance.
@@ -60,6 +68,8 @@ pub struct FindingView {
     pub sizes: String,
     /// The case that changed most, or the reason for the status.
     pub detail: String,
+    /// Its causes, and what else the runs show of it, a line each.
+    pub evidence: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -124,6 +134,10 @@ impl DiffView {
             other_changes: diff.other_changes.iter().map(|change| change.row()).collect(),
             findings: (comparison.findings.iter())
                 .map(|finding| FindingView::new(finding, &comparison.cases[finding.worst]))
+                .collect(),
+            has_evidence: comparison.findings.iter().any(|it| it.scope != Scope::Status),
+            unrecorded: (comparison.findings.iter())
+                .filter_map(|finding| finding.explanation.unrecorded_line())
                 .collect(),
             unmatched: comparison.series().flat_map(unmatched).collect(),
             unconfirmed: advice::unconfirmed(comparison),
@@ -201,6 +215,7 @@ impl FindingView {
             series: finding.title.clone(),
             sizes: size_range(finding.from_bytes, finding.to_bytes),
             detail,
+            evidence: finding.explanation.lines(),
         }
     }
 }
@@ -208,7 +223,11 @@ impl FindingView {
 /// The times of a finding's worst case, or how many launches were slow.
 fn time_detail(finding: &Finding, worst: &CaseDiff) -> String {
     if let Some(slow) = finding.slow_launches {
-        return format!("two speeds: {slow} of {} launches are slow", worst.figures.new_replicates);
+        let all = worst.figures.new_replicates;
+        return match all.saturating_sub(slow) {
+            usual if usual * SECOND_SPEED_FROM < all => format!("slow in {slow} of {all} launches"),
+            _ => format!("two speeds: {slow} of {all} launches are slow"),
+        };
     }
     let CaseView { message, old, new, .. } = CaseView::new(worst);
     let place = match finding.series_count {

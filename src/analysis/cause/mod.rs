@@ -1,0 +1,6 @@
+//! Why a finding's cases changed: a file for each kind of cause. docs/causes.md has the rules.
+
+mod subject;
+pub mod terms;
+
+pub use subject::Subject;
