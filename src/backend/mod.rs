@@ -42,6 +42,7 @@ pub struct Setup {
     pub library: Option<String>,
     pub python: Option<String>,
     pub torch_backend: Option<TorchBackend>,
+    pub mpi_rewrite_inputs: bool,
     pub devices: Option<Vec<u32>>,
     /// Whether this is the untimed launch in which the library logs its work.
     pub traced: bool,
@@ -198,6 +199,13 @@ pub trait Device {
     /// Queues the pass once, or launches its graph once if it is captured.
     fn enqueue(&mut self, slot: Slot) -> Result<()>;
 
+    /// On CPUs, comes before each timed pass: writes the rank's buffers again with the values that
+    /// they hold, so that the pass must move the data, and aligns the ranks. Between two marks, its
+    /// time does not count.
+    fn rewrite_inputs(&mut self, _slot: Slot) -> Result<()> {
+        Ok(())
+    }
+
     /// Frees every slot and graph. The device is idle.
     fn forget(&mut self) -> Result<()>;
 
@@ -245,7 +253,7 @@ pub trait Device {
     /// Between the two marks, after a wait.
     fn elapsed_us(&mut self) -> Result<f64>;
 
-    /// The host's time between the marks, where another process makes the calls and measures it.
+    /// The host's time between the marks, where the back end measures it itself.
     fn host_us(&self) -> Option<f64> {
         None
     }

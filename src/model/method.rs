@@ -21,7 +21,11 @@ const CHANGES: &[(BackendKind, BenchMode, &str)] = &[
         BenchMode::Batch,
         "a batch now starts behind queued calls, as in hccl_test",
     ),
+    (BackendKind::Host, BenchMode::Event, REWRITES),
+    (BackendKind::Host, BenchMode::Batch, REWRITES),
+    (BackendKind::Host, BenchMode::Kernel, REWRITES),
 ];
+const REWRITES: &str = "each rank now rewrites its buffers before each call, so the data moves";
 
 /// How one back end times one mode.
 #[derive(Clone, Copy)]

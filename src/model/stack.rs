@@ -65,6 +65,8 @@ impl Stack {
     /// Raise it in a release that records or hashes more, so that a diff against an older run can
     /// tell a fact that was not recorded from one that was not set.
     pub const REVISION: u32 = 1;
+    /// A `tuning` fact, which the mpi back end has where the plan key of that name is set.
+    pub const MPI_REWRITES: &str = "mpi_rewrite_inputs";
 
     /// Records the accelerators in use, and among the hashed facts their models and firmware.
     pub fn set_devices(&mut self, devices: Vec<DeviceInfo>) {
@@ -97,6 +99,26 @@ impl Stack {
     pub fn changed_methods(&self) -> impl Iterator<Item = (String, String)> {
         let changed = self.methods.iter().filter(|it| *it.1 != TimingMethod::FIRST_VERSION);
         changed.map(|(mode, version)| (TimingMethod::key(mode), version.to_string()))
+    }
+
+    /// A sentence for the reader, if some of the stacks rewrite their inputs between calls and an
+    /// MPI among them does not, or the other way round.
+    pub fn unequal_rewriting<'a>(stacks: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+        let rewrites = |stack: &Self| match stack.backend.as_str() {
+            "host" => Some(("host", stack.revision > 0)),
+            "mpi" => Some(("mpi", stack.tuning.contains_key(Self::MPI_REWRITES))),
+            _ => None,
+        };
+        let all = BTreeSet::from_iter(stacks.into_iter().filter_map(rewrites));
+        // Between two runs of `host` it is a change of method, which is reported as one.
+        let differs = |&(backend, own): &_| backend == "mpi" && all.iter().any(|it| it.1 != own);
+        all.iter().any(differs).then(|| {
+            format!(
+                "Only one side rewrites its inputs between calls, so the comparison is not like \
+                 for like. `host` does, and `mpi` does with `{} = true`; OSU does not.",
+                Self::MPI_REWRITES
+            )
+        })
     }
 
     /// Each fact of `used`, with its values as a list.

@@ -163,6 +163,7 @@ impl Plan {
         }
         plan.python = variant.python.clone().or(plan.python);
         plan.torch_backend = variant.torch_backend.or(plan.torch_backend);
+        plan.mpi_rewrite_inputs = variant.mpi_rewrite_inputs.unwrap_or(plan.mpi_rewrite_inputs);
         plan.launcher = variant.launcher.clone().unwrap_or(plan.launcher);
         plan.process_model = variant.process_model.unwrap_or(plan.process_model);
         plan.env.extend(variant.env.clone());

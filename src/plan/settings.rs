@@ -39,6 +39,8 @@ keys! {
         python: Option<String> = None, filled().optional();
         /// The back end of torch.distributed; by default that of the devices
         torch_backend: Option<TorchBackend> = None, word().optional();
+        /// Have the mpi back end rewrite its buffers before each timed call, as the host back end does
+        mpi_rewrite_inputs: bool = false, flag();
         /// The devices to use on each node, in rank order
         devices: Option<Vec<u32>> = None, devices().optional();
         /// The machine's axes, outermost first; by default nodes by devices

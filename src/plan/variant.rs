@@ -6,7 +6,7 @@ use super::context::ReadContext;
 use super::env::variables;
 use super::external::{self, ExternalCommand};
 use super::key::{KeyTable, keys};
-use super::kinds::{ValueKind, filled, name, string, word};
+use super::kinds::{ValueKind, filled, flag, name, string, word};
 use super::launcher::{self, Launcher};
 use super::limits;
 use super::tree::TomlNode;
@@ -27,6 +27,8 @@ keys! {
         python: Option<String> = None, filled().optional();
         /// In place of the plan's
         torch_backend: Option<TorchBackend> = None, word().optional();
+        /// In place of the plan's
+        mpi_rewrite_inputs: Option<bool> = None, flag().optional();
         /// In place of the plan's
         launcher: Option<Launcher> = None, launcher::kind().optional(), unhashed();
         /// In place of the plan's
@@ -59,7 +61,15 @@ fn check(variant: &Variant, table: &TomlNode, earlier: &[String], context: &mut 
     if !name.is_empty() && earlier.iter().any(|other| other.eq_ignore_ascii_case(name)) {
         context.conflict(table, "name", format!("an earlier variant is named `{name}` too"));
     }
-    for key in ["backend", "library", "python", "torch_backend", "launcher", "process_model"] {
+    for key in [
+        "backend",
+        "library",
+        "python",
+        "torch_backend",
+        "mpi_rewrite_inputs",
+        "launcher",
+        "process_model",
+    ] {
         if table.get("command").and(table.get(key)).is_some() {
             context.conflict(table, key, "it has no effect on a `command`; leave one of them out");
         }

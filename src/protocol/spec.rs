@@ -51,6 +51,7 @@ impl LaunchSpec {
                 library: plan.library.clone(),
                 python: plan.python.clone(),
                 torch_backend: plan.torch_backend,
+                mpi_rewrite_inputs: plan.mpi_rewrite_inputs,
                 devices: plan.devices.clone(),
                 traced: false,
                 projects: plan.sweeps.iter().any(|sweep| sweep.multiplies_matrices()),

@@ -290,6 +290,7 @@ impl Rank<'_> {
             if let Some(product) = &product {
                 self.keep_busy(product, self.products)?;
             }
+            self.device.rewrite_inputs(slots[0])?;
             if mode == BenchMode::Event {
                 // The other ranks still need this one's calls, but it need not block again.
                 if gated && !opened_early {
@@ -327,14 +328,22 @@ impl Rank<'_> {
             Ok((self.slots(workload)?, workload.passes(*calls)))
         };
         for (slots, passes) in parts.iter().map(resolve).collect::<Result<Vec<_>>>()? {
+            self.device.rewrite_inputs(slots[0])?;
             enqueue_in_turn(self.device, &slots, passes)?;
         }
         self.device.wait()
     }
 }
 
+/// The caller sees to the inputs of the first pass.
 fn enqueue_in_turn(device: &mut dyn Device, slots: &[Slot], passes: u64) -> Result<()> {
-    slots.iter().cycle().take(passes as usize).try_for_each(|&slot| device.enqueue(slot))
+    for (pass, &slot) in (0..passes).zip(slots.iter().cycle()) {
+        if pass > 0 {
+            device.rewrite_inputs(slot)?;
+        }
+        device.enqueue(slot)?;
+    }
+    Ok(())
 }
 
 fn microseconds(time: Duration) -> f64 {

@@ -11,6 +11,7 @@ use super::product::Products;
 use super::product_thread::ProductThread;
 use super::profiler::Stopwatch;
 use super::program::Program;
+use super::rewrite::Rewrite;
 use super::shared::Shared;
 use crate::backend::clock::HostClock;
 use crate::backend::{self, Device, Mark, Profiler, RankInfo, Result, SecondStream, Slot};
@@ -29,7 +30,7 @@ pub struct HostDevice {
 }
 
 enum List {
-    Collectives(Vec<Program>),
+    Collectives(Vec<Program>, Rewrite),
     Products(Products),
 }
 
@@ -89,9 +90,9 @@ impl Device for HostDevice {
             let programs = groups.map(|group| {
                 Program::new(group, works.len(), self.rank_info.crowding, &self.shared)
             });
-            programs
-                .collect::<Result<_>>()
-                .map(|programs| (List::Collectives(programs), works.len()))
+            let rewrite = Rewrite::new(works, |it| self.shared.arena(self.rank_info.rank, it))?;
+            let programs = programs.collect::<Result<_>>();
+            programs.map(|programs| (List::Collectives(programs, rewrite), works.len()))
         };
         let list = match pass {
             Pass::Sequential(works) => programs(works, 1)?,
@@ -114,7 +115,7 @@ impl Device for HostDevice {
         match &mut self.prepared[slot].0 {
             // SAFETY: `alloc` drops all that was prepared, and a projection has only this rank.
             List::Products(products) => unsafe { products.run() },
-            List::Collectives(programs) => {
+            List::Collectives(programs, _) => {
                 for program in programs {
                     let started = self.stopwatch.begin();
                     // SAFETY: `alloc` drops all that was prepared, and all ranks make the same calls.
@@ -124,6 +125,16 @@ impl Device for HostDevice {
             }
         }
         Ok(())
+    }
+
+    fn rewrite_inputs(&mut self, slot: Slot) -> Result<()> {
+        let List::Collectives(_, rewrite) = &self.prepared[slot].0 else { return Ok(()) };
+        self.clock.paused(|| {
+            // SAFETY: `alloc` drops all that was prepared, and other ranks touch this arena only
+            // between the barriers of a collective.
+            unsafe { rewrite.run() };
+            self.barrier.align(self.shared.words())
+        })
     }
 
     fn forget(&mut self) -> Result<()> {
@@ -145,6 +156,10 @@ impl Device for HostDevice {
 
     fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
+    }
+
+    fn host_us(&self) -> Option<f64> {
+        Some(self.clock.elapsed_us())
     }
 
     fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {

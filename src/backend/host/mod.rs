@@ -9,11 +9,13 @@ mod product;
 mod product_thread;
 mod profiler;
 mod program;
+mod rewrite;
 mod route;
 mod shared;
 mod stores;
 
 pub(super) use self::product_thread::ProductThread;
+pub(super) use self::rewrite::Rewrite;
 use super::{Backend, Device, Fault, Peers, RankInfo, Result, Setup, Unavailable};
 use crate::model::{Capabilities, DeviceKind, Stack, Unsupported, text};
 use crate::system::{cpu, memory};

@@ -18,6 +18,8 @@ pub struct MpiRank {
     communicator: MpiCommunicator,
     rank_info: RankInfo,
     prepared: Vec<Vec<MpiSubmission>>,
+    /// One for each slot, if the plan has `mpi_rewrite_inputs`.
+    rewrites: Option<Vec<host::Rewrite>>,
     /// It uses the arena, so it is dropped first. It makes no MPI call.
     thread: host::ProductThread,
     arena: Option<MmapRaw>,
@@ -31,9 +33,20 @@ impl MpiRank {
         communicator: MpiCommunicator,
         rank_info: RankInfo,
         thread: host::ProductThread,
+        rewrites_inputs: bool,
     ) -> Self {
         let (prepared, clock) = (Vec::new(), HostClock::new());
-        Self { communicator, rank_info, prepared, thread, arena: None, last_run: None, clock }
+        let rewrites = rewrites_inputs.then(Vec::new);
+        Self {
+            communicator,
+            rank_info,
+            prepared,
+            rewrites,
+            thread,
+            arena: None,
+            last_run: None,
+            clock,
+        }
     }
 
     fn bytes(&mut self, region: Region) -> Result<&mut [u8]> {
@@ -96,6 +109,10 @@ impl Device for MpiRank {
             self.communicator.submission(work, arena.as_mut_ptr())
         });
         let submissions = submissions.collect::<Result<_>>()?;
+        if let Some(rewrites) = &mut self.rewrites {
+            let at = |region: Region| Ok(arena.as_mut_ptr().wrapping_add(region.offset as usize));
+            rewrites.push(host::Rewrite::new(works, at)?);
+        }
         Ok(keep(&mut self.prepared, submissions))
     }
 
@@ -105,7 +122,17 @@ impl Device for MpiRank {
         self.prepared[slot].iter().try_for_each(|call| unsafe { self.communicator.run(call) })
     }
 
+    fn rewrite_inputs(&mut self, slot: Slot) -> Result<()> {
+        let Some(rewrites) = &self.rewrites else { return Ok(()) };
+        self.clock.paused(|| {
+            // SAFETY: `prepare` checked the regions, and a new arena forgets what was prepared.
+            unsafe { rewrites[slot].run() };
+            self.communicator.barrier()
+        })
+    }
+
     fn forget(&mut self) -> Result<()> {
+        self.rewrites.iter_mut().for_each(Vec::clear);
         (self.prepared, self.last_run) = (Vec::new(), None);
         Ok(())
     }
@@ -124,6 +151,10 @@ impl Device for MpiRank {
 
     fn elapsed_us(&mut self) -> Result<f64> {
         Ok(self.clock.elapsed_us())
+    }
+
+    fn host_us(&self) -> Option<f64> {
+        Some(self.clock.elapsed_us())
     }
 
     fn second_stream(&mut self) -> Result<&mut dyn SecondStream> {

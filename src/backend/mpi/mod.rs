@@ -45,6 +45,9 @@ impl Backend for Mpi {
                 stack.tuning.insert(name.clone(), crate::secrets::mask_variable(&name, &value));
             }
         }
+        if setup.mpi_rewrite_inputs {
+            stack.tuning.insert(Stack::MPI_REWRITES.into(), "true".into());
+        }
         let because = |reason: String| Unsupported { reason, ..Unsupported::default() };
         let lacks = |what| because(format!("the mpi back end has no {what}"));
         let mut unsupported = Unsupported::special_buffers("mpi");
@@ -92,6 +95,7 @@ impl Backend for Mpi {
             communicator::MpiCommunicator::join(mpi, rank_info, peers)?,
             rank_info,
             thread,
+            setup.mpi_rewrite_inputs,
         )))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Side;
 use crate::analysis::diff::Options;
-use crate::model::text;
+use crate::model::{Stack, text};
 use crate::store::{Manifest, Run};
 
 const NAMES: [&str; 2] = ["old", "new"];
@@ -38,6 +38,14 @@ pub fn of_figures(
     }
     if !is_one_run {
         cautions.extend(with_damage("The old run", old.run, old_damage));
+        // Where a run mixes both ways, its own cautions say so.
+        let [old, new] = sides.map(|side| {
+            let is_compared = |node: &&Stack| side.variant.is_none_or(|name| node.is_of(name));
+            Vec::from_iter(side.run.manifest.nodes.iter().filter(is_compared))
+        });
+        if Stack::unequal_rewriting(new.iter().copied()).is_none() {
+            cautions.extend(Stack::unequal_rewriting(old.into_iter().chain(new)));
+        }
     }
     cautions.extend(with_damage(if is_one_run { "The run" } else { "The new run" }, new.run, &[]));
     if let [Some(old), Some(new)] = sides.map(|side| side.run.manifest.gated)

@@ -137,6 +137,7 @@ impl PreparedRun {
         uneven
             .chain(variables::warnings(&stacks))
             .chain(few_cpus)
+            .chain(Stack::unequal_rewriting(&stacks))
             .chain(self.variants.iter().filter_map(of_variant))
             .collect()
     }

@@ -40,8 +40,8 @@ pub(super) fn is_unknown(older: &[Stack], backend: &str, key: &str) -> bool {
         Some(since) => since > revision(older),
         // Any other variable is recorded because the plan sets it, or because MPI reads it.
         None if key.starts_with(char::is_uppercase) => false,
-        // Revision 0 did not bind workers, so this one is a real difference.
-        None if key == "near_cpus" => false,
+        // Revision 0 neither bound workers nor rewrote inputs, so these are real differences.
+        None if key == "near_cpus" || key == Stack::MPI_REWRITES => false,
         None => older.iter().any(|stack| stack.backend == backend),
     };
     is_newer && !older.iter().any(has_it)
