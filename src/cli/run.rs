@@ -15,14 +15,14 @@ use crate::analysis::expect;
 use crate::cluster::{self, Site};
 use crate::error::{Error, Exit, Result};
 use crate::matrix::{Case, Cause, Skip};
-use crate::model::{BackendKind, Status, text};
+use crate::model::{BackendKind, RunPhase, Status, text};
 use crate::plan::{Plan, Replicates};
 use crate::report;
 use crate::report::diff::Diff;
 use crate::runner::{self, PreparedRun};
 use crate::secrets;
 use crate::store::{self, Redactor, Run, Runs, Writer};
-use crate::system::signals;
+use crate::system::{signals, stopwatch};
 
 /// Run a plan and write a run directory
 #[derive(Args)]
@@ -55,6 +55,7 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
+        stopwatch::start();
         // Of the copies that a launcher starts, only the coordinator writes its results.
         let mut is_recorded = false;
         let exit = self.take_part(global, &mut is_recorded);
@@ -80,7 +81,7 @@ impl RunArgs {
         global: &Global,
     ) -> Result<Exit> {
         let mut baseline = Baseline::open(self.baseline.as_deref(), plan, self.resume, global)?;
-        let prepared = PreparedRun::fit(plan, site)?;
+        let prepared = stopwatch::during(RunPhase::Probing, || PreparedRun::fit(plan, site))?;
         prepared.choice().iter().for_each(|choice| output::say(choice));
         self.refuse_skips(&prepared)?;
         warn_of_certain_misses(plan, &prepared);
@@ -90,7 +91,8 @@ impl RunArgs {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
         prepared.cautions().iter().for_each(|caution| output::warn(caution));
-        let mut writer = self.writer(plan, text, &prepared, global)?;
+        let mut writer =
+            stopwatch::during(RunPhase::Saving, || self.writer(plan, text, &prepared, global))?;
         let directory = writer.run().directory.clone();
         store::unreported::mark(&directory)?;
 
@@ -101,6 +103,7 @@ impl RunArgs {
         let measured = runner::run(plan, &prepared, &mut writer, &mut progress)
             .and_then(|()| extra.measure(&mut writer, &mut progress));
         drop(progress);
+        let measured = measured.and(writer.run().append_time_spent(&stopwatch::take()));
         let reported = writer.finish().and_then(|run| {
             let has_finding = self.report(&run, plan, &baseline, junit, global)?;
             store::unreported::clear(&directory);

@@ -64,6 +64,20 @@ pub fn rough_time(us: f64) -> String {
     }
 }
 
+/// A wall time: "12.3 s", "4 min 10 s", "2 h 5 min".
+pub fn rough_duration(seconds: f64) -> String {
+    let (whole, minutes) = (seconds.round() as u64, (seconds / 60.0).round() as u64);
+    let both = |large: String, small: u64, unit: &str| match small {
+        0 => large,
+        _ => format!("{large} {small} {unit}"),
+    };
+    match whole {
+        ..100 => rough_time(seconds * 1e6),
+        100..3600 => both(format!("{} min", whole / 60), whole % 60, "s"),
+        _ => both(format!("{} h", minutes / 60), minutes % 60, "min"),
+    }
+}
+
 /// "1.25x".
 pub fn factor(ratio: f64) -> String {
     format!("{}x", three_digits(ratio))
@@ -170,6 +184,8 @@ mod tests {
         assert_eq!(rough_time(0.1234), "0.123 us");
         assert_eq!(rough_time(9.996), "10.0 us");
         assert_eq!(rough_time(999.7), "1.00 ms");
+        let durations = [0.5, 99.0, 250.0, 600.0, 7490.0].map(rough_duration);
+        assert_eq!(durations, ["500 ms", "99.0 s", "4 min 10 s", "10 min", "2 h 5 min"]);
         assert_eq!(stored(0.1 + 0.2), 0.3);
     }
 }

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use super::replies::{NoReplies, Replies};
 use super::router::{RankEvent, Router};
 use crate::cluster::Cluster;
-use crate::model::text;
+use crate::model::{RunPhase, text};
 use crate::plan::Plan;
 use crate::process::{LaunchLog, LocalWorkers};
 use crate::protocol::agent::{WorkerEvent, WorkerExit};
 use crate::protocol::wire::{Action, Reply, Request};
 use crate::protocol::{Assignment, LaunchError, LaunchSpec};
 use crate::system::signals;
+use crate::system::stopwatch::{self, PhaseGuard};
 
 pub(super) type Result<T> = std::result::Result<T, LaunchError>;
 
@@ -39,6 +40,14 @@ pub struct RankClient {
     /// Each rank's host, if there are several nodes.
     hosts: Vec<Option<String>>,
     exits: Vec<Option<WorkerExit>>,
+    /// The last field, so that it lasts until the router has ended the workers.
+    closing: Option<PhaseGuard>,
+}
+
+impl Drop for RankClient {
+    fn drop(&mut self) {
+        self.closing = Some(stopwatch::enter(RunPhase::Closing));
+    }
 }
 
 impl RankClient {
@@ -50,6 +59,7 @@ impl RankClient {
         (log, kept_profiles): (LaunchLog, Option<&Path>),
         timeouts: Timeouts,
     ) -> Result<Self> {
+        let _phase = stopwatch::enter(RunPhase::Starting);
         let (agents, routes) = cluster.agents_for(assignments)?;
         if let Some(agents) = &agents {
             // Pending reports show which agents have gone since the last launch.
@@ -70,6 +80,7 @@ impl RankClient {
             ranks: assignments.iter().map(|it| it.rank).collect(),
             hosts: assignments.iter().map(host).collect(),
             exits: vec![None; assignments.len()],
+            closing: None,
         })
     }
 
@@ -82,7 +93,14 @@ impl RankClient {
     ) -> Result<Self> {
         let workers = LocalWorkers::start(spec, vec![(Vec::new(), action)], timeouts.step);
         let router = Router::local(workers.map_err(LaunchError::of_start)?, log);
-        Ok(Self { router, timeouts, ranks: vec![0], hosts: vec![None], exits: vec![None] })
+        Ok(Self {
+            router,
+            timeouts,
+            ranks: vec![0],
+            hosts: vec![None],
+            exits: vec![None],
+            closing: None,
+        })
     }
 
     /// Sends one action to all ranks, or one to each, or none where a reply is due already.
@@ -100,6 +118,7 @@ impl RankClient {
         let start = Instant::now();
         let requests =
             Vec::from_iter(actions.into_iter().map(|action| Request { action, timeout }));
+        let _phase = stopwatch::enter(super::phase::of(requests.first().map(|it| &it.action)));
         if !requests.is_empty() {
             self.router.post(&requests);
         }
@@ -200,7 +219,7 @@ impl RankClient {
     /// Has the workers release their devices and exit.
     pub fn close(mut self) -> Result<()> {
         const PHASE: &str = "shutdown";
-        let timeout = self.timeouts.step;
+        let (_phase, timeout) = (stopwatch::enter(RunPhase::Closing), self.timeouts.step);
         self.ask(PHASE, [Action::Close], timeout, Some)?;
         let deadline = Instant::now() + timeout;
         for index in 0..self.exits.len() {

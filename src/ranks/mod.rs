@@ -2,6 +2,7 @@
 
 mod calls;
 mod client;
+mod phase;
 mod replies;
 mod router;
 

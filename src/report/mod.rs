@@ -23,6 +23,7 @@ mod stack;
 mod table;
 mod template;
 mod terms;
+mod time_spent;
 mod trace;
 mod view;
 

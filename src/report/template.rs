@@ -27,6 +27,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "parts/dispatch.md",
     "parts/overlap.md",
     "parts/step.md",
+    "parts/time.md",
     "parts/trace.md",
     "page/page.html",
 ];

@@ -6,7 +6,7 @@ use super::events::{EventSink, LaunchFiles, Profiling, RunEvent};
 use crate::error::{Error, Result};
 use crate::matrix::{Case, Matrix};
 use crate::model::units::stored;
-use crate::model::{MachineLoad, Outcome, ReplicateRow, SampleRow, Stack, Status, text};
+use crate::model::{MachineLoad, Outcome, ReplicateRow, RunPhase, SampleRow, Stack, Status, text};
 use crate::plan::{ExternalCommand, Plan};
 use crate::process::{self, LaunchLog};
 use crate::protocol::wire::{CommandExit, CommandResult};
@@ -14,7 +14,7 @@ use crate::protocol::{LaunchError, LaunchErrorKind, LaunchSpec};
 use crate::ranks::{RankClient, Timeouts};
 use crate::secrets;
 use crate::system::load::LoadMeter;
-use crate::system::{self, variables};
+use crate::system::{self, stopwatch, variables};
 
 /// The name that is stored in place of a back end's.
 pub const BACKEND: &str = "command";
@@ -58,7 +58,10 @@ pub fn round(
             sink.emit(RunEvent::WorkingOn { replicate, case });
             let LaunchFiles { number, log, .. } = sink.next_launch(Profiling::Off)?;
             let mut meter = LoadMeter::start();
-            let (row, sample) = match time(plan, external, case, log) {
+            let timed = stopwatch::for_case(case.id, || {
+                stopwatch::during(RunPhase::Timed, || time(plan, external, case, log))
+            });
+            let (row, sample) = match timed {
                 Ok(us) => rows(case, replicate, session.number, stored(us)),
                 Err(error) if error.is_interrupt() => return Err(Error::Interrupted),
                 Err(error) => {

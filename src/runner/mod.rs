@@ -21,16 +21,17 @@ mod used;
 use std::collections::BTreeMap;
 
 use group::GroupRunner;
-use prepare::Runner;
 pub use prepare::{PreparedRun, backends, candidates, probe};
+use prepare::{PreparedVariant, Runner};
 pub use recorder::Observer;
 use recorder::Recorder;
 
 use crate::error::Result;
 use crate::matrix::{Cause, GroupPlacement};
-use crate::model::{Outcome, ReplicateRow, Status};
+use crate::model::{Outcome, ReplicateRow, RunPhase, Status};
 use crate::plan::Plan;
 use crate::store::Writer;
+use crate::system::stopwatch;
 
 /// Measures every planned replicate that the writer still wants. Failed cases are results, not errors.
 pub fn run(
@@ -44,7 +45,7 @@ pub fn run(
     let needs_trace = plan.trace && !writer.run().is_traced();
     let sink = &mut Recorder::new(writer, observer);
     if needs_trace {
-        let trace = trace::run(prepared, sink)?;
+        let trace = stopwatch::during(RunPhase::Tracing, || trace::run(prepared, sink))?;
         sink.save_trace(&trace)?;
     }
     let mut unstartable = BTreeMap::new();
@@ -68,19 +69,17 @@ fn round<'a>(
     unstartable: &mut BTreeMap<&'a str, BTreeMap<GroupPlacement, String>>,
     sink: &mut Recorder,
 ) -> Result<()> {
-    for variant in prepared.round(replicate) {
-        match &variant.runner {
-            Runner::Backend(target) => {
-                let unstartable = unstartable.entry(&variant.variant.name).or_default();
-                let mut runner = GroupRunner { target, replicate, unstartable, sink };
-                target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))?;
-            }
-            Runner::Command(command, matrix) => {
-                external::round((&variant.plan, command, matrix), replicate, sink)?;
-            }
+    let launch = |variant: &'a PreparedVariant| match &variant.runner {
+        Runner::Backend(target) => {
+            let unstartable = unstartable.entry(&variant.variant.name).or_default();
+            let mut runner = GroupRunner { target, replicate, unstartable, sink };
+            target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))
         }
-    }
-    Ok(())
+        Runner::Command(command, matrix) => {
+            external::round((&variant.plan, command, matrix), replicate, sink)
+        }
+    };
+    stopwatch::for_round(replicate, || prepared.round(replicate).try_for_each(launch))
 }
 
 /// A resumed run may have less free memory than when it was planned. The cases that need a broken

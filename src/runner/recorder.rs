@@ -3,9 +3,10 @@
 use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, Outcome, ReplicateRow, Trace};
+use crate::model::{CaseId, Outcome, ReplicateRow, RunPhase, Trace};
 use crate::process::LaunchLog;
 use crate::store::Writer;
+use crate::system::stopwatch;
 
 /// Is told how the run is going. It is never called while anything is being timed.
 pub trait Observer {
@@ -66,7 +67,8 @@ impl EventSink for Recorder<'_> {
     }
 
     fn save(&mut self) -> Result<()> {
-        self.writer.append(&std::mem::take(&mut self.unsaved))
+        let unsaved = std::mem::take(&mut self.unsaved);
+        stopwatch::during(RunPhase::Saving, || self.writer.append(&unsaved))
     }
 
     fn wants(&self, case: CaseId, replicate: u32) -> bool {
@@ -75,6 +77,7 @@ impl EventSink for Recorder<'_> {
 
     fn next_launch(&mut self, profiling: Profiling) -> Result<LaunchFiles> {
         let number = self.writer.next_launch();
+        self.writer.run().append_time_spent(&stopwatch::begin_launch(number))?;
         let profiles = match profiling {
             Profiling::Off => Profiles::None,
             Profiling::On { keep: false } => Profiles::Temporary,

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::matrix::{self, Case, Group, RankLocation, Session};
 use crate::model::{Outcome, Status, text};
 use crate::protocol::{LaunchError, LaunchErrorKind};
+use crate::system::stopwatch;
 
 /// An error that ends a launch, and the cases that were being measured.
 pub struct CaseError {
@@ -118,7 +119,7 @@ impl<'a> RoundResults<'a> {
         work: impl FnOnce(&Case) -> Result<T, LaunchError>,
     ) -> Result<Option<T>, CaseError> {
         self.emit(RunEvent::WorkingOn { replicate: self.replicate, case: self.case(case) });
-        match work(self.case(case)) {
+        match stopwatch::for_case(self.case(case).id, || work(self.case(case))) {
             Ok(value) => Ok(Some(value)),
             Err(error) if error.kind == LaunchErrorKind::Wrong => {
                 self.fail(&[case], &error);

@@ -14,6 +14,7 @@ mod resume;
 mod run;
 mod skips;
 pub mod tables;
+mod time_spent;
 mod trace;
 pub mod unreported;
 mod writer;
@@ -34,6 +35,7 @@ pub const SAMPLES: &str = "raw_measurements.csv";
 pub const RANKS: &str = "ranks.csv";
 pub const TRACE: &str = "trace.csv";
 pub const KERNELS: &str = "kernels.csv";
+pub const TIME_SPENT: &str = "time_spent.csv";
 /// A row here commits the rows of its replicate in the other two measurement files.
 pub const REPLICATES: &str = "replicates.csv";
 

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 
 use super::lock::Lock;
 use super::tables::{self, columns};
-use super::{MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, Writer, manifest};
+use super::{
+    MEASUREMENTS, Manifest, RANKS, REPLICATES, Run, SAMPLES, TIME_SPENT, Writer, manifest,
+};
 use crate::analysis::diff::stack;
 use crate::error::{Error, Result};
 use crate::model::{CaseId, Placement, RankRow, ReplicateRow, RunStatus, SampleRow, Stack, Status};
@@ -76,7 +78,9 @@ impl Writer {
         manifest.auto_threshold_percent = fresh.auto_threshold_percent;
         manifest.label = manifest.label.take().or(fresh.label.clone());
         manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
+        manifest.checksums.remove(TIME_SPENT);
         manifest.write(directory)?;
+        run.reopen_time_spent()?;
         // The commit file goes first, so that the run stays valid if this is interrupted.
         rewrite(directory, REPLICATES, &run.replicates)?;
         rewrite(directory, SAMPLES, &samples)?;

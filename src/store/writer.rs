@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{
-    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, SkippedBy, checksums,
-    files, manifest,
+    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, SkippedBy,
+    TIME_SPENT, checksums, files, manifest,
 };
 use crate::error::{Error, Result};
 use crate::model::{
@@ -316,6 +316,8 @@ impl Writer {
         };
         manifest.ended = Some(manifest::now());
         add_checksums(manifest, &run.directory, MEASUREMENTS.into_iter())?;
+        let time_spent = Some(TIME_SPENT).filter(|name| run.directory.join(name).exists());
+        add_checksums(manifest, &run.directory, time_spent.into_iter())?;
         manifest.write(&run.directory)?;
         Ok(run)
     }

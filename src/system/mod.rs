@@ -7,6 +7,7 @@ pub mod load;
 pub mod memory;
 pub mod program;
 pub mod signals;
+pub mod stopwatch;
 pub mod variables;
 
 use std::fs;

@@ -15,6 +15,7 @@ mod schema;
 mod secrets;
 mod soak;
 mod stored;
+mod time_spent;
 mod variants;
 
 /// Four cases of two replicates with three samples each.
