@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api.h"
+#include "choice.h"
 #include "debug.h"
 #include "delays.h"
 #include "network.h"
@@ -129,6 +130,7 @@ static standin_status launch_some(const task *first, const task *end, size_t *ta
     bool pooled = pool.registrations && (size_t)(buffer - pool.start) < pool.bytes;
     uint64_t ns = standin_setting("STANDIN_COPY_NS", 0) * (!pooled ? 2 : !pool.window);
     ns += skew_ns(first->is_transfer ? NULL : &first->collective, comm) + cache_miss_ns(buffer);
+    ns += first->is_transfer ? 0 : choice_ns(&first->collective, comm);
     if (ns) STANDIN_TRY(standin_stream_push(stream, take_longer, &ns, sizeof ns));
     if (!first->is_transfer) return *taken = 1, standin_enqueue(comm, stream, &first->collective);
     standin_transfer transfers[2 * STANDIN_MAX_RANKS];

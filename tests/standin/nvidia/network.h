@@ -2,14 +2,16 @@
  * line at the INFO level. */
 #pragma once
 
+#include "choice.h"
 #include "debug.h"
 
-static void load_plugin(const char *kind, const char *variable) {
+/* Whether it was found. */
+static bool load_plugin(const char *kind, const char *variable) {
     const char *given = getenv(variable);
     char name[256];
     snprintf(name, sizeof name, "libnccl-%s%s%s.so", kind, given ? "-" : "", given ?: "");
-    if (!(given && dlopen(given, RTLD_NOW)) && !dlopen(name, RTLD_NOW))
-        log_line("INFO", "INIT", "%s/Plugin: Could not find: %s", kind, name);
+    if ((given && dlopen(given, RTLD_NOW)) || dlopen(name, RTLD_NOW)) return true;
+    return log_line("INFO", "INIT", "%s/Plugin: Could not find: %s", kind, name), false;
 }
 
 static const char *network(void) {
@@ -19,7 +21,7 @@ static const char *network(void) {
 
 static void start_network(void) {
     load_plugin("net", "NCCL_NET_PLUGIN");
-    load_plugin("tuner", "NCCL_TUNER_PLUGIN");
+    has_tuner = load_plugin("tuner", "NCCL_TUNER_PLUGIN");
     log_line("INFO", "INIT", "Using network %s", network());
 }
 
