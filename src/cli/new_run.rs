@@ -71,14 +71,15 @@ pub fn scheduled(matrix: &Matrix) -> Vec<(CaseRow, Schedule)> {
                 rows[place].1 = Schedule {
                     ranks: Some(text::join(group.placement.groups(), " | ")),
                     session: Some(session.number),
-                    warmup: Some(case.effort.warmup),
+                    warmup: Some(case.effort.warmup.most),
                     samples: Some(if sampled {
                         case.effort.samples.to_string()
                     } else {
                         session.most_samples(case).to_string()
                     }),
-                    max_time_ms: Some(case.effort.max_time.as_nanos() as f64 / 1e6),
-                    calls: (case.key.bench_mode == BenchMode::Batch).then_some(case.effort.calls),
+                    max_time_ms: Some(case.effort.time_limit().as_nanos() as f64 / 1e6),
+                    calls: (case.key.bench_mode == BenchMode::Batch)
+                        .then_some(case.effort.calls.most),
                     skipped_by: None,
                 };
             }

@@ -3,7 +3,7 @@ use proptest::sample::subsequence;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Capabilities, DeviceKind, Dtype, Op, Samples, Unsupported, text};
+use crate::model::{Capabilities, DeviceKind, Dtype, Op, Unsupported, text};
 
 fn matrix(plan: &str) -> Matrix {
     Matrix::new(&Plan::of(plan), &Machine::default()).unwrap()
@@ -68,10 +68,9 @@ fn duplicates_are_measured_once_with_the_larger_effort() {
     );
     let [case] = &matrix.cases[..] else { panic!("{:?}", matrix.cases) };
     assert!(case.placement.is_ok());
-    assert_eq!(
-        case.effort,
-        Effort { samples: Samples { least: 50, most: 100 }, ..Effort::DEFAULT }
-    );
+    let Effort { warmup, samples, calls, .. } = case.effort;
+    let bounds = [warmup, samples, calls].map(|count| [count.least, count.most]);
+    assert_eq!(bounds, [[1, 20], [50, 100], [1, 20]]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ mod workload;
 pub use capabilities::{Capabilities, DeviceKind, Unsupported};
 pub use case::{CaseId, CaseKey};
 pub use cause::{CauseKind, Explanation};
-pub use effort::{Effort, Samples};
+pub use effort::Effort;
 pub use enums::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Overlap, Placement,
     ProcessModel, Redop, ResultUnit, RunStatus, Scope, SizeBasis, SpeedupOver, Status, Submit,

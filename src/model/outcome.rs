@@ -47,6 +47,9 @@ pub struct ReplicateRow {
     /// The calls in one sample.
     pub calls: Option<u32>,
     pub warmup: Option<u32>,
+    /// The verifying, warm-up and timed calls together, and those whose output was checked.
+    pub total_calls: Option<u64>,
+    pub verified_calls: Option<u64>,
     /// Whether the stream was held until each sample was queued.
     pub gated: Option<bool>,
     /// Counts up through the run, so it records the order.
@@ -106,6 +109,8 @@ impl ReplicateRow {
             graph_nodes: None,
             calls: None,
             warmup: None,
+            total_calls: None,
+            verified_calls: None,
             gated: None,
             launch: None,
             load: None,

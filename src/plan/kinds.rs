@@ -171,6 +171,21 @@ pub fn whole(least: u32, most: u32) -> ValueKind<u32> {
     )
 }
 
+/// `auto` is `None`.
+pub fn or_auto(count: ValueKind<u32>) -> ValueKind<Option<u32>> {
+    ValueKind::new(
+        json!({ "anyOf": [{ "enum": ["auto", "Auto", "AUTO"] }, count.schema] }),
+        move |node, context| match node.text().map(str::trim) {
+            Ok(text) if text.eq_ignore_ascii_case("auto") => Some(None),
+            Ok(text) if text.starts_with(char::is_alphabetic) => {
+                context.refuse(node, format!("`{text}` is neither a whole number nor \"auto\""))
+            }
+            _ => (count.read)(node, context).map(Some),
+        },
+        |count| Some(count.map_or("auto".into(), Into::into)),
+    )
+}
+
 /// A finite number of 0 or more. The key's name gives its unit.
 pub fn number() -> ValueKind<f64> {
     ValueKind::scalar(

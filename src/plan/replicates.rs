@@ -1,8 +1,6 @@
 //! The `replicates` key.
 
-use serde_json::json;
-
-use super::kinds::{ValueKind, whole};
+use super::kinds::{ValueKind, or_auto, whole};
 use super::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,19 +11,13 @@ pub enum Replicates {
 }
 
 pub fn kind() -> ValueKind<Replicates> {
-    let count = whole(1, limits::REPLICATES);
+    let ValueKind { read, write, schema } = or_auto(whole(1, limits::REPLICATES));
     ValueKind::new(
-        json!({ "anyOf": [{ "enum": ["auto", "Auto", "AUTO"] }, count.schema] }),
-        move |node, context| match node.text().map(str::trim) {
-            Ok(text) if text.eq_ignore_ascii_case("auto") => Some(Replicates::Auto),
-            Ok(text) if text.starts_with(char::is_alphabetic) => {
-                context.refuse(node, format!("`{text}` is neither a whole number nor \"auto\""))
-            }
-            _ => (count.read)(node, context).map(Replicates::Fixed),
-        },
-        |replicates| match *replicates {
-            Replicates::Fixed(count) => Some(count.into()),
-            Replicates::Auto => Some("auto".into()),
+        schema,
+        move |node, context| Some(read(node, context)?.map_or(Replicates::Auto, Replicates::Fixed)),
+        move |replicates| match *replicates {
+            Replicates::Fixed(count) => write(&Some(count)),
+            Replicates::Auto => write(&None),
         },
     )
 }

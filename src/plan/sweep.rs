@@ -7,14 +7,14 @@ use serde_json::json;
 
 use super::context::ReadContext;
 use super::key::{KeyTable, keys};
-use super::kinds::{ValueKind, duration, flag, size, tier, whole, word};
+use super::kinds::{ValueKind, duration, flag, or_auto, size, tier, whole, word};
 use super::limits;
 use super::lists::{rank_axis, rank_list, splits, splits_axis};
 use super::range::ranges;
 use super::tree::TomlNode;
 use crate::model::{
     BenchMode, Buffers, CaseKey, Dtype, Effort, Formulation, Op, Operation, Overlap, Placement,
-    Projection, RankList, Redop, Samples, SizeBasis, Splits, Submit,
+    Projection, RankList, Redop, SizeBasis, Splits, Submit,
 };
 
 /// Declares each sweep key for both [`Sweep`], which holds its values, and [`Point`], which holds
@@ -128,16 +128,19 @@ sweep_keys! {
     /// Larger cases are skipped
     max_total_bytes: Option<u64> = [None], single(size().optional()), is_any,
         hashed_as("max_total_bytes", |point| json!(point.max_total_bytes));
-    /// Untimed calls before a case
-    warmup: u32 = [Effort::DEFAULT.warmup], single(whole(0, limits::CALLS)), is_any;
-    /// Timings in each replicate; `auto` stops when the median is steady
-    samples: Samples = [Effort::DEFAULT.samples], single(samples()), is_any,
-        hashed_as("samples", |point| json!(point.samples.to_string()));
-    /// The time after which a case's warm-up or sampling is cut short
-    max_time: Duration = [Effort::DEFAULT.max_time], single(duration()), is_any,
-        hashed_as("max_time_ns", |point| json!(point.max_time.as_nanos()));
-    /// The calls in one `batch` sample
-    calls: u32 = [Effort::DEFAULT.calls], single(whole(1, limits::CALLS)), is_any;
+    // Released hashes do not tell the automatic effort from a plan that states its upper bounds.
+    /// Untimed calls before a case; `auto` makes up to 20, and none before a long call
+    warmup: Option<u32> = [None], single(or_auto(whole(0, limits::CALLS))), is_any,
+        hashed_as("warmup", |point| json!(point.effort().warmup.most));
+    /// Timings in each replicate; `auto` takes as many as the noise asks for
+    samples: Option<u32> = [None], single(or_auto(whole(1, limits::SAMPLES))), is_any,
+        hashed_as("samples", |point| json!(point.effort().samples.to_string()));
+    /// The time that a case's warm-up, a batch, and its sampling may each take
+    max_time: Option<Duration> = [None], single(duration().optional()), is_any,
+        hashed_as("max_time_ns", |point| json!(point.effort().time_limit().as_nanos()));
+    /// The calls in one `batch` sample; `auto` makes up to 20
+    calls: Option<u32> = [None], single(or_auto(whole(1, limits::CALLS))), is_any,
+        hashed_as("calls", |point| json!(point.effort().calls.most));
 }
 
 fn is_any(_: Operation) -> bool {
@@ -217,8 +220,7 @@ impl Point {
     }
 
     pub fn effort(&self) -> Effort {
-        let Self { warmup, samples, max_time, calls, .. } = *self;
-        Effort { warmup, samples, max_time, calls }
+        Effort::new([self.warmup, self.samples, self.calls], self.max_time)
     }
 
     /// The key of its cases on a group that spans `tier`, without a size.
@@ -276,23 +278,6 @@ fn axis<T: Ord + 'static>(kind: ValueKind<T>) -> ValueKind<Vec<T>> {
 /// An axis that takes only one value.
 fn single<T: 'static>(kind: ValueKind<T>) -> ValueKind<Vec<T>> {
     kind.map(|value| vec![value], |values| values.first())
-}
-
-fn samples() -> ValueKind<Samples> {
-    let count = whole(1, limits::SAMPLES);
-    ValueKind::new(
-        json!({ "anyOf": [{ "enum": ["auto", "Auto", "AUTO"] }, count.schema] }),
-        move |node, context| match node.text().map(str::trim) {
-            Ok(text) if text.eq_ignore_ascii_case("auto") => Some(Samples::AUTO),
-            Ok(text) if text.starts_with(char::is_alphabetic) => {
-                context.refuse(node, format!("`{text}` is neither a whole number nor \"auto\""))
-            }
-            _ => (count.read)(node, context).map(Samples::exactly),
-        },
-        |&samples| {
-            Some(if samples == Samples::AUTO { "auto".into() } else { samples.least.into() })
-        },
-    )
 }
 
 pub fn kind() -> ValueKind<Vec<Sweep>> {

@@ -125,9 +125,12 @@ impl RankClient {
         calls: u32,
         samples: u32,
         gated: bool,
+        expected_us: f64,
     ) -> Result<Option<Vec<Vec<Timing>>>> {
-        let (action, timeout) =
-            (Action::Sample { mode, calls, samples, gated }, self.timeouts.step);
+        let action = Action::Sample { mode, calls, samples, gated };
+        // A batch of as many calls as the plan states may be longer than a step.
+        let batch = Duration::try_from_secs_f64(2e-6 * expected_us).ok().filter(|_| calls > 1);
+        let timeout = self.timeouts.step.max(batch.unwrap_or_default());
         let all = self.ask("sampling", [action], timeout, expect!(Reply::Sampled(own) => own))?;
         let Some(all) = all.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
         Ok(Some((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect()))

@@ -37,7 +37,7 @@ pub fn stack(plan: &Plan) -> Stack {
 pub fn ambiguous_cases(external: &ExternalCommand, matrix: &Matrix) -> Option<String> {
     let mut seen = HashMap::new();
     matrix.runnable().find_map(|case| {
-        let other = seen.insert(external.arguments(&case.key, case.effort.calls), case)?;
+        let other = seen.insert(external.arguments(&case.key, case.effort.calls.most), case)?;
         Some(format!(
             "the command is the same for `{}` and `{}`; a placeholder would tell it which is meant",
             other.key, case.key
@@ -86,7 +86,7 @@ fn time(
     case: &Case,
     log: LaunchLog,
 ) -> Result<f64, LaunchError> {
-    let arguments = external.arguments(&case.key, case.effort.calls);
+    let arguments = external.arguments(&case.key, case.effort.calls.most);
     let (program, spec) = (arguments[0].clone(), LaunchSpec::new(plan, plan.backend));
     let arguments = arguments.iter().map(|argument| secrets::reveal(argument)).collect();
     let CommandResult { end, output } =

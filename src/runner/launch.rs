@@ -1,6 +1,7 @@
 //! One launch: new workers join, allocate, and measure as many sessions as they can.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use super::events::{LaunchFiles, Profiling, RunEvent};
 use super::kernel::KernelSessions;
@@ -54,7 +55,9 @@ fn start<'a>(
     results: &mut RoundResults,
     files: LaunchFiles,
 ) -> Result<Option<Measurer<'a>>, LaunchError> {
+    let began = Instant::now();
     let (mut client, joined) = target.join(&target.spec(), &results.communicators(), files)?;
+    let overhead = began.elapsed() / results.open().len().max(1) as u32;
     let (free, mut by_need) = (joined.free_bytes, BTreeMap::<u64, Vec<usize>>::new());
     for case in results.open() {
         let sets = measure::buffer_sets(results.case(case), &joined);
@@ -78,7 +81,7 @@ fn start<'a>(
             results.close_without_figures(&largest, Status::Skipped, &reason);
             Ok(None)
         }
-        allocated => allocated.map(|()| Some(Measurer::new(client, &target.plan, joined))),
+        allocated => allocated.map(|()| Some(Measurer::new(client, target, joined, overhead))),
     }
 }
 

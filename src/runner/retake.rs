@@ -70,6 +70,7 @@ impl Retakes {
             if let Some(first) = discarded.first() {
                 sampled.warmed.first_call_us = first.warmed.first_call_us;
             }
+            measurer.remember(case, &sampled);
             return Ok(Monitored { sampled, load, is_disturbed, discarded });
         }
     }

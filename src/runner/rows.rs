@@ -57,9 +57,8 @@ impl RowBuilder<'_> {
             alone_us: overlap.and_then(alone_us).map(|us| stored(self.duration_us(us))),
             matmul_us: overlap.map(|times| longest(&times.matmul_us)),
             matmul_alone_us: overlap.map(|times| longest(&times.matmul_alone_us)),
-            calls: Some(sampled.calls),
             gated: sampled.gated,
-            ..self.good(sampled.warmed, &rows)
+            ..self.good(sampled.warmed, &rows, sampled.calls, sampled.is_last_verified)
         };
         self.outcome(row, rows, |index| samples().map(|sample| sample[index].total_us).collect())
     }
@@ -78,7 +77,7 @@ impl RowBuilder<'_> {
             self.sample(record.session, number, own.iter().copied().fold(0.0, f64::max))
         });
         let rows = Vec::from_iter(rows);
-        self.outcome(self.good(warmed, &rows), rows, |index| {
+        self.outcome(self.good(warmed, &rows, 1, false), rows, |index| {
             own().filter(|_| index % size == 0).map(|own| own[index / size]).collect()
         })
     }
@@ -106,7 +105,16 @@ impl RowBuilder<'_> {
         ReplicateRow { launch: self.launch, ..row }
     }
 
-    fn good(&self, warmed: Warmed, samples: &[SampleRow]) -> ReplicateRow {
+    fn good(
+        &self,
+        warmed: Warmed,
+        samples: &[SampleRow],
+        calls: u32,
+        is_last_verified: bool,
+    ) -> ReplicateRow {
+        let verified_calls = 2 * u64::from(warmed.calls_per_check);
+        let timed_calls = samples.len() as u64 * u64::from(calls);
+        let other_calls = u64::from(warmed.warmup) + timed_calls - u64::from(is_last_verified);
         let median = |column: fn(&SampleRow) -> Option<f64>| {
             Sorted::new(samples.iter().filter_map(column).collect()).median().map(stored)
         };
@@ -119,7 +127,9 @@ impl RowBuilder<'_> {
             first_call_us: Some(stored(warmed.first_call_us)),
             capture_us: warmed.capture.map(|capture| stored(capture.us)),
             graph_nodes: warmed.capture.and_then(|capture| capture.nodes),
-            calls: Some(1),
+            calls: Some(calls),
+            total_calls: Some(verified_calls + other_calls),
+            verified_calls: Some(verified_calls),
             warmup: Some(warmed.warmup),
             ..self.blank(Status::Ok, String::new())
         }

@@ -1,10 +1,12 @@
 //! A variant's back end and nodes, on which its launches start.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::cpus::{self, CpuShortage};
 use super::events::{LaunchFiles, Profiles};
+use super::noise::NoiseHistory;
 use crate::backend::{RankInfo, Setup};
 use crate::cluster::Cluster;
 use crate::matrix::{Machine, Matrix, RankLocation};
@@ -24,6 +26,8 @@ pub struct Target {
     pub machine: Machine,
     pub matrix: Matrix,
     pub(super) cluster: Rc<Cluster>,
+    /// Each launch adds to it, and the next chooses its counts by it.
+    pub(super) noise: RefCell<NoiseHistory>,
 }
 
 impl Target {

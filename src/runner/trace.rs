@@ -97,7 +97,7 @@ impl Tracer<'_> {
         open.retain(|(case, _)| need(case) <= joined.free_bytes);
         let Some(most) = open.iter().map(|(case, _)| need(case)).max() else { return Ok(()) };
         client.allocate(most)?;
-        let mut measurer = Measurer::new(client, &self.target.plan, joined);
+        let mut measurer = Measurer::new(client, self.target, joined, Default::default());
         while let Some((case, traceable)) = open.pop() {
             let items = work_items(&mut measurer, case)
                 .inspect_err(|error| self.record(case, traceable, Err(not_traced(error))))?;

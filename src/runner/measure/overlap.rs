@@ -3,7 +3,8 @@
 
 use std::time::Instant;
 
-use super::{Measurer, Sampled, Warmed, fitting, slowest};
+use super::counts::fitting;
+use super::{Measurer, Sampled, Warmed, slowest};
 use crate::analysis::stats::Sorted;
 use crate::matrix::Case;
 use crate::protocol::wire::Timing;

@@ -81,7 +81,16 @@ fn on_agents(plan: &Plan, site: &mut Site) -> Result<Target> {
         }
         let choice = auto.then(|| format!("auto chose {backend}: {}", reasons.join("; ")));
         let (plan, setup) = (plan.clone(), LaunchSpec::new(plan, backend).setup);
-        return Ok(Target { plan, setup, choice, stacks, machine, matrix, cluster });
+        return Ok(Target {
+            plan,
+            setup,
+            choice,
+            stacks,
+            machine,
+            matrix,
+            cluster,
+            noise: Default::default(),
+        });
     }
     unreachable!("the host back end is tried last, and never skipped")
 }
