@@ -3,6 +3,7 @@
 
 mod against_nccl_tests;
 mod collectives;
+mod counts;
 mod experiments;
 mod faults;
 mod kernel;

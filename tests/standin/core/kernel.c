@@ -1,4 +1,7 @@
 /* Reports kernels to the profilers, alone or fused. */
+#define _GNU_SOURCE
+#include <unistd.h>
+
 #include "shared.h"
 
 typedef void (*profiler)(const standin_record *);
@@ -26,6 +29,11 @@ static void report(const standin_record *record) {
 void kernel_finish(standin_record record) {
     double factor = fault(&record, "slow");
     if (factor) record.duration_ns = record.duration_ns * factor + 0.5;
+    double sleep_ms = fault(&record, "sleep");
+    if (sleep_ms) {
+        usleep(1e3 * sleep_ms);
+        record.duration_ns = 1e6 * sleep_ms;
+    }
     record.start_ns = standin_now_ns();
     standin_advance(record.duration_ns);
     if (!fusing) report(&record);
