@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
 use super::{CaseSummary, by_case, stats};
 use crate::model::{BackendKind, BenchMode, CaseKey, Op, ReplicateRow, Status, Word};
 
@@ -99,5 +97,5 @@ pub fn overheads<'a>(
 /// Of the 95% interval of the mean.
 fn half_width(values: &[f64]) -> Option<f64> {
     let (count, deviation) = (values.len() as f64, stats::stddev(values)?);
-    Some(StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.975) * deviation / count.sqrt())
+    Some(stats::student_95(count - 1.0)? * deviation / count.sqrt())
 }

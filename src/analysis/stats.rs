@@ -80,6 +80,11 @@ pub fn variance_of_median(count: usize) -> f64 {
     }
 }
 
+/// The standard errors on each side of a 95% interval, by Student's t.
+pub fn student_95(freedom: f64) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.975))
+}
+
 /// The 95% interval of the median of some times. With fewer than six, it assumes that their
 /// logarithms are normal.
 pub fn time_interval(times: &[f64]) -> Option<[f64; 2]> {
@@ -87,7 +92,7 @@ pub fn time_interval(times: &[f64]) -> Option<[f64; 2]> {
     sorted.median_interval().or_else(|| {
         let logs = Vec::from_iter(times.iter().map(|time| time.ln()));
         let error = (variance(&logs)? * variance_of_median(times.len())).sqrt();
-        let t = StudentsT::new(0.0, 1.0, times.len() as f64 - 1.0).ok()?.inverse_cdf(0.975);
+        let t = student_95(times.len() as f64 - 1.0)?;
         let (median, factor) = (sorted.median()?, (t * error).exp());
         factor.is_finite().then_some([median / factor, median * factor])
     })

@@ -8,6 +8,8 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CauseKind {
+    Rank,
+    Algorithm,
     Latency,
     Bandwidth,
 }
@@ -19,13 +21,13 @@ pub struct NamedCause {
     pub sentence: String,
 }
 
-/// The evidence of one finding of a diff.
+/// The evidence of one finding of a diff, or of a whole run.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Explanation {
     pub causes: Vec<NamedCause>,
     /// Sentences on what the runs show that is no cause, or that they show none.
     pub remarks: Vec<String>,
-    /// What could not be looked at, such as "the algorithms of the old run".
+    /// What could not be looked at, such as "the algorithms in the old run".
     pub unrecorded: Vec<String>,
 }
 
@@ -48,7 +50,7 @@ impl Explanation {
         causes.chain(self.remarks.iter().cloned()).collect()
     }
 
-    /// "Not recorded: the algorithms of either run."
+    /// "Not recorded: the algorithms in either run."
     pub fn unrecorded_line(&self) -> Option<String> {
         let list = self.unrecorded.join("; ");
         (!list.is_empty()).then(|| format!("Not recorded: {list}."))

@@ -5,10 +5,12 @@ use super::view::View;
 use super::{comparison, nodes};
 
 impl View<'_> {
-    /// What the run's comparisons found, and which nodes are suspect.
+    /// Which rank or device is slow, what the run's comparisons found, and which nodes are suspect.
     pub fn answers(&self) -> Vec<String> {
         let suspects = Rankings::fleet(self).as_ref().and_then(nodes::answer);
         let answers = comparison::answers(self).into_iter().chain(suspects);
-        answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds)).collect()
+        let answers = answers.map(|answer| format!("{}. {}", answer.claim, answer.grounds));
+        let causes = self.explanation().causes.into_iter().map(|cause| cause.sentence);
+        causes.chain(answers).collect()
     }
 }

@@ -33,6 +33,8 @@ pub struct ReportContext<'a> {
     step: Option<StepView>,
     answers: Vec<Answer>,
     suspects: Option<Answer>,
+    /// A sentence each.
+    causes: Vec<String>,
     stack_line: String,
     failures: TextTable,
     /// Those that were missed come first.
@@ -155,6 +157,7 @@ impl<'a> ReportContext<'a> {
             answers: comparison::answers(view),
             variants: comparison::variants(manifest).at_most(MOST_ROWS),
             suspects: fleet.and_then(nodes::answer),
+            causes: view.explanation().causes.into_iter().map(|cause| cause.sentence).collect(),
             best: comparison::best(best, view).at_most(MOST_ROWS),
             nodes_title: fleet.map(nodes::title),
             nodes: fleet.map(nodes::table).unwrap_or_default().at_most(MOST_ROWS),

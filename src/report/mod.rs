@@ -3,6 +3,7 @@
 mod about;
 mod answers;
 pub mod cases;
+mod causes;
 mod comparison;
 mod context;
 pub mod diff;

@@ -9,6 +9,7 @@ mod job;
 mod locate;
 mod lock;
 mod manifest;
+mod ranks;
 mod redact;
 mod resume;
 mod run;

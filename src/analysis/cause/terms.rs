@@ -94,7 +94,7 @@ impl<'a> Lines<'a> {
 }
 
 impl Point {
-    fn of(&SubjectCase { diff, is_in_finding }: &SubjectCase) -> Option<Self> {
+    fn of(&SubjectCase { diff, is_in_finding, .. }: &SubjectCase) -> Option<Self> {
         let us = [diff.figures.old_us?, diff.figures.new_us?];
         let point = Self { bytes: diff.key.message_bytes, us, is_in_finding };
         us.iter().all(|&us| us > 0.0).then_some(point)

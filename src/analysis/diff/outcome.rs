@@ -93,6 +93,8 @@ pub struct Finding {
 #[derive(Clone, Debug, Serialize)]
 pub struct CaseDiff {
     pub case_id: CaseId,
+    #[serde(skip)]
+    pub old_case_id: Option<CaseId>,
     #[serde(flatten)]
     pub key: CaseKey,
     #[serde(flatten)]

@@ -50,5 +50,6 @@ pub fn case_diff(pair @ [old, new]: Pair) -> CaseDiff {
         new_p99_us,
     };
     let case = new.or(old).expect("a pair has a case");
-    CaseDiff { case_id: case.id, key: case.key.clone(), figures, verdict }
+    let old_case_id = old.map(|old| old.id);
+    CaseDiff { case_id: case.id, old_case_id, key: case.key.clone(), figures, verdict }
 }

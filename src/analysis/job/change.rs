@@ -1,7 +1,6 @@
 //! How communication per step changed between two runs, and which calls cause that.
 
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::lookup::{self, PriceList};
 use super::price::{Price, ReplicateTimes, noise_factor};
@@ -107,8 +106,7 @@ fn margin([old, new]: &[ReplicateTimes; 2], pairing: Pairing) -> Option<f64> {
     if variance == 0.0 {
         return Some(0.0);
     }
-    let t = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| variance.is_finite())?;
-    Some(t.inverse_cdf(0.975) * variance.sqrt())
+    variance.is_finite().then(|| Some(stats::student_95(freedom)? * variance.sqrt()))?
 }
 
 fn percent(log_ratio: f64) -> Option<f64> {

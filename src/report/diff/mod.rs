@@ -135,7 +135,7 @@ impl Diff {
             true => diff::compare_paired(cases, options)?,
             false => diff::compare_with_history(cases, &inputs::earlier_runs(sides), options)?,
         };
-        causes::explain(&mut comparison);
+        causes::explain(sides, &mut comparison);
         let is_same_plan =
             old.variant == new.variant && old.run.manifest.plan_hash == new.run.manifest.plan_hash;
         let reasons = Reason::all(&comparison, is_same_plan, &damage[1], &options.fail_on);

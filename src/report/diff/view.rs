@@ -16,8 +16,6 @@ use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
 
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
 const MOST_SERIES_DETAILED: usize = 20;
-/// Launches that are not slow are a second speed if they are at least one in this many.
-const SECOND_SPEED_FROM: usize = 5;
 
 #[derive(Serialize)]
 pub struct DiffView {
@@ -223,11 +221,7 @@ impl FindingView {
 /// The times of a finding's worst case, or how many launches were slow.
 fn time_detail(finding: &Finding, worst: &CaseDiff) -> String {
     if let Some(slow) = finding.slow_launches {
-        let all = worst.figures.new_replicates;
-        return match all.saturating_sub(slow) {
-            usual if usual * SECOND_SPEED_FROM < all => format!("slow in {slow} of {all} launches"),
-            _ => format!("two speeds: {slow} of {all} launches are slow"),
-        };
+        return format!("two speeds: {slow} of {} launches are slow", worst.figures.new_replicates);
     }
     let CaseView { message, old, new, .. } = CaseView::new(worst);
     let place = match finding.series_count {

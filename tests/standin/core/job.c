@@ -1,6 +1,8 @@
 /* Queues, runs and times a collective, and injects its faults. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "shared.h"
 
@@ -14,10 +16,22 @@ static double fault(const job *job, const char *kind) {
     return standin_fault(kind, standin_op_name(job->record.op), job->record.message_bytes);
 }
 
+/* From 1 to 1 + 2 `most`: half of it is drawn once for the rank, and half for each call. */
+static double noise(double most) {
+    static _Thread_local unsigned short state[3];
+    static _Thread_local double of_rank = -1;
+    if (!most) return 1;
+    if (of_rank < 0 && !getentropy(state, sizeof state)) of_rank = erand48(state);
+    return 1 + most * (of_rank + erand48(state));
+}
+
 static void pass_time(job *job) {
     standin_record *record = &job->record;
-    record->duration_ns = 5000 + 1000 * record->op + 100 * record->ranks +
-                          record->message_bytes / 8 + (record->rank == 1 ? 700 : 10 * record->rank);
+    uint64_t fixed_ns = 5000 + 1000 * record->op + 100 * record->ranks;
+    uint64_t transfer_ns = record->message_bytes / 8;
+    double ns = fixed_ns * (fault(job, "latency") ?: 1) + transfer_ns * (fault(job, "bandwidth") ?: 1);
+    ns += record->rank == 1 ? 700 : 10 * record->rank;
+    record->duration_ns = ns * noise(fault(job, "noise"));
     standin_advance(job->delay_ns);
     kernel_finish(*record);
 }

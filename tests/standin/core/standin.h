@@ -15,6 +15,10 @@
  *     async_error   it ends at once with no result, and "injected asynchronous error" is set
  *     wrong         the last element of the output is wrong (with skip=1: not in the first call)
  *     slow          it takes `factor` times as long
+ *     latency       the part of its time that no size changes is `factor` times as long
+ *     bandwidth     the part that grows with the size is
+ *     noise         it takes longer at random, by up to `factor` of its time for the rank and the
+ *                   same again for the call
  *     lose_record   the profiler gets no record of it
  *     extra_record  the profiler gets two records of it
  *   In a matrix product (op=projection), besides wrong, slow and the two for records
@@ -31,7 +35,7 @@
  *                            bytes, or on NCCL inside a node an all_to_all of 4 bytes a rank.
  *   skip=N                   not the first N matches in each process
  *   once=PATH                only for the one match, in any process, that creates this file
- *   factor=X                 for slow
+ *   factor=X                 for slow, latency, bandwidth and noise
  *
  * OTHER VARIABLES
  *   STANDIN_DEVICES     devices in the node (8)

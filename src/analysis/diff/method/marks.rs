@@ -201,6 +201,8 @@ fn two_speeds<'a>(points: impl Iterator<Item = &'a Point> + Clone, kind: Kind) -
     // A confirmed slowdown may be smaller than the noise of launches, which is no second speed.
     let is_usual = |launch: &f64| launch.abs() < change / 8.0;
     let is_clear = || old.iter().all(is_usual) && new.iter().any(is_usual);
-    let has_two = (2..new.len()).contains(&slow) && (kind.is_suspect() || is_clear());
+    // Nor are a few lucky launches among many.
+    let most_slow = new.len() - new.len().div_ceil(5);
+    let has_two = (2..=most_slow).contains(&slow) && (kind.is_suspect() || is_clear());
     has_two.then_some(Reach::Launches { slow })
 }
