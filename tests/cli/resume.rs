@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::SMALL;
-use super::soak::Dice;
+use super::random_signals::Dice;
 use crate::support::*;
 
 /// A run of [`SMALL`] as a kill in the middle of a save leaves it: five replicates committed,

@@ -1,4 +1,4 @@
-//! Hits runs at random and resumes them. `COLLPLAN_SOAK_BLOWS` and `COLLPLAN_SOAK_SEED` make it
+//! Hits runs at random and resumes them. `COLLPLAN_RANDOM_SIGNALS` and `COLLPLAN_RANDOM_SEED` make it
 //! longer or different.
 
 use std::collections::BTreeSet;
@@ -11,7 +11,7 @@ use super::resume::assert_whole;
 use crate::support::processes::{Background, send, wait_for};
 use crate::support::*;
 
-const PLAN: &str = "name = 'soak'\nbackend = 'host'\nops = ['all_reduce', 'all_to_all']\nnum_devices = 2\n\
+const PLAN: &str = "name = 'signalled'\nbackend = 'host'\nops = ['all_reduce', 'all_to_all']\nnum_devices = 2\n\
     bytes_grid = [64, '4K', '512K', '1M']\nbench_mode = ['event', 'kernel']\nreplicates = 12\nsamples = 4\n\
     timeout = '1s'\ninit_timeout = '3s'\n[sessions]\nsmall_samples = 4\nlarge_samples = 2";
 const REPLICATES: usize = 16 * 12;
@@ -64,16 +64,16 @@ fn saved_samples(run: &RunDir) -> BTreeSet<String> {
 fn runs_that_are_hit_at_random_end_whole() {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value: String| value.parse().unwrap());
-    let (mut blows, mut dice) =
-        (setting("COLLPLAN_SOAK_BLOWS", 12), Dice(setting("COLLPLAN_SOAK_SEED", 1)));
-    while blows > 0 {
+    let (mut signals, mut dice) =
+        (setting("COLLPLAN_RANDOM_SIGNALS", 12), Dice(setting("COLLPLAN_RANDOM_SEED", 1)));
+    while signals > 0 {
         let sandbox = Sandbox::new();
         sandbox.write("plan.toml", PLAN);
         let (mut saved, mut calm_tries) = (BTreeSet::new(), 0..5);
         let run = loop {
             let mut running = sandbox.start(sandbox.command(&["run", "plan.toml", "--resume"]));
-            if blows > 0 && strike(&mut running, &mut dice) {
-                blows -= 1;
+            if signals > 0 && strike(&mut running, &mut dice) {
+                signals -= 1;
             } else {
                 assert!(
                     calm_tries.next().is_some(),
