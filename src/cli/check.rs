@@ -81,7 +81,8 @@ impl CheckArgs {
                 "directory": directory, "met": met, "cautions": cautions, "expectations": checked,
             }))?;
         } else {
-            let lines = [lines(&checked)].into_iter().chain(cautions).chain([directory]);
+            let (count, each) = listed(&Vec::from_iter(&checked));
+            let lines = [count].into_iter().chain(each).chain(cautions).chain([directory]);
             output::print(&text::join(lines, "\n"))?;
         }
         Ok(if met { Exit::Done } else { Exit::Finding })
@@ -126,8 +127,8 @@ fn write_expectations(run: &Run, path: &Path, global: &Global) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// The count, then each expectation in the plan's order. Of a long list only the missed ones.
-pub fn lines(checked: &[Checked]) -> String {
+/// The count, then each expectation. Of a long list only the missed ones.
+pub fn listed(checked: &[&Checked]) -> (String, Vec<String>) {
     const MAX_LISTED_IN_FULL: usize = 20;
     let all = text::count(checked.len(), "expectation");
     let count = match checked.iter().filter(|one| !one.met).count() {
@@ -139,5 +140,5 @@ pub fn lines(checked: &[Checked]) -> String {
         let word = if *met { "met" } else { "missed" };
         format!("  {word:6}  {limit} for {selector}\n          {outcome}")
     });
-    text::join([count].into_iter().chain(each), "\n")
+    (count, each.collect())
 }

@@ -3,6 +3,7 @@
 use clap::Args;
 use serde::Serialize;
 
+use super::screen::Screen;
 use super::{Global, output};
 use crate::backend::Unavailable;
 use crate::error::{Exit, Result};
@@ -14,7 +15,11 @@ use crate::runner;
 /// Show what each back end finds or lacks on this machine
 #[derive(Args)]
 #[command(after_help = "Example:\n  LD_LIBRARY_PATH=/opt/nccl/lib collplan doctor")]
-pub struct DoctorArgs {}
+pub struct DoctorArgs {
+    /// List every kind of case that each back end skips
+    #[arg(long)]
+    all: bool,
+}
 
 #[derive(Serialize)]
 struct Diagnosis {
@@ -38,7 +43,9 @@ impl DoctorArgs {
                 &serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "backends": all }),
             )?;
         } else {
-            output::print(&text::join(all.iter().map(Diagnosis::describe), "\n\n"))?;
+            let mut screen = Screen::new("collplan doctor --all", self.all);
+            all.iter().for_each(|diagnosis| diagnosis.describe(&mut screen));
+            output::print(&screen.into_text())?;
         }
         Ok(Exit::Done)
     }
@@ -76,13 +83,17 @@ impl Diagnosis {
         Self { status, detail, gaps, stack }
     }
 
-    fn describe(&self) -> String {
+    fn describe(&self, screen: &mut Screen) {
         let stack = &self.stack;
         let facts = stack.identity().skip(1).map(|(key, value)| format!("{key}: {value}"));
         let libraries =
             stack.libraries.iter().map(|(name, path)| format!("{name} library: {path}"));
-        let gaps = self.gaps.iter().map(|gap| format!("skips: {}", text::one_line(gap)));
-        let lines = self.detail.lines().map(String::from).chain(facts).chain(libraries).chain(gaps);
-        format!("{}: {}\n  {}", stack.backend, self.status, text::join(lines, "\n  "))
+        let gaps = self.gaps.iter().map(|gap| format!("  skips: {}", text::one_line(gap)));
+        let lines = self.detail.lines().map(String::from).chain(facts).chain(libraries);
+        let head = format!("{}: {}\n  {}", stack.backend, self.status, text::join(lines, "\n  "));
+        match self.gaps.is_empty() {
+            true => screen.text(head),
+            false => screen.list(&head, gaps.collect()),
+        }
     }
 }

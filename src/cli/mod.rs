@@ -27,6 +27,7 @@ mod progress;
 mod report;
 mod run;
 mod schema;
+mod screen;
 mod show;
 mod step_diff;
 mod verify;

@@ -10,6 +10,11 @@ use crate::error::{Error, Result};
 use crate::model::text;
 use crate::report::TextTable;
 
+/// The columns of a screen.
+pub const WIDTH: usize = 100;
+/// The blanks before each column of a table.
+const PADDING: usize = 2;
+
 fn without_controls(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }
@@ -91,15 +96,62 @@ pub fn table<const N: usize>(
     aligned(&TextTable::whole(headings, rows))
 }
 
-pub fn aligned(cells: &TextTable) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(presets::NOTHING).set_header(cells.columns.iter().map(|column| &column.text));
-    table.add_rows(cells.rows.iter().map(|row| row.iter().map(|cell| text::one_line(cell))));
-    for (column, heading) in table.column_iter_mut().zip(&cells.columns) {
-        column.set_padding((2, 0));
+pub fn aligned(table: &TextTable) -> String {
+    let (headings, rows) = headings_and_rows(table);
+    text::join([headings].into_iter().chain(rows), "\n")
+}
+
+/// Where the table would be too wide, a row takes more lines: a long text in the last column goes
+/// below it, and then a long text in the first column above it. No cell is split.
+pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
+    let headings = Vec::from_iter(table.columns.iter().map(|column| column.text.clone()));
+    let one_line = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| text::one_line(cell)));
+    let mut cells = Vec::from_iter([headings].into_iter().chain(table.rows.iter().map(one_line)));
+    let is_text = |at: usize| table.columns.len() > 1 && !table.columns[at].is_number;
+    let last = table.columns.len().saturating_sub(1);
+    let heading = cells[0].last().cloned().unwrap_or_default();
+    let below = if is_text(last) { take_overflow(&mut cells, last) } else { Vec::new() };
+    if below.iter().any(Option::is_some) && cells[1..].iter().all(|row| row[last].is_empty()) {
+        cells[0][last].clear();
+    }
+    let above = if is_text(0) { take_overflow(&mut cells, 0) } else { Vec::new() };
+
+    let mut layout = comfy_table::Table::new();
+    layout.load_style(presets::NOTHING).add_rows(cells);
+    for (column, heading) in layout.column_iter_mut().zip(&table.columns) {
+        column.set_padding((PADDING as u16, 0));
         if heading.is_number {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    table.trim_fmt()
+    let mut lines = layout.lines().map(|line| line.trim_end().to_owned());
+    let headings = lines.next().unwrap_or_default();
+    let rows = lines.enumerate().map(|(row, line)| {
+        let taken = |all: &[Option<String>]| all.get(row).cloned().flatten();
+        let above = taken(&above).map(|cell| format!("  {cell}"));
+        let below = taken(&below).map(|cell| format!("      {heading}: {cell}"));
+        text::join(above.into_iter().chain([line]).chain(below), "\n")
+    });
+    (headings, rows.collect())
+}
+
+/// Takes out each cell of a column that makes its row too wide. The first row is the headings.
+fn take_overflow(cells: &mut [Vec<String>], column: usize) -> Vec<Option<String>> {
+    let width = |cell: &String| cell.chars().count();
+    let widest = |at: usize| cells.iter().map(|row| width(&row[at])).max().unwrap_or(0);
+    let others = (0..cells[0].len()).filter(|&at| at != column).map(widest);
+    let used: usize = others.filter(|&width| width > 0).map(|width| width + PADDING).sum();
+    let room = WIDTH.saturating_sub(used + PADDING).max(width(&cells[0][column]));
+    let taken = cells[1..].iter_mut().map(|row| &mut row[column]);
+    taken.map(|cell| (width(cell) > room).then(|| std::mem::take(cell))).collect()
+}
+
+#[test]
+fn a_wide_table_moves_long_texts_to_lines_of_their_own() {
+    let (name, note) = ("n".repeat(95), "t".repeat(60));
+    let rows = [["a", "1", ""], [&name, "22", &note]].map(|row| row.map(String::from));
+    assert_eq!(
+        table(["name", ">us", "note"], rows),
+        format!("  name  us\n  a      1\n  {name}\n        22\n      note: {note}")
+    );
 }

@@ -7,13 +7,19 @@ use serde::{Serialize, Serializer};
 
 use super::job::CollectiveJson;
 use super::plan_file::PlanFile;
+use super::screen::Screen;
 use super::{Global, output};
 use crate::error::{Error, Exit, Result};
-use crate::matrix::{Case, Estimate, Machine, Matrix, Ranks};
+use crate::matrix::{Case, Estimate, Group, Machine, Matrix, Ranks};
 use crate::model::text::{count, join};
 use crate::model::units::{exact_size, rough_size};
-use crate::model::{CaseId, CaseKey};
+use crate::model::{CaseId, CaseKey, Status};
 use crate::plan::{Plan, Replicates, limits};
+use crate::report::TextTable;
+use crate::report::cases::alike::{self, StatusGroup};
+
+/// About what the summary and a few skips take.
+const LINES_BESIDE_GROUPS: usize = 14;
 
 /// Show a plan's matrix, groups, sessions, skips, memory and size on disk
 #[derive(Args)]
@@ -27,6 +33,9 @@ pub struct PlanArgs {
     /// The devices of each node [default: all on one node]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(limits::RANKS)))]
     devices_per_node: Option<u32>,
+    /// List every series and skip, even if that takes more than a screen
+    #[arg(long)]
+    all: bool,
 }
 
 impl PlanArgs {
@@ -45,16 +54,17 @@ impl PlanArgs {
         if global.json {
             output::json(&as_json(&plan, &matrix))?
         } else {
-            output::print(&as_text(&plan, &matrix))?
+            output::print(&as_text(&plan, &matrix, self.all))?
         }
         Ok(Exit::Done)
     }
 }
 
-fn as_text(plan: &Plan, matrix: &Matrix) -> String {
+fn as_text(plan: &Plan, matrix: &Matrix, all: bool) -> String {
     let estimate = matrix.estimate(plan);
     let sessions = matrix.sessions().flat_map(|session| session.numbers()).count();
-    let mut parts = vec![format!(
+    let mut screen = Screen::new("collplan plan PLAN --all", all);
+    screen.text(format!(
         "{} (plan hash {}) on {}, grid {}\n{} in {} and {}; {} skipped\n{} make {}\n\
          peak memory: {} on each rank, {} for the largest group\nsize on disk: up to about {}",
         plan.name,
@@ -73,35 +83,53 @@ fn as_text(plan: &Plan, matrix: &Matrix) -> String {
         rough_size(estimate.peak_memory_bytes),
         rough_size(estimate.peak_group_memory_bytes),
         rough_size(estimate.disk_bytes),
-    )];
-    for group in &matrix.groups {
-        let mut series = BTreeMap::<CaseKey, (Vec<&Case>, usize)>::new();
-        for session in &group.sessions {
-            let (cases, sessions) =
-                series.entry(matrix.cases[session.cases[0]].key.series()).or_default();
-            cases.extend(session.cases.iter().map(|&case| &matrix.cases[case]));
-            *sessions += session.numbers().len();
+    ));
+    add_groups(&mut screen, plan, matrix);
+    let skipped = matrix.skipped().map(|(case, skip)| (&case.key, Status::Skipped, &*skip.reason));
+    let group = if all { alike::in_each_series } else { alike::across_series };
+    let skips = group(&Vec::from_iter(skipped), &plan.tier_names);
+    screen.list("", skips.iter().map(StatusGroup::lines).collect());
+    screen.into_text()
+}
+
+/// A table of series for each group, or if those are too many, a row for each group.
+fn add_groups(screen: &mut Screen, plan: &Plan, matrix: &Matrix) {
+    let groups = Vec::from_iter(matrix.groups.iter().map(|it| (it, series_of(it, matrix))));
+    let lines: usize = groups.iter().map(|(_, series)| series.len() + 3).sum();
+    if screen.may_hold(lines + LINES_BESIDE_GROUPS) {
+        for (group, series) in groups {
+            let rows = series.into_iter().map(|(key, (cases, sessions))| {
+                [key.series_title(), sizes(&cases), cases.len().to_string(), sessions.to_string()]
+            });
+            let table = TextTable::whole(["series", "messages", ">cases", ">sessions"], rows);
+            screen.table(&format!("ranks {}", group.placement), table);
         }
-        let rows = series.into_iter().map(|(key, (cases, sessions))| {
-            [key.series_title(), sizes(&cases), cases.len().to_string(), sessions.to_string()]
-        });
-        parts.push(format!(
-            "ranks {}\n{}",
-            group.placement,
-            output::table(["series", "messages", ">cases", ">sessions"], rows)
-        ));
+        return;
     }
-    let skipped: Vec<_> = matrix.skipped().collect();
-    if !skipped.is_empty() {
-        let alike = skipped
-            .chunk_by(|(a, why_a), (b, why_b)| why_a == why_b && a.key.series() == b.key.series());
-        let rows = alike.map(|alike| {
-            let cases: Vec<_> = alike.iter().map(|&(case, _)| case).collect();
-            [cases[0].key.series_title(), sizes(&cases), alike[0].1.reason.clone()]
-        });
-        parts.push(format!("skipped\n{}", output::table(["series", "messages", "reason"], rows)));
+    let rows = groups.iter().map(|(group, series)| {
+        let cases = Vec::from_iter(series.values().flat_map(|(cases, _)| cases).copied());
+        [
+            group.placement.to_string(),
+            sizes(&cases),
+            cases.len().to_string(),
+            series.values().map(|(_, sessions)| sessions).sum::<usize>().to_string(),
+            alike::series_of(series.keys(), &plan.tier_names),
+        ]
+    });
+    let table = TextTable::whole(["ranks", "messages", ">cases", ">sessions", "measures"], rows);
+    screen.table("groups; --all lists their series", table);
+}
+
+/// Each series with its cases and its number of sessions.
+fn series_of<'a>(group: &Group, matrix: &'a Matrix) -> BTreeMap<CaseKey, (Vec<&'a Case>, usize)> {
+    let mut series = BTreeMap::<CaseKey, (Vec<&Case>, usize)>::new();
+    for session in &group.sessions {
+        let (cases, sessions) =
+            series.entry(matrix.cases[session.cases[0]].key.series()).or_default();
+        cases.extend(session.cases.iter().map(|&case| &matrix.cases[case]));
+        *sessions += session.numbers().len();
     }
-    parts.join("\n\n")
+    series
 }
 
 fn replicates(plan: &Plan) -> String {
@@ -113,10 +141,11 @@ fn replicates(plan: &Plan) -> String {
 }
 
 fn sizes(cases: &[&Case]) -> String {
-    let [first, last] =
-        [cases[0], cases[cases.len() - 1]].map(|case| exact_size(case.key.message_bytes));
-    let sizes = if cases.len() == 1 { first } else { format!("{first} to {last}") };
-    cases[0].key.if_sized(sizes).unwrap_or_default()
+    let sizes = cases.iter().filter_map(|case| case.key.if_sized(case.key.message_bytes));
+    match [sizes.clone().min(), sizes.max()].map(|end| end.map(exact_size)) {
+        [Some(least), Some(most)] if least != most => format!("{least} to {most}"),
+        [only, _] => only.unwrap_or_default(),
+    }
 }
 
 #[derive(Serialize)]

@@ -1,32 +1,39 @@
-//! `collplan show`: one run's table.
+//! `collplan show`: one run's results.
 
 use clap::Args;
 use serde::Serialize;
 
+use super::screen::Screen;
 use super::{Global, RunName, output};
 use crate::analysis::CaseSummary;
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::job::Step;
 use crate::analysis::rounds::{self, Undecided};
-use crate::error::{Exit, Result};
-use crate::model::text;
+use crate::error::{Error, Exit, Result};
+use crate::model::{Condition, Selector, Status, text};
+use crate::report::cases::alike::{self, StatusGroup};
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
 use crate::report::job::StepView;
 use crate::report::{View, load};
 use crate::store::{Manifest, Run};
 
-/// With more cases, `run` prints a line for each series instead of each case.
-const MAX_BRIEF_CASES: u64 = 60;
-const MAX_BRIEF_FINDINGS: usize = 20;
+const REST: &str = "collplan show RUN --all";
 
-/// Show a run's results
+/// Show a run's results: an overview, and as much more as fits a screen
 #[derive(Args)]
-#[command(after_help = "Example:\n  collplan show latest")]
+#[command(after_help = "Examples:\n  collplan show latest\n  \
+                        collplan show latest --where op=all_reduce --where from_bytes=1MiB")]
 pub struct ShowArgs {
     #[command(flatten)]
     name: RunName,
+    /// List these cases, such as `op=all_reduce` or `from_bytes=1MiB`
+    #[arg(long = "where", value_name = "COLUMN=VALUE")]
+    conditions: Vec<Condition>,
+    /// List every case, skip and failure
+    #[arg(long)]
+    all: bool,
 }
 
 /// A run in JSON: its directory and the fields of its manifest.
@@ -44,12 +51,32 @@ impl ShowArgs {
         let run = global.open(&self.name.run)?;
         run.manifest.all_damage(&run.directory).iter().for_each(|damage| output::warn(damage));
         let summary = run.summary()?;
-        if global.json {
-            print_json(&run, &summary, None)?;
-        } else {
-            let view = View::new(&run, &summary);
-            output::print(&page(&view, panels(&view), usize::MAX))?;
+        let selector = Selector::from_iter(self.conditions);
+        let selected = (!selector.is_empty()).then(|| {
+            Vec::from_iter(summary.iter().filter(|case| selector.selects(&case.key)).cloned())
+        });
+        if selected.as_ref().is_some_and(Vec::is_empty) {
+            let run_id = &run.manifest.run_id;
+            return Err(Error::Input(format!("{run_id} has no case with {selector}")));
         }
+        if global.json {
+            print_json(&run, &summary, selected.as_ref().unwrap_or(&summary), None)?;
+            return Ok(Exit::Done);
+        }
+        let view = View::new(&run, &summary);
+        let mut screen = Screen::new(REST, self.all || selected.is_some());
+        match &selected {
+            Some(cases) => {
+                let selection = View::new(&run, cases);
+                add_figures(&mut screen, &selection);
+                add_unmeasured(&mut screen, &selection);
+                let all = text::count(summary.len(), "case");
+                screen.text(format!("Shown: {} of {all}, with {selector}.", cases.len()));
+            }
+            None => add_results(&mut screen, &view),
+        }
+        add_verdict(&mut screen, &view);
+        output::print(&screen.into_text())?;
         Ok(Exit::Done)
     }
 }
@@ -62,24 +89,23 @@ pub fn print_briefly(
     global: &Global,
 ) -> Result<()> {
     if global.json {
-        return print_json(run, summary, diff);
+        return print_json(run, summary, summary, diff);
     }
-    let view = View::new(run, summary);
-    let counts = &run.manifest.counts;
-    let tables = if counts.cases - counts.skipped <= MAX_BRIEF_CASES {
-        panels(&view)
-    } else {
-        vec![format!("{}\n{}", view.shared(), output::aligned(&view.overview()))]
-    };
-    output::print(&format!(
-        "{}\n{}{}",
-        page(&view, tables, MAX_BRIEF_FINDINGS),
-        diff.map(|diff| format!("\n{}\n\n", super::diff::page(diff))).unwrap_or_default(),
-        run.directory.display()
-    ))
+    let (view, mut screen) = (View::new(run, summary), Screen::new(REST, false));
+    add_results(&mut screen, &view);
+    add_verdict(&mut screen, &view);
+    screen.text(diff.map(super::diff::page).unwrap_or_default());
+    screen.text(run.directory.display().to_string());
+    output::print(&screen.into_text())
 }
 
-fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result<()> {
+/// Only the `listed` cases are printed. All else is about the whole run.
+fn print_json(
+    run: &Run,
+    summary: &[CaseSummary],
+    listed: &[CaseSummary],
+    diff: Option<&Diff>,
+) -> Result<()> {
     #[derive(Serialize)]
     struct RunWithVerdicts<'a> {
         #[serde(flatten)]
@@ -102,7 +128,7 @@ fn print_json(run: &Run, summary: &[CaseSummary], diff: Option<&Diff>) -> Result
     output::json(&RunWithVerdicts {
         step: steps.first(),
         steps: &steps,
-        run: RunJson { directory, manifest: &run.manifest, cases: Some(summary) },
+        run: RunJson { directory, manifest: &run.manifest, cases: Some(listed) },
         expectations: run.checked(summary).ok(),
         undecided: undecided(run, summary),
         diff,
@@ -128,39 +154,64 @@ fn decision(view: &View) -> Option<String> {
     })
 }
 
-fn page(view: &View, mut parts: Vec<String>, max_findings: usize) -> String {
-    let step = StepView::of_steps(&view.steps());
-    parts.splice(0..0, step.map(|step| super::job::page(step, super::job::MOST_CALLS)));
-    for findings in
-        [view.skips(), view.failures()].into_iter().filter(|findings| !findings.is_empty())
-    {
-        let lines = findings.iter().take(max_findings).map(|finding| {
-            format!(
-                "{}: {}: {}\n  {}",
-                finding.status, finding.series, finding.sizes, finding.reason
-            )
-        });
-        let more = (findings.len() > max_findings).then(|| {
-            format!("and {} more, which `collplan show` lists", findings.len() - max_findings)
-        });
-        parts.push(text::join(lines.chain(more), "\n"));
+/// What the run found.
+fn add_results(screen: &mut Screen, view: &View) {
+    if let Some(step) = StepView::of_steps(&view.steps()) {
+        let most_calls = if screen.is_limited() { super::job::MOST_CALLS } else { usize::MAX };
+        screen.text(super::job::page(step, most_calls));
     }
-    let mut answers = view.answers();
-    answers.extend(decision(view));
-    parts.extend((!answers.is_empty()).then(|| answers.join("\n")));
-    parts.extend((!view.expectations.is_empty()).then(|| super::check::lines(&view.expectations)));
-    parts.extend(load::retakes(&view.run.replicates));
-    let manifest = &view.run.manifest;
-    let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
-    let verdict = format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict());
-    parts.push(text::join(view.cautions().iter().chain([&verdict]), "\n"));
-    parts.join("\n\n")
+    add_figures(screen, view);
+    screen.list("", view.answers());
+    screen.text(decision(view).unwrap_or_default());
+    add_unmeasured(screen, view);
 }
 
-fn panels(view: &View) -> Vec<String> {
-    let shown = view.panels().into_iter().map(|panel| {
-        let table = cases::table(&panel, view.run.manifest.replicates, Room::Terminal);
-        format!("{}\n{}", panel.title, output::aligned(&table))
+/// The overview, and below it the cases if there is room.
+fn add_figures(screen: &mut Screen, view: &View) {
+    let panels = view.panels();
+    let count: usize = panels.iter().map(|panel| panel.cases().count()).sum();
+    let tables = screen.may_hold(count).then(|| {
+        let tables = panels.iter().map(|panel| {
+            let table = cases::table(panel, view.run.manifest.replicates, Room::Terminal);
+            format!("{}\n{}", panel.title, output::aligned(&table))
+        });
+        text::join(tables, "\n\n")
     });
-    shown.collect()
+    let overview = view.overview();
+    let brief = format!("`{REST}` lists the {}, and `--where` some.", text::count(count, "case"));
+    match tables {
+        // With one size in each series, the cases would only repeat the overview.
+        Some(tables) if count == overview.rows.len() && !screen.is_limited() => screen.text(tables),
+        _ if count == overview.rows.len() => screen.table(&view.shared(), overview),
+        tables => {
+            screen.table(&view.shared(), overview);
+            screen.details_or(tables.unwrap_or_else(|| brief.clone()), brief);
+        }
+    }
+}
+
+fn add_unmeasured(screen: &mut Screen, view: &View) {
+    let group = if screen.is_limited() { alike::across_series } else { alike::in_each_series };
+    let lines = |wanted: fn(Status) -> bool| {
+        let groups = group(&view.with_status(wanted), &view.run.manifest.tier_names);
+        Vec::from_iter(groups.iter().map(StatusGroup::lines))
+    };
+    screen.list("", lines(|status| status == Status::Skipped));
+    screen.problems("", lines(Status::is_failure));
+}
+
+/// How the whole run ended.
+fn add_verdict(screen: &mut Screen, view: &View) {
+    let mut expectations = Vec::from_iter(&view.expectations);
+    expectations.sort_by_key(|one| one.met);
+    let (count, each) = super::check::listed(&expectations);
+    match each.is_empty() && !expectations.is_empty() {
+        true => screen.text(count),
+        false => screen.problems(&count, each),
+    }
+    screen.text(load::retakes(&view.run.replicates).unwrap_or_default());
+    screen.problems("", view.cautions());
+    let manifest = &view.run.manifest;
+    let label = manifest.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
+    screen.text(format!("{}{label} on {}: {}", manifest.run_id, manifest.backend, view.verdict()));
 }

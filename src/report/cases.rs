@@ -1,5 +1,7 @@
 //! A panel's cases as a table, with the columns that suit its kind of run.
 
+pub mod alike;
+
 use super::panel::Panel;
 use super::table::{TextTable, cell};
 use crate::analysis::CaseSummary;
@@ -41,6 +43,7 @@ const SUBMISSION: Columns = &[
     (">Capture", |case| time(case.figures.capture_us)),
     (">Graph nodes", |case| cell(case.figures.graph_nodes, |nodes| nodes.to_string())),
 ];
+const BRIEF_SUBMISSION: Columns = &[SUBMISSION[0], SUBMISSION[2]];
 const TAIL: Columns = &[(">p99", |case| time(case.figures.p99_us))];
 const ALGORITHM: Columns =
     &[(">Algorithm GB/s", |case| cell(case.figures.algbw_gb_per_s, three_digits))];
@@ -64,6 +67,7 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> TextTable {
         (TIME, true),
         (SPREAD, on_page && has_variants),
         (SUBMISSION, on_page && submits),
+        (BRIEF_SUBMISSION, !on_page && any(&submits_collectives)),
         // A log gives one figure for a replicate, which has no tail.
         (TAIL, is_plain && any(&|case| case.figures.samples > case.figures.replicates.into())),
         (ALGORITHM, is_plain),
@@ -88,6 +92,11 @@ pub fn table(panel: &Panel, planned: u32, room: Room) -> TextTable {
 /// Whether a sample is more than one call.
 pub fn is_submission(CaseSummary { key, .. }: &CaseSummary) -> bool {
     key.submit != Submit::Sequential || key.width > 1 || key.layers.is_some()
+}
+
+/// The same, but not for the layers of a projection.
+pub fn submits_collectives(case: &CaseSummary) -> bool {
+    is_submission(case) && case.key.layers.is_none()
 }
 
 fn time(us: Option<f64>) -> String {

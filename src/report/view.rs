@@ -3,13 +3,14 @@
 use std::cell::OnceCell;
 
 use super::cases;
+use super::cases::alike::{self, StatusGroup, Unmeasured};
 use super::naming::{self, Naming};
-use super::panel::{Panel, grouped};
+use super::panel::Panel;
 use super::table::{TextTable, cell};
 use crate::analysis::diff::Measured;
 use crate::analysis::expect::Checked;
 use crate::analysis::job::Step;
-use crate::analysis::{CaseSummary, Series};
+use crate::analysis::{CaseSummary, Figures, Series};
 use crate::model::units::{exact_size, factor, rough_time, three_digits};
 use crate::model::{CaseKey, Column, Status};
 use crate::store::Run;
@@ -24,14 +25,6 @@ pub struct View<'a> {
     /// The columns in which the series differ.
     varying: Vec<Column>,
     measured: OnceCell<Vec<Measured>>,
-}
-
-/// Sizes of one series with the same status and reason.
-pub struct StatusGroup {
-    pub series: String,
-    pub sizes: String,
-    pub status: Status,
-    pub reason: String,
 }
 
 impl<'a> View<'a> {
@@ -125,12 +118,19 @@ impl<'a> View<'a> {
         let all = self.measured_series();
         let has_curves = all.iter().any(|series| series.cases.len() > 1);
         let is_incomplete = all.iter().any(|series| series.figures.ok_cases < series.figures.cases);
+        let submits = all.iter().any(|series| cases::submits_collectives(series.cases[0]));
         let rows = all.iter().map(|Series { key, figures, cases }| {
+            let least = |time: fn(&Figures) -> Option<f64>| {
+                let ok = cases.iter().filter(|case| submits && case.figures.status == Status::Ok);
+                cell(ok.filter_map(|case| time(&case.figures)).reduce(f64::min), rough_time)
+            };
             let size = |bytes: Option<u64>| cell(bytes.filter(|_| has_curves), exact_size);
             [
                 self.label(key),
                 cell(figures.latency_floor_us, rough_time),
                 cell(figures.latency_floor_us, |_| cases::whole_stack(cases[0])),
+                least(|figures| figures.median_host_us),
+                least(|figures| figures.median_total_us),
                 cell(figures.peak_busbw_gb_per_s, three_digits),
                 size(figures.peak_bytes),
                 size(figures.half_peak_bytes),
@@ -140,14 +140,18 @@ impl<'a> View<'a> {
                 }),
             ]
         });
-        let [time, bus, speedup] = match has_curves {
-            true => [">Latency floor", ">Peak bus GB/s", ">Mean speedup"],
-            false => [">Median", ">Bus GB/s", ">Speedup"],
+        let [time, host, total, bus, speedup] = match has_curves {
+            true => {
+                [">Latency floor", ">Host floor", ">Total floor", ">Peak bus GB/s", ">Mean speedup"]
+            }
+            false => [">Median", ">Host time", ">Total time", ">Bus GB/s", ">Speedup"],
         };
         let headings = [
             "Series",
             time,
             ">Whole stack",
+            host,
+            total,
             bus,
             ">Peak at",
             ">Half of peak at",
@@ -158,26 +162,17 @@ impl<'a> View<'a> {
     }
 
     pub fn failures(&self) -> Vec<StatusGroup> {
-        self.with_status(Status::is_failure)
+        alike::in_each_series(&self.with_status(Status::is_failure), &self.run.manifest.tier_names)
     }
 
     pub fn skips(&self) -> Vec<StatusGroup> {
-        self.with_status(|status| status == Status::Skipped)
+        let skipped = self.with_status(|status| status == Status::Skipped);
+        alike::in_each_series(&skipped, &self.run.manifest.tier_names)
     }
 
-    fn with_status(&self, wanted: fn(Status) -> bool) -> Vec<StatusGroup> {
-        let alike = self.series.iter().flat_map(|series| {
-            let cases = series.cases.iter().filter(|case| wanted(case.figures.status));
-            grouped(&Vec::from_iter(cases), |case| (case.figures.status, &case.figures.reason))
-        });
-        let groups = alike.map(|cases| StatusGroup {
-            series: self.naming().series(&cases[0].key),
-            sizes: naming::sizes(&Vec::from_iter(
-                cases.iter().filter_map(|case| case.key.if_sized(case.key.message_bytes)),
-            )),
-            status: cases[0].figures.status,
-            reason: cases[0].figures.reason.clone(),
-        });
-        groups.collect()
+    pub fn with_status(&self, wanted: fn(Status) -> bool) -> Vec<Unmeasured<'a>> {
+        let cases = self.series.iter().flat_map(|series| series.cases.iter().copied());
+        let cases = cases.filter(|case| wanted(case.figures.status));
+        cases.map(|case| (&case.key, case.figures.status, case.figures.reason.as_str())).collect()
     }
 }
