@@ -6,6 +6,7 @@ mod diff;
 mod hccl;
 mod import;
 mod job;
+mod manual;
 mod nccl;
 mod report;
 mod standin;

@@ -67,13 +67,20 @@ fn kubectl(network: &Network, arguments: &str) -> Ended {
     kubernetes(network, &format!("kubectl --kubeconfig=kubeconfig {arguments}")).finish()
 }
 
-/// Applies the manifest as the docs say, and returns the pods that the Job controller makes of it.
-fn apply_manifest(network: &Network) -> Vec<Value> {
+fn eventually(network: &Network, arguments: &str, is_done: impl Fn(&Ended) -> bool) -> Ended {
+    wait_for(arguments, || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        Some(kubectl(network, arguments)).filter(&is_done)
+    })
+}
+
+/// An API server with its Job controller, which the sandbox's `kubeconfig` leads to.
+pub fn start_servers(network: &Network) -> [Background<'_>; 3] {
     network.sandbox.write("kubeconfig", KUBECONFIG);
     network.sandbox.write("users.csv", "test,test,test,system:masters\n");
     network.shell(0, "openssl genrsa -out account.key 2048");
-    let _etcd = kubernetes(network, "etcd --data-dir=etcd --unsafe-no-fsync");
-    let _api_server = kubernetes(
+    let etcd = kubernetes(network, "etcd --data-dir=etcd --unsafe-no-fsync");
+    let api_server = kubernetes(
         network,
         "kube-apiserver --etcd-servers=http://127.0.0.1:2379 --bind-address=127.0.0.1 \
          --advertise-address=10.9.0.1 --cert-dir=certificates --token-auth-file=users.csv \
@@ -81,18 +88,18 @@ fn apply_manifest(network: &Network) -> Vec<Value> {
          --service-account-issuer=test --service-cluster-ip-range=10.96.0.0/24 \
          --endpoint-reconciler-type=none --disable-admission-plugins=ServiceAccount",
     );
-    let eventually = |arguments: &str, is_done: &dyn Fn(&Ended) -> bool| {
-        wait_for(arguments, || {
-            std::thread::sleep(std::time::Duration::from_millis(300));
-            Some(kubectl(network, arguments)).filter(is_done)
-        })
-    };
-    eventually("get --raw=/readyz", &|ended| ended.code == Some(0));
-    let _controller = kubernetes(
+    eventually(network, "get --raw=/readyz", |ended| ended.code == Some(0));
+    let controller = kubernetes(
         network,
         "kube-controller-manager --kubeconfig=kubeconfig --controllers=job-controller \
          --leader-elect=false --secure-port=0",
     );
+    [controller, api_server, etcd]
+}
+
+/// Applies the manifest as the docs say, and returns the pods that the Job controller makes of it.
+fn apply_manifest(network: &Network) -> Vec<Value> {
+    let _servers = start_servers(network);
     kubectl(network, "create secret generic collplan-token --from-file=token=token/token").exits(0);
     kubectl(network, "create configmap collplan-plan --from-file=plan.toml=plan/plan.toml")
         .exits(0);
@@ -107,7 +114,7 @@ fn apply_manifest(network: &Network) -> Vec<Value> {
     let (label, value) = service["spec"]["selector"].as_object().unwrap().iter().next().unwrap();
     let selected = format!("get pods -o json --selector={label}={}", value.as_str().unwrap());
     let items = |ended: &Ended| ended.json()["items"].as_array().unwrap().clone();
-    let pods = items(&eventually(&selected, &|ended| items(ended).len() == 2));
+    let pods = items(&eventually(network, &selected, |ended| items(ended).len() == 2));
     let volumes = &pods[0]["spec"]["volumes"];
     for (kind, name) in [
         ("configmap", &volumes[0]["configMap"]["name"]),

@@ -28,16 +28,20 @@ MessageTimeout=60
 SchedulerParameters=batch_sched_delay=0
 GresTypes=gpu
 MailProg=/bin/true
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=17001 CPUs=8 Gres=gpu:dummy:8
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=17002 CPUs=8 Gres=gpu:dummy:8
+NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=17001 CPUs=COUNT Gres=gpu:dummy:8
+NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=17002 CPUs=COUNT Gres=gpu:dummy:8
 PartitionName=p Nodes=n1,n2 Default=YES State=UP
 ";
 
-/// The daemons end with the test.
 fn with_slurm(test: impl FnOnce(&Network)) {
-    let mut network = with_gpus(1);
+    with_slurm_on(with_gpus(1), 8, test);
+}
+
+/// Both of Slurm's nodes are on node 0, and claim that many CPUs. The daemons end with the test.
+pub fn with_slurm_on(mut network: Network, cpus: u32, test: impl FnOnce(&Network)) {
     let folder = network.sandbox.path("slurm").display().to_string();
-    let file = network.sandbox.write("slurm/slurm.conf", CONFIGURATION.replace("DIR", &folder));
+    let configuration = CONFIGURATION.replace("COUNT", &cpus.to_string()).replace("DIR", &folder);
+    let file = network.sandbox.write("slurm/slurm.conf", configuration);
     network.sandbox.set("SLURM_CONF", file);
     network.sandbox.write("slurm/gres.conf", format!("Name=gpu Type=dummy File={folder}/gpu[0-7]"));
     network.sandbox.write("slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n");

@@ -54,6 +54,10 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     out
 });
 
+pub fn folder() -> &'static Path {
+    &BUILT
+}
+
 fn last_change(path: &Path) -> SystemTime {
     let inside = fs::read_dir(path).into_iter().flatten();
     let own = path.metadata().unwrap().modified().unwrap();

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# The log of nccl-tests.
+cp "$LOGS/nccl-tests.log" all_reduce.log

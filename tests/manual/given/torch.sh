@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+use_torch_on_cpus
+place /opt/venv "$TOOLS/torch"
