@@ -3,7 +3,7 @@
 //! A record does not say which size it is of, so records go to cases by their order, and only
 //! when a session has exactly as many as it made calls.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::events::RunEvent;
 use super::measure::{Measurer, Warmed};
@@ -14,9 +14,15 @@ use crate::matrix::{Profiled, Session};
 use crate::model::text;
 use crate::plan::Sessions;
 use crate::protocol::LaunchError;
+use crate::system::signals;
 
 /// Slurm and Kubernetes kill a job 30 s after they signal it, and the run must still be saved.
 const EXPORT_TIME_AFTER_INTERRUPT: Duration = Duration::from_secs(20);
+
+/// Slow exports are put off until the end of the launch, or until this many sessions wait or the
+/// first has waited this long. That bounds the timing that a killed coordinator loses.
+const MOST_UNEXPORTED: usize = 128;
+const LONGEST_UNEXPORTED: Duration = Duration::from_secs(120);
 
 /// The records of one session, from the first rank of each group of the launch.
 type SessionRecords = Vec<(u32, Vec<f64>)>;
@@ -25,6 +31,8 @@ type SessionRecords = Vec<(u32, Vec<f64>)>;
 pub struct KernelSessions {
     /// Timed, and waiting for their records.
     timed: Vec<ProfiledSession>,
+    /// When the first of them began.
+    since: Option<Instant>,
 }
 
 /// A session of the matrix, with all its repeats.
@@ -68,9 +76,10 @@ impl KernelSessions {
             raw: Vec::new(),
             tries: 0,
         };
+        let since = *self.since.get_or_insert_with(Instant::now);
         self.time(timed_session, measurer, results)?;
-        // Slow exports wait until as many can run at once as will. No more than those can be lost.
-        if (1..RawProfile::EXPORTS_AT_ONCE).contains(&self.unexported()) {
+        if (1..MOST_UNEXPORTED).contains(&self.unexported()) && since.elapsed() < LONGEST_UNEXPORTED
+        {
             return Ok(());
         }
         self.finish(measurer, results)
@@ -146,6 +155,7 @@ impl KernelSessions {
                 self.time(timed_session, measurer, results)?;
             }
         }
+        self.since = None;
         Ok(())
     }
 
@@ -164,9 +174,15 @@ impl KernelSessions {
         Ok(())
     }
 
-    /// After an interrupt the workers may be dead or inside a collective. This ends them, and
-    /// exports what was timed on this node without them. A case that gets no records stays open.
-    pub fn finish_after_interrupt(mut self, measurer: Measurer, results: &mut RoundResults) {
+    /// After an error or an interrupt the workers may be dead or inside a collective. This ends
+    /// them, and exports what was timed on this node without them. A case that gets no records
+    /// stays open.
+    pub fn finish_after(
+        mut self,
+        error: &LaunchError,
+        measurer: Measurer,
+        results: &mut RoundResults,
+    ) {
         let plan = measurer.plan;
         let (local_ranks, _profile_folder) = measurer.client.end_keeping_profiles();
         let is_local = |(rank, _): &(u32, _)| local_ranks.contains(rank);
@@ -175,12 +191,20 @@ impl KernelSessions {
             return;
         }
         let sessions = text::count(self.unexported(), "timed session");
-        results
-            .emit(RunEvent::Retrying(format!("exporting {sessions}; Ctrl-C again stops at once")));
+        let is_interrupt = error.is_interrupt();
+        let (remark, limit) = match is_interrupt {
+            true => (
+                format!("exporting {sessions}; Ctrl-C again stops at once"),
+                plan.init_timeout.min(EXPORT_TIME_AFTER_INTERRUPT),
+            ),
+            false => (format!("exporting {sessions} after an error: {error}"), plan.init_timeout),
+        };
+        results.emit(RunEvent::Retrying(remark));
         let all = self.timed.iter().flat_map(|timed_session| timed_session.raw.iter().flatten());
         let all = Vec::from_iter(all.map(|(_, raw)| raw.clone()));
-        let limit = plan.init_timeout.min(EXPORT_TIME_AFTER_INTERRUPT);
-        let mut profile = RawProfile::export_without_workers(&all, &plan.env, limit).into_iter();
+        let must_stop = || !is_interrupt && signals::interrupted();
+        let mut profile =
+            RawProfile::export_without_workers(&all, &plan.env, limit, must_stop).into_iter();
         for mut timed_session in self.timed {
             for groups in &timed_session.raw {
                 let groups = groups.iter().map(|(rank, _)| *rank).zip(profile.by_ref());

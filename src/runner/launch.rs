@@ -163,9 +163,8 @@ fn fail(
         cases.retain(|&case| results.case(case).key.buffers == results.case(first).key.buffers);
         results.note_progress();
     }
-    if error.is_interrupt() {
-        kernel.finish_after_interrupt(measurer, results);
-    } else {
+    kernel.finish_after(&error, measurer, results);
+    if !error.is_interrupt() {
         results.fail(&cases, &error);
     }
     LaunchEnd::Failed(error)

@@ -32,21 +32,40 @@ impl Finished {
 
 /// A program that passes the timeout is killed with its process group, and is an error.
 pub fn run(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
-    watch(command.process_group(0), timeout, |child| signal_group(child, Signal::KILL))
+    watch(command.process_group(0), timeout, || false, |child| signal_group(child, Signal::KILL))
 }
 
 /// For a worker. The program stays in the worker's process group, so that it and its children end
 /// whenever the worker does.
 pub fn run_in_this_group(command: &mut Command, timeout: Duration) -> io::Result<Finished> {
-    watch(command, timeout, |child| drop(child.kill()))
+    run_while_it_advances(command, timeout, || false)
 }
 
-fn watch(command: &mut Command, timeout: Duration, end: fn(&mut Child)) -> io::Result<Finished> {
+/// Like [`run_in_this_group`], but at each timeout the program gets another if it `has_advanced`.
+pub fn run_while_it_advances(
+    command: &mut Command,
+    timeout: Duration,
+    has_advanced: impl FnMut() -> bool,
+) -> io::Result<Finished> {
+    watch(command, timeout, has_advanced, |child| drop(child.kill()))
+}
+
+fn watch(
+    command: &mut Command,
+    timeout: Duration,
+    mut has_advanced: impl FnMut() -> bool,
+    end: fn(&mut Child),
+) -> io::Result<Finished> {
     // A file cannot fill up and block the program, as a pipe would.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = command.spawn()?;
-    let in_time = ends_by(&child, Instant::now() + timeout);
+    let in_time = loop {
+        let has_ended = ends_by(&child, Instant::now() + timeout);
+        if has_ended || !has_advanced() {
+            break has_ended;
+        }
+    };
     end(&mut child);
     let finished = Finished { status: child.wait()?, stdout: text(stdout)?, stderr: text(stderr)? };
     if !in_time {
@@ -92,4 +111,15 @@ pub fn describe(status: ExitStatus) -> String {
         }
         (None, code) => format!("exited with code {}", code.unwrap_or_default()),
     }
+}
+
+#[test]
+fn a_program_outlasts_its_timeout_only_while_it_advances() {
+    let sleep = |seconds, mut advances: u32| {
+        let has_advanced = || advances.checked_sub(1).map(|left| advances = left).is_some();
+        let timeout = Duration::from_millis(5);
+        run_while_it_advances(Command::new("sleep").arg(seconds), timeout, has_advanced)
+    };
+    assert!(sleep("0.05", u32::MAX).unwrap().status.success());
+    assert_eq!(sleep("60", 2).err().map(|error| error.kind()), Some(io::ErrorKind::TimedOut));
 }

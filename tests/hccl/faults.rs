@@ -167,8 +167,8 @@ fn a_hung_msprof_ends_with_its_worker_and_the_run_resumes() {
         send(if hit_worker { run.workers()[0] } else { run.id() }, signal);
         run.finish();
         wait_for("msprof to end", || node.sandbox.processes().is_empty().then_some(()));
-        // After an interrupt the coordinator has exported the session itself.
-        if signal != Signal::INT {
+        // Unless it was killed, the coordinator has exported the session itself.
+        if !hit_worker && signal == Signal::KILL {
             node.run_file("plan.toml", &["--resume"]).exits(0);
         }
         let [run] = &node.sandbox.runs()[..] else { panic!("the run was not resumed") };
@@ -202,14 +202,14 @@ fn timed_sessions_survive_an_interrupt_while_a_later_one_hangs() {
 }
 
 #[test]
-fn results_are_saved_after_every_eight_sessions_and_so_survive_a_kill() {
-    let node = Node::new().failing("stuck,op=all_gather,bytes=5120,rank=0,ONCE");
-    let sizes = "bytes_grid = { from = '1K', to = '5K', step = '1K' }";
-    node.write_plan(&format!("bench_mode = 'kernel'\nsessions.large_threshold = '1K'\n{sizes}"));
+fn results_are_saved_after_128_sessions_and_so_survive_a_kill() {
+    let node = Node::new().failing("stuck,op=all_gather,bytes=3072,rank=0,ONCE");
+    let sessions = "sessions = { large_threshold = '1K', large_sessions = 64, lead_in = 0 }";
+    node.write_plan(&format!("bench_mode = 'kernel'\nbytes_grid = ['1K', '2K', '3K']\n{sessions}"));
     let run = node.sandbox.start(node.sandbox.command(&["run", "plan.toml"]));
     wait_for("the last size", || node.sandbox.path("struck").exists().then_some(()));
     send(run.id(), Signal::KILL);
     run.finish();
-    assert_known_times(&node.run_file("plan.toml", &["--resume"]).exits(0).run_dir().summary(), 5);
-    assert_eq!(node.cann.logged("session on device 0"), 10);
+    assert_known_times(&node.run_file("plan.toml", &["--resume"]).exits(0).run_dir().summary(), 3);
+    assert_eq!(node.cann.logged("session on device 0"), 3 * 64);
 }

@@ -13,14 +13,32 @@ fn sessions(node: &Node) -> usize {
     node.cann.logged("session on device 0")
 }
 
+/// Sixteen sessions, so that each `msprof` of an export has at least two.
+const MANY: &str = "bench_mode = 'kernel'\nsessions.large_threshold = '1K'\n\
+                    bytes_grid = { from = '1K', to = '8K', step = '1K' }\n";
+
+fn exports_at_once() -> usize {
+    std::thread::available_parallelism().unwrap().get().min(8)
+}
+
 #[test]
-fn each_session_runs_and_is_exported_once_with_the_writers_of_cann_8_and_9() {
+fn a_launch_calls_msprof_once_for_each_cpu_and_at_most_eight_times() {
+    for layout in [Layout::Old, Layout::New] {
+        let node = Node::of(layout);
+        let run = node.run(&format!("{MANY}replicates = 2")).exits(0).run_dir();
+        assert_known_times(&run.summary(), 8);
+        assert_eq!((sessions(&node), node.cann.logged("export")), (2 * 16, 2 * exports_at_once()));
+    }
+}
+
+#[test]
+fn each_session_runs_once_with_the_writers_of_cann_8_and_9() {
     for (layout, mode) in [(Layout::Old, "AI_CPU"), (Layout::New, "AIV")] {
         let node = Node::of(layout).with("HCCL_OP_EXPANSION_MODE", mode);
         let run = node.run(&format!("{PLAN}sessions.small_samples = 30")).exits(0).run_dir();
         assert_known_times(&run.summary(), 4);
         assert_eq!(column(&run.summary(), "samples"), ["30", "30", "30", "2"]);
-        assert_eq!((sessions(&node), node.cann.logged("export")), (3, 3));
+        assert_eq!(sessions(&node), 3);
         assert!(!run.0.join("profiles").exists());
     }
 }
@@ -103,13 +121,28 @@ fn an_export_that_fails_hangs_or_writes_nothing_fails_its_cases_with_the_output(
 }
 
 #[test]
-fn one_failed_export_costs_one_session() {
+fn the_sessions_of_a_failed_export_are_exported_again_and_not_timed_again() {
     for fault in ["msprof_idle", "msprof_fail", "msprof_hang"] {
         let node = Node::new().failing(&format!("{fault},ONCE"));
-        let run = node.run(&format!("{PLAN}init_timeout = '5s'")).exits(0).run_dir();
-        assert_known_times(&run.summary(), 4);
-        assert_eq!((sessions(&node), node.cann.logged("export")), (4, 4), "{fault}");
+        let run = node.run(&format!("{MANY}init_timeout = '5s'")).exits(0).run_dir();
+        assert_known_times(&run.summary(), 8);
+        assert_eq!(sessions(&node), 16, "{fault}");
     }
+}
+
+#[test]
+fn a_session_whose_own_export_fails_is_timed_again() {
+    let node = Node::new().failing("msprof_fail,ONCE");
+    assert_known_times(&node.run("bench_mode = 'kernel'").exits(0).run_dir().summary(), 3);
+    assert_eq!((sessions(&node), node.cann.logged("export")), (2, 2));
+}
+
+#[test]
+fn the_sessions_before_a_crash_are_exported_and_not_timed_again() {
+    let node = Node::new().failing("crash,op=all_gather,bytes=6144,rank=0");
+    let summary = node.run(MANY).exits(3).run_dir().summary();
+    assert_known_times(&with_status(&summary, "ok"), 7);
+    assert_eq!((&*summary[5]["status"], sessions(&node)), ("failed", 14));
 }
 
 #[test]

@@ -1,5 +1,7 @@
-/* msprof, which exports what profiler.c wrote. Like the real one it numbers the calls only now, so
+/* msprof, which exports one PROF folder that profiler.c wrote, or each of those in a folder.
+ * Like the real one it numbers the calls only now, so
  * a lost record leaves no gap; and it fails after printing its help. */
+#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,6 +73,22 @@ static int fail(const char *why) {
     return 255;
 }
 
+static bool is_safe(const char *folder) {
+    struct stat status;
+    return !lstat(folder, &status) && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+static int export_folder(const char *folder) {
+    if (chdir(folder)) return fail("cannot enter the folder");
+    /* Without host data the real one succeeds too, and writes no op_summary. */
+    if (access("host", F_OK)) return 0;
+    FILE *raw = fopen("host/raw", "r");
+    if (!raw) return fail("the host data is incomplete");
+    export_raw(raw);
+    fclose(raw);
+    return 0;
+}
+
 int main(int count, char **arguments) {
     if (count != 3 || strcmp(arguments[1], "--export=on") || strncmp(arguments[2], "--output=", 9))
         return fail("usage: msprof --export=on --output=FOLDER");
@@ -86,14 +104,13 @@ int main(int count, char **arguments) {
     if (standin_fault("msprof_idle", NULL, 0)) return 0;
 
     const char *folder = arguments[2] + 9;
-    struct stat status;
-    if (lstat(folder, &status) || status.st_mode & (S_IWGRP | S_IWOTH))
-        return fail("the folder is missing, a link, or writable by others");
-    if (chdir(folder)) return fail("cannot enter the folder");
-    /* Without host data the real one succeeds too, and writes no op_summary. */
-    if (access("host", F_OK)) return 0;
-    FILE *raw = fopen("host/raw", "r");
-    if (!raw) return fail("the host data is incomplete");
-    export_raw(raw);
-    return 0;
+    if (!is_safe(folder)) return fail("the folder is missing, a link, or writable by others");
+    char pattern[4200];
+    snprintf(pattern, sizeof pattern, "%s/PROF_*", folder);
+    glob_t inside;
+    if (glob(pattern, 0, NULL, &inside)) return export_folder(folder);
+    int status = 0;
+    for (size_t at = 0; at < inside.gl_pathc && !status; at++) status = export_folder(inside.gl_pathv[at]);
+    globfree(&inside);
+    return status;
 }

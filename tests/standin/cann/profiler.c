@@ -15,7 +15,8 @@ struct aclprofConfig {
 };
 
 static char folder[4097];
-static int folders, writers;
+/* The folders of this cycle are numbered from `first`. Real names hold the time and are unique too. */
+static int first, folders, writers;
 static const aclprofConfig *running;
 static FILE *raw;
 
@@ -23,7 +24,7 @@ static const char *path(int index, const char *file) {
     static char buffers[2][4200];
     static int turn;
     char *buffer = buffers[turn++ % 2];
-    snprintf(buffer, sizeof buffers[0], "%s/PROF_%06d_STANDIN/%s", folder, index, file);
+    snprintf(buffer, sizeof buffers[0], "%s/PROF_%06d_STANDIN/%s", folder, first + index, file);
     return buffer;
 }
 
@@ -49,6 +50,7 @@ static standin_status initialise(const char *given, size_t length) {
     REQUIRE(!cann()->profiler_initialised, "aclprofInit has been called already");
     REQUIRE(length == strlen(given) && length < sizeof folder, "the path's length is wrong");
     strcpy(folder, given);
+    first += folders;
     folders = writers = 0;
     cann()->profiler_initialised = true;
     return STANDIN_OK;

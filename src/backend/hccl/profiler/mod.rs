@@ -1,5 +1,5 @@
-//! Kernel mode on Ascend: CANN records each session into a folder of its own, and `msprof` later
-//! exports the folders, several at once.
+//! Kernel mode on Ascend: CANN records each session into a `PROF_*` folder of its own. These lie in
+//! a few parent folders, and one `msprof` for each parent later exports them.
 
 mod kernels;
 mod msprof;
@@ -14,19 +14,17 @@ use std::fs::DirBuilder;
 use std::mem::take;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::rc::Rc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use self::msprof::Msprof;
-use self::raw::Exported;
+use self::msprof::{Exported, Msprof};
 pub use self::raw::RawProfile;
 use self::recording::{ProfilerLibrary, Recording};
 use self::session::RecordedSession;
 use super::acl::AclContext;
 use crate::backend::{Fault, Profile, Profiler, Result};
 use crate::model::{KernelLaunch, Op, Stack};
-use crate::system::program;
 
 const REFUSED_IN_PATHS: &str = "\"'\\%<>|&$;`";
 
@@ -43,11 +41,18 @@ pub struct CannProfiler {
     library: Rc<ProfilerLibrary>,
     msprof: Msprof,
     folder: PathBuf,
-    sessions_started: u32,
-    running: Option<(RecordedSession, Recording)>,
+    /// How often sessions have been exported. Each time has new parent folders.
+    exports: u32,
+    exports_at_once: usize,
+    /// The `PROF_*` folders of all sessions so far.
+    known: BTreeSet<PathBuf>,
+    /// With its parent folder.
+    running: Option<(RecordedSession, Recording, PathBuf)>,
     /// The sessions since the last collection, in order.
     stopped: Vec<RawProfile>,
-    /// One for each of `stopped` that has been exported.
+    /// The result of the thread that is exporting them.
+    exporting: Option<Receiver<Vec<Exported>>>,
+    /// One for each of `stopped`, once they are exported.
     exported: Vec<Exported>,
     /// The engines that the profiles have shown so far.
     pub engines: BTreeSet<&'static str>,
@@ -60,7 +65,10 @@ impl CannProfiler {
             library: Rc::new(ProfilerLibrary::load()?),
             msprof: Msprof::find(&context.acl().path)?,
             folder: folder.into(),
-            sessions_started: 0,
+            exports: 0,
+            exports_at_once: raw::exports_at_once(),
+            known: BTreeSet::new(),
+            exporting: None,
             running: None,
             stopped: Vec::new(),
             exported: Vec::new(),
@@ -70,18 +78,19 @@ impl CannProfiler {
 
     /// Notes a call, so that the session's records can be checked.
     pub fn count(&mut self, op: Op) {
-        if let Some((session, _)) = &mut self.running {
+        if let Some((session, ..)) = &mut self.running {
             session.count(op);
         }
     }
 
-    /// `msprof` refuses symbolic links, and folders that others can write.
-    fn new_session_folder(&mut self) -> Result<PathBuf> {
-        self.sessions_started += 1;
-        let name = format!("device-{}-session-{}", self.context.device, self.sessions_started);
-        let folder = self.folder.join(name);
-        let made =
-            DirBuilder::new().mode(0o750).create(&folder).and_then(|()| folder.canonicalize());
+    /// The sessions take the parent folders in turn. `msprof` refuses symbolic links, and folders
+    /// that others can write.
+    fn next_parent_folder(&self) -> Result<PathBuf> {
+        let (export, part) = (self.exports + 1, self.stopped.len() % self.exports_at_once + 1);
+        let folder =
+            self.folder.join(format!("device-{}-export-{export}-{part}", self.context.device));
+        let made = DirBuilder::new().mode(0o750).recursive(true).create(&folder);
+        let made = made.and_then(|()| folder.canonicalize());
         let folder = made
             .map_err(|error| Fault::Call(format!("cannot make {}: {error}", folder.display())))?;
         match folder.to_string_lossy().chars().find(|&c| REFUSED_IN_PATHS.contains(c)) {
@@ -93,30 +102,60 @@ impl CannProfiler {
             ))),
         }
     }
+
+    /// The folder that the session which just stopped has added. CANN chooses its name.
+    fn new_raw_folder(&mut self, parent: &Path) -> Result<PathBuf, String> {
+        let all = msprof::entries(parent, "PROF_");
+        let new = Vec::from_iter(all.filter(|folder| self.known.insert(folder.clone())));
+        let [folder] = <[_; 1]>::try_from(new).map_err(|new| {
+            format!(
+                "the profiler left {} new PROF folders in {}, not 1",
+                new.len(),
+                parent.display()
+            )
+        })?;
+        Ok(folder)
+    }
 }
 
 impl Profiler for CannProfiler {
     fn start(&mut self) -> Result<()> {
-        let folder = self.new_session_folder()?;
+        let folder = self.next_parent_folder()?;
         let recording = Recording::start(&self.library, &self.context, &folder)?;
-        self.running = Some((RecordedSession::new(folder), recording));
+        self.running = Some((RecordedSession::new(), recording, folder));
         Ok(())
     }
 
     fn stop(&mut self) -> Result<Option<RawProfile>> {
         let not_started = || Fault::Call("the profiler was not started".into());
-        let (session, recording) = self.running.take().ok_or_else(not_started)?;
+        let (session, recording, parent) = self.running.take().ok_or_else(not_started)?;
         recording.stop()?;
-        self.stopped.push(RawProfile { msprof: self.msprof.clone(), session });
+        let folder = self.new_raw_folder(&parent);
+        self.stopped.push(RawProfile { msprof: self.msprof.clone(), folder, session });
         Ok(self.stopped.last().cloned())
     }
 
     fn export_part(&mut self, timeout: Duration) -> Result<bool> {
-        let waiting = &self.stopped[self.exported.len()..];
-        let part = &waiting[..waiting.len().min(RawProfile::EXPORTS_AT_ONCE)];
-        let run = |command: &mut Command| program::run_in_this_group(command, timeout);
-        self.exported.extend(RawProfile::export_at_once(part, &run));
-        Ok(!part.is_empty())
+        if self.exported.len() == self.stopped.len() {
+            return Ok(false);
+        }
+        let exporting = self.exporting.get_or_insert_with(|| {
+            let ((sender, receiver), all) = (mpsc::channel(), self.stopped.clone());
+            std::thread::spawn(move || sender.send(RawProfile::export_by_parent(&all, timeout)));
+            receiver
+        });
+        // The thread ends by itself once `msprof` makes no progress.
+        match exporting.recv_timeout(timeout / 2) {
+            Ok(exported) => {
+                (self.exported, self.exporting) = (exported, None);
+                self.exports += 1;
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => {
+                return Err(Fault::Call("the export ended without a result".into()));
+            }
+        }
+        Ok(true)
     }
 
     fn collect(&mut self) -> Profile {

@@ -13,8 +13,15 @@ use crate::system::program::{self, Finished};
 
 const HELP_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Runs a program to its end or to the caller's deadline.
-pub type RunProgram<'a> = dyn Fn(&mut Command) -> io::Result<Finished> + Sync + 'a;
+const OUTPUT: &str = "mindstudio_profiler_output";
+
+/// Runs a program to its end or to the caller's deadline. It is given a way to tell whether the
+/// program has advanced since it last asked.
+pub type RunProgram<'a> =
+    dyn Fn(&mut Command, &mut dyn FnMut() -> bool) -> io::Result<Finished> + Sync + 'a;
+
+/// A session's `op_summary` files, slices included, or why its export failed.
+pub type Exported = Result<Vec<PathBuf>, String>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Msprof {
@@ -46,31 +53,39 @@ impl Msprof {
         on_path("python3").map(drop).ok_or_else(|| Fault::Call(no_python.into()))
     }
 
-    /// Exports the raw data of one session. Returns its `op_summary` files, slices included.
-    pub fn export(&self, session: &Path, run: &RunProgram) -> Result<Vec<PathBuf>, String> {
-        let folders = Vec::from_iter(entries(session, "PROF_"));
-        let [raw] = &folders[..] else {
-            let (count, session) = (folders.len(), session.display());
-            return Err(format!("the profiler left {count} PROF folders in {session}, not 1"));
+    /// Exports one `PROF_*` folder, or in one call all those of a parent folder. It reads them one
+    /// after another, and writes each one's tables into that folder.
+    pub fn export(&self, folders: &[&Path], run: &RunProgram) -> Vec<Exported> {
+        let given = match folders {
+            [first, _, ..] => first.parent().unwrap_or(first),
+            _ => folders[0],
         };
         // An export that was stopped may have left some tables.
-        let output = raw.join("mindstudio_profiler_output");
-        let _ = fs::remove_dir_all(&output);
+        folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder.join(OUTPUT))));
         let mut command = Command::new(&self.path);
-        command.arg("--export=on").arg(format!("--output={}", raw.display()));
-        let finished = run(&mut command).map_err(|error| self.not_finished(&error))?;
-        if !finished.status.success() {
-            return Err(self.failure("failed", &finished));
-        }
-        let tables: Vec<_> = entries(&output, "op_summary_")
-            .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
-            .collect();
-        // It also exits 0 where its scripts could not read the data.
-        if tables.is_empty() {
-            Err(self.failure("wrote no op_summary", &finished))
-        } else {
-            Ok(tables)
-        }
+        command.arg("--export=on").arg(format!("--output={}", given.display()));
+        let mut written = 0;
+        let mut has_advanced = || {
+            let now = folders.iter().flat_map(|folder| entries(&folder.join(OUTPUT), "")).count();
+            std::mem::replace(&mut written, now) < now
+        };
+        let finished = run(&mut command, &mut has_advanced);
+        let tables_of = |folder: &&Path| {
+            let finished = finished.as_ref().map_err(|error| self.not_finished(error))?;
+            if !finished.status.success() {
+                return Err(self.failure("failed", finished));
+            }
+            let tables: Vec<_> = entries(&folder.join(OUTPUT), "op_summary_")
+                .filter(|file| file.extension().is_some_and(|extension| extension == "csv"))
+                .collect();
+            // It also exits 0 where its scripts could not read the data.
+            if tables.is_empty() {
+                Err(self.failure("wrote no op_summary", finished))
+            } else {
+                Ok(tables)
+            }
+        };
+        folders.iter().map(tables_of).collect()
     }
 
     fn not_finished(&self, error: &io::Error) -> String {
@@ -89,7 +104,7 @@ fn on_path(name: &str) -> Option<PathBuf> {
         .find(|file| file.is_file())
 }
 
-fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(folder: &Path, prefix: &'static str) -> impl Iterator<Item = PathBuf> + use<> {
     let all = fs::read_dir(folder).into_iter().flatten().flatten();
     all.filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
         .map(|entry| entry.path())

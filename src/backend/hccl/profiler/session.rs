@@ -3,7 +3,6 @@
 //! A record does not state its size, so records are matched to calls by their order.
 
 use std::iter;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,16 +11,14 @@ use crate::model::Op;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecordedSession {
-    /// Holds the raw data of this session and of no other.
-    pub folder: PathBuf,
     /// Each run of consecutive calls of one op.
     calls: Vec<(Op, usize)>,
 }
 
 impl RecordedSession {
-    pub fn new(folder: PathBuf) -> Self {
+    pub fn new() -> Self {
         // A session has one op, so counting a call never allocates.
-        Self { folder, calls: Vec::with_capacity(1) }
+        Self { calls: Vec::with_capacity(1) }
     }
 
     pub fn count(&mut self, op: Op) {
@@ -77,7 +74,7 @@ mod tests {
             start_us,
             duration_us: start_us / 10.0,
         });
-        let session = RecordedSession { folder: PathBuf::new(), calls: vec![(Op::AllReduce, 2)] };
+        let session = RecordedSession { calls: vec![(Op::AllReduce, 2)] };
         session.durations_us(records.into())
     }
 
