@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# The tests against real launchers and a real Kubernetes API server.
+# The tests against real launchers and a real Kubernetes API server, and the manual's examples.
 # Each starts and stops its own nodes and daemons, inside network namespaces of its own,
-# which is why they run as root.
+# which is why they run as root. Arguments choose tests by name.
 source "$(dirname "$0")/common.sh"
 
 apt_install openmpi-bin mpich slurmctld slurmd slurm-client munge iproute2 openssl \
@@ -18,10 +18,11 @@ from_conda mpich mpiexec mpich=5.0.2
 from_conda torch torchrun python=3.12 'pytorch=*=cpu_generic*'
 from_conda kubernetes kube-apiserver kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd
 
+(($#)) || set -- cluster:: job::pytorch manual::
 runner=()
 if [[ $EUID != 0 ]]; then
-    runner=(--config "target.'cfg(unix)'.runner = 'sudo --preserve-env=COLLPLAN_CLUSTER_TOOLS'")
+    runner=(--config "target.'cfg(unix)'.runner = 'sudo --preserve-env=COLLPLAN_CLUSTER_TOOLS,COLLPLAN_MANUAL_PAGES'")
     # So that the stand-ins, which these tests build, do not come to belong to root.
     cargo test --locked --test integration cluster::
 fi
-cargo test --locked "${runner[@]}" --test integration -- --ignored cluster:: job::pytorch
+cargo test --locked "${runner[@]}" --test integration -- --ignored "$@"

@@ -7,11 +7,14 @@ trap 'rm -rf "$scratch"' EXIT
 # What is checked is what gets packed and linked, which the optimiser has no part in.
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 
-# try COMMAND...: the first two commands of the README.
+# try COMMAND...: `init` and `run` in an empty folder, with no checkout near it.
 try() (
     cd "$(mktemp -dp "$scratch")"
-    "$@" init --backend host
-    "$@" run plan.toml --quick --set 'bytes_grid=["1K", "4K"]' 2>&1 | tail -n 2
+    "$@" init
+    # Unoptimised collectives would take minutes over the plan's own sizes.
+    "$@" run plan.toml --quick --set 'bytes_grid=["1K", "4K"]' 2>&1 | tail -n 3
+    "$@" verify latest
+    grep -q '^status = "complete"' runs/*/manifest.toml
     grep -q '<svg' runs/*/report.html
 )
 

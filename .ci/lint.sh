@@ -2,7 +2,7 @@
 source "$(dirname "$0")/common.sh"
 
 apt_install shellcheck
-git ls-files -z .ci/run '*.sh' | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+git ls-files -z .ci/run tests/manual/bin '*.sh' | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
 
