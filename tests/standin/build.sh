@@ -106,6 +106,7 @@ build_cann() {
     fi
     local hal=$prefix/driver/lib64/driver lib=$root/$arch-linux/lib64
     cann_file "$hal/libascend_hal.so" driver.c -shared
+    compile "$hal/libdcmi.so" "$sources/cann/dcmi.c" -shared
     cann_flags+=("-L$hal" "-L$lib" -lascend_hal)
     cann_file "$lib/libmsprofiler.so" profiler.c -shared
     cann_file "$lib/libnnopbase.so" tensors.c -shared

@@ -14,6 +14,9 @@ typedef enum {
 uint64_t standin_total_bytes(void);
 uint64_t standin_free_bytes(void);
 
+/* Takes device memory for good, as a library does. */
+void standin_reserve(uint64_t bytes);
+
 /* New memory is not zero. */
 standin_status standin_alloc(standin_space space, size_t bytes, void **address);
 standin_status standin_free(standin_space space, const void *address);
@@ -75,6 +78,9 @@ typedef struct standin_event standin_event;
 
 uint64_t standin_now_ns(void);
 void standin_advance(uint64_t ns);
+
+/* Rises whenever a device of this process works. */
+uint64_t standin_work_count(void);
 
 standin_event *standin_event_new(void);
 standin_status standin_event_free(standin_event *event);

@@ -7,10 +7,16 @@ struct standin_event {
 };
 
 static _Thread_local uint64_t now_ns = 1000000000;
+static uint64_t work_count;
 
 uint64_t standin_now_ns(void) { return now_ns; }
 
-void standin_advance(uint64_t ns) { now_ns += ns; }
+void standin_advance(uint64_t ns) {
+    now_ns += ns;
+    __atomic_fetch_add(&work_count, 1, __ATOMIC_RELAXED);
+}
+
+uint64_t standin_work_count(void) { return __atomic_load_n(&work_count, __ATOMIC_RELAXED); }
 
 standin_event *standin_event_new(void) {
     return standin_handle_new("event", sizeof(standin_event));

@@ -25,7 +25,7 @@ static void set(fault *fault, const char *key, const char *value) {
     if (!strcmp(key, "rank")) fault->rank = number;
     else if (!strcmp(key, "ranks")) fault->ranks = number;
     else if (!strcmp(key, "op")) fault->op = value;
-    else if (!strcmp(key, "bytes")) fault->from = fault->to = number;
+    else if (!strcmp(key, "bytes") || !strcmp(key, "device")) fault->from = fault->to = number;
     else if (!strcmp(key, "from")) fault->from = number;
     else if (!strcmp(key, "to")) fault->to = number;
     else if (!strcmp(key, "skip")) fault->skip = number;

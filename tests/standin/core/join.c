@@ -59,6 +59,8 @@ standin_status standin_fabric_join(const void *id, int ranks, int rank, const ch
     if (standin_fault("init_hang", NULL, 0)) standin_hang();
     if (standin_fault("init_error", NULL, 0))
         return standin_fail(STANDIN_FAILED, "injected start-up error");
+    usleep(1e6 * standin_fault("init_slow", NULL, 0));
+    standin_reserve((1 << 20) * standin_fault("init_memory", NULL, 0));
     char *shared = NULL;
     STANDIN_TRY(map(id, ranks, &shared));
     STANDIN_TRY(meet((member *)shared, ranks, rank, place));

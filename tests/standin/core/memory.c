@@ -23,6 +23,8 @@ uint64_t standin_total_bytes(void) { return standin_setting("STANDIN_MEMORY", 16
 
 uint64_t standin_free_bytes(void) { return standin_total_bytes() - used_bytes; }
 
+void standin_reserve(uint64_t bytes) { used_bytes += bytes; }
+
 standin_status standin_alloc(standin_space space, size_t bytes, void **address) {
     if (!bytes || !address) return standin_fail(STANDIN_MISUSE, "an allocation of nothing");
     STANDIN_TRY(standin_forbid_capture("an allocation"));

@@ -142,6 +142,36 @@ typedef enum {
 typedef enum { NVML_CLOCK_SM = 1, NVML_CLOCK_MEM = 2 } nvmlClockType_t;
 typedef enum { NVML_FEATURE_DISABLED, NVML_FEATURE_ENABLED } nvmlEnableState_t;
 typedef struct nvmlDevice_st *nvmlDevice_t;
+typedef enum { NVML_TEMPERATURE_GPU } nvmlTemperatureSensors_t;
+typedef enum { NVML_MEMORY_ERROR_TYPE_CORRECTED } nvmlMemoryErrorType_t;
+typedef enum { NVML_VOLATILE_ECC } nvmlEccCounterType_t;
+typedef enum {
+    NVML_VALUE_TYPE_UNSIGNED_INT = 1,
+    NVML_VALUE_TYPE_UNSIGNED_LONG_LONG = 3,
+} nvmlValueType_t;
+enum {
+    nvmlClocksEventReasonGpuIdle = 0x1,
+    nvmlClocksEventReasonSwPowerCap = 0x4,
+    nvmlClocksEventReasonSwThermalSlowdown = 0x20,
+    NVML_FI_DEV_NVLINK_LINK_COUNT = 91,
+    NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY = 161,
+    NVML_FI_DEV_POWER_INSTANT = 186,
+};
+typedef struct {
+    unsigned fieldId, scopeId;
+    long long timestamp, latencyUsec;
+    nvmlValueType_t valueType;
+    nvmlReturn_t nvmlReturn;
+    union {
+        unsigned uiVal;
+        unsigned long long ullVal;
+    } value;
+} nvmlFieldValue_t;
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId, computeInstanceId;
+} nvmlProcessInfo_t;
 
 /* cupti.h */
 typedef enum {

@@ -1,10 +1,13 @@
 /* libnvidia-ml.so.1. It sees every GPU of the node, and each figure ends in the GPU's number.
- * An empty STANDIN_DRIVER makes it fail to start. */
+ * An empty STANDIN_DRIVER makes it fail to start. sensors.h lists its faults. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api.h"
+#include "sensors.h"
+
+#define NVLINKS 4
 
 static bool started;
 static char gpus[STANDIN_MAX_RANKS];
@@ -63,12 +66,14 @@ nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsig
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
     REQUIRE_GPU;
     REQUIRE(type == NVML_CLOCK_SM || type == NVML_CLOCK_MEM, NVML_ERROR_INVALID_ARGUMENT);
-    return *mhz = (type == NVML_CLOCK_SM ? 1400 : 2600) + number(device), NVML_SUCCESS;
+    unsigned gpu = number(device);
+    *mhz = type == NVML_CLOCK_SM ? standin_clock_mhz(gpu, 1400 + gpu) : 2600 + gpu;
+    return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
-    nvmlReturn_t status = nvmlDeviceGetClockInfo(device, type, mhz);
-    return *mhz += 500, status;
+    REQUIRE_GPU;
+    return *mhz = (type == NVML_CLOCK_SM ? 1900 : 3100) + number(device), NVML_SUCCESS;
 }
 
 /* GPU 7 does not report it. */
@@ -82,4 +87,68 @@ nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned *mill
 nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t *mode) {
     REQUIRE_GPU;
     return *mode = number(device) % 2 ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED, NVML_SUCCESS;
+}
+
+#define REQUIRE_SENSORS \
+    REQUIRE_GPU;        \
+    if (!standin_has_sensors(number(device))) return NVML_ERROR_NOT_SUPPORTED
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long *mask) {
+    REQUIRE_SENSORS;
+    standin_reasons why = standin_read_reasons(number(device));
+    *mask = why.is_idle * nvmlClocksEventReasonGpuIdle |
+            why.is_power_capped * nvmlClocksEventReasonSwPowerCap |
+            why.is_too_hot * nvmlClocksEventReasonSwThermalSlowdown;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t sensor,
+                                      unsigned *celsius) {
+    REQUIRE_SENSORS;
+    REQUIRE(sensor == NVML_TEMPERATURE_GPU, NVML_ERROR_INVALID_ARGUMENT);
+    return *celsius = standin_celsius(number(device)), NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type,
+                                         nvmlEccCounterType_t since, unsigned long long *count) {
+    REQUIRE_SENSORS;
+    REQUIRE(since == NVML_VOLATILE_ECC, NVML_ERROR_INVALID_ARGUMENT);
+    bool is_corrected = type == NVML_MEMORY_ERROR_TYPE_CORRECTED;
+    *count = standin_read_counter(number(device),
+                                  is_corrected ? STANDIN_ECC_ERRORS : STANDIN_BAD_ECC_ERRORS);
+    return NVML_SUCCESS;
+}
+
+/* The errors are those of the last link. What a field does not write is not zero. */
+static nvmlReturn_t read_field(unsigned gpu, nvmlFieldValue_t *field) {
+    field->value.ullVal = -1;
+    field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+    switch (field->fieldId) {
+    case NVML_FI_DEV_NVLINK_LINK_COUNT: return field->value.uiVal = NVLINKS, NVML_SUCCESS;
+    case NVML_FI_DEV_POWER_INSTANT:
+        return field->value.uiVal = 1000 * standin_watts(gpu), NVML_SUCCESS;
+    case NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY:
+        REQUIRE(field->scopeId < NVLINKS, NVML_ERROR_INVALID_ARGUMENT);
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+        field->value.ullVal =
+            field->scopeId == NVLINKS - 1 ? standin_read_counter(gpu, STANDIN_LINK_ERRORS) : 7;
+        return NVML_SUCCESS;
+    default: return NVML_ERROR_NOT_SUPPORTED;
+    }
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields) {
+    REQUIRE_SENSORS;
+    for (int at = 0; at < count; at++) fields[at].nvmlReturn = read_field(number(device), &fields[at]);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                     nvmlProcessInfo_t *processes) {
+    REQUIRE_SENSORS;
+    REQUIRE(*count >= STANDIN_MOST_PROCESSES, NVML_ERROR_INSUFFICIENT_SIZE);
+    int ids[STANDIN_MOST_PROCESSES];
+    *count = standin_processes(number(device), ids);
+    for (unsigned at = 0; at < *count; at++) processes[at] = (nvmlProcessInfo_t){ids[at], 1 << 20};
+    return NVML_SUCCESS;
 }
