@@ -15,6 +15,7 @@ pub mod remarks;
 pub mod rounds;
 mod series;
 mod speedup;
+pub mod startup;
 pub mod stats;
 mod summary;
 pub mod trace;

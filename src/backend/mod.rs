@@ -5,6 +5,7 @@ mod hccl;
 mod host;
 mod mpi;
 mod nccl;
+pub mod telemetry;
 mod torch;
 mod vendor;
 
@@ -141,7 +142,16 @@ pub trait Backend {
 /// The other ranks, reached over the control channel.
 pub trait Peers {
     /// Gives every rank the bytes that rank 0 passed. Called once, in [`Backend::open`].
+    ///
+    /// From its return to that of `open` is timed as the creation of the communicator, unless the
+    /// next two calls narrow that.
     fn broadcast(&mut self, bytes: Vec<u8>) -> Result<Vec<u8>>;
+
+    /// The creation starts now, in the process with that ID.
+    fn creating(&mut self, _process: u32) {}
+
+    /// It has ended. Takes the accelerator's free memory before and after it.
+    fn created(&mut self, _free_bytes: [Option<u64>; 2]) {}
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -168,6 +178,11 @@ pub trait Device {
 
     /// The memory that this rank can take, now that the communicator has its own.
     fn free_bytes(&mut self) -> Result<u64>;
+
+    /// All the free memory of an accelerator. `None` on CPUs.
+    fn free_device_bytes(&mut self) -> Option<u64> {
+        None
+    }
 
     /// Allocates the arena, once, with the same size on every rank.
     fn alloc(&mut self, bytes: u64) -> Result<()>;

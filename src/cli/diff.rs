@@ -15,6 +15,7 @@ use crate::store::{Before, Run, Runs};
 /// With these the text fits one screen.
 const MAX_FINDINGS: usize = 8;
 const MAX_UNMATCHED: usize = 3;
+const MAX_STARTUP_ROWS: usize = 4;
 const MAX_DETAIL_CHARS: usize = 80;
 
 /// Compare two runs, or two variants, and exit 1 if the new one is slower or broken
@@ -172,6 +173,12 @@ pub fn page(diff: &Diff) -> String {
         let lines = view.unmatched.iter().take(MAX_UNMATCHED);
         let lines = lines.map(|one| format!("{}: {}: {}", one.verdict, one.series, one.sizes));
         parts.push(text::join(lines, "\n") + &more(view.unmatched.len(), MAX_UNMATCHED));
+    }
+    if let Some(sentence) = view.startup {
+        let table = view.startup_table.at_most(MAX_STARTUP_ROWS);
+        let table =
+            (!table.rows.is_empty()).then(|| output::aligned(&table) + &more(table.left_out, 0));
+        parts.push(text::join([sentence].into_iter().chain(table), "\n"));
     }
     let runs = [format!("old: {}", view.old), format!("new: {}", view.new)];
     let lines = view.unconfirmed.iter().chain(&view.sensitivity).chain(&view.notes).chain(&runs);

@@ -56,6 +56,7 @@ phases! {
     WarmUp, warmup_ms: "Warm-up calls and graph capture";
     Timed, timed_ms: "Timed calls";
     Exporting, exporting_ms: "Profiler and its exports";
+    Monitoring, monitoring_ms: "Reading the devices' state";
     Closing, closing_ms: "Closing";
     Saving, saving_ms: "Saving";
     Other, other_ms: "The rest";

@@ -8,9 +8,11 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::backend::telemetry::Watched;
 use crate::backend::{Fault, Profile, RankInfo, RawProfile, Setup, Unavailable};
 use crate::model::{
-    BenchMode, Buffers, Capabilities, KernelLaunch, MachineLoad, Stack, Used, WorkItem, Workload,
+    BenchMode, Buffers, Capabilities, DeviceState, KernelLaunch, MachineLoad, RankStartup, Stack,
+    Used, WorkItem, Workload,
 };
 use crate::system::cpu::CpuMask;
 
@@ -86,6 +88,17 @@ pub enum Action {
     WorkItems,
     /// How busy the node was since the last such request, or since `Alloc`.
     Load,
+    /// What the communicator has cost so far.
+    Startup,
+    /// Opens the sensors. The error counters count from here.
+    Watch(Watched),
+    /// Untimed passes. The gauges are read once such requests have gone on for the `lead`.
+    LoadDevice {
+        passes: u64,
+        lead: Duration,
+    },
+    /// Ends a reading.
+    DeviceStates,
     Close,
 }
 
@@ -121,6 +134,12 @@ pub enum Reply {
     Kernels(Vec<KernelLaunch>),
     WorkItems(Vec<WorkItem>),
     Load(MachineLoad),
+    Startup(RankStartup),
+    /// Whether the rank has any sensor.
+    Watching(bool),
+    /// False while they need more load.
+    GaugesRead(bool),
+    DeviceStates(Vec<DeviceState>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -3,13 +3,18 @@
 use std::time::Duration;
 
 use super::client::{RankClient, Result, Timeouts};
+use crate::backend::telemetry::Watched;
 use crate::backend::{Profile, RawProfile};
-use crate::model::{BenchMode, Buffers, KernelLaunch, MachineLoad, Used, WorkItem, Workload};
+use crate::model::{
+    BenchMode, Buffers, DeviceState, KernelLaunch, MachineLoad, RankStartup, Used, WorkItem,
+    Workload,
+};
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
 use crate::protocol::wire::{Action, Capture, Check, CommandResult, Probe, Reply, Timing};
 
 const EXPORTING: &str = "exporting the profile";
+const WATCHING: &str = "reading the devices' state";
 
 /// The function that takes a value from the expected kinds of reply.
 macro_rules! expect {
@@ -177,6 +182,32 @@ impl RankClient {
         let (load, timeout) = (expect!(Reply::Load(load) => load), self.timeouts.step);
         let all = self.ask("reading the machine's load", [Action::Load], timeout, load)?;
         Ok(all.into_iter().fold(MachineLoad::default(), MachineLoad::worse))
+    }
+
+    pub fn startups(&mut self) -> Result<Vec<RankStartup>> {
+        let (figures, timeout) = (expect!(Reply::Startup(it) => it), self.timeouts.step);
+        self.ask("reading the cost of the start-up", [Action::Startup], timeout, figures)
+    }
+
+    /// Takes what each rank is to read. Returns whether any can.
+    pub fn watch(&mut self, each: Vec<Watched>) -> Result<bool> {
+        let (actions, can) =
+            (each.into_iter().map(Action::Watch), expect!(Reply::Watching(it) => it));
+        Ok(self.ask(WATCHING, actions, self.timeouts.init, can)?.contains(&true))
+    }
+
+    /// Returns whether all ranks have read their gauges.
+    pub fn load_devices(&mut self, passes: u64, lead: Duration) -> Result<bool> {
+        let (action, read) =
+            (Action::LoadDevice { passes, lead }, expect!(Reply::GaugesRead(it) => it));
+        let phase = "the untimed calls under which the devices' state is read";
+        Ok(!self.ask(phase, [action], self.timeouts.step, read)?.contains(&false))
+    }
+
+    /// For each rank, what its sensors have shown in the launch.
+    pub fn device_states(&mut self) -> Result<Vec<Vec<DeviceState>>> {
+        let states = expect!(Reply::DeviceStates(states) => states);
+        self.ask(WATCHING, [Action::DeviceStates], self.timeouts.step, states)
     }
 
     /// Sets the products that run beside each sample. Returns whether those before had lasted

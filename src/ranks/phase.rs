@@ -15,6 +15,7 @@ pub fn of(action: Option<&Action>) -> RunPhase {
         Action::Warm { .. } | Action::Capture => RunPhase::WarmUp,
         Action::Sample { .. } | Action::TimeProduct { .. } | Action::Burst(_) => RunPhase::Timed,
         Action::StartProfile | Action::StopProfile | Action::Collect => RunPhase::Exporting,
+        Action::Watch(_) | Action::LoadDevice { .. } | Action::DeviceStates => RunPhase::Monitoring,
         _ => RunPhase::Other,
     }
 }

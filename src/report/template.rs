@@ -24,6 +24,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "parts/reading.md",
     "parts/remarks.md",
     "parts/results.md",
+    "parts/devices.md",
     "parts/dispatch.md",
     "parts/overlap.md",
     "parts/step.md",

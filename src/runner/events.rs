@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, MachineLoad, Outcome, Used};
+use crate::model::{CaseId, DeviceRow, MachineLoad, Outcome, StartupRow, Used};
 use crate::process::LaunchLog;
 
 /// No event is emitted while a rank is timing anything.
@@ -33,6 +33,8 @@ pub enum RunEvent<'a> {
     },
     /// The load under which the unsaved cases that do not have their own were measured.
     Load(MachineLoad),
+    /// They are kept until the next save, too.
+    LaunchEnded(Vec<StartupRow>, Vec<DeviceRow>),
     /// For the terminal only.
     Retrying(String),
     /// For the terminal and the manifest.

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::events::{LaunchFiles, Profiling, RunEvent};
 use super::kernel::KernelSessions;
 use super::measure::{self, Measurer};
+use super::monitor::LaunchMonitor;
 use super::results::{CaseError, RoundResults};
 use super::retake::{CpuUse, Retakes};
 use super::target::Target;
@@ -30,10 +31,14 @@ pub fn run(target: &Target, results: &mut RoundResults) -> Result<LaunchEnd> {
     let keep = target.plan.keep_profiles;
     let files =
         results.next_launch(if is_profiled { Profiling::On { keep } } else { Profiling::Off })?;
-    let number = files.number;
+    let (number, mut monitor) = (files.number, LaunchMonitor::new(files.number));
     let end = match start(target, results, files) {
         Ok(None) => LaunchEnd::Closed,
-        Ok(Some(measurer)) => measure(target, measurer, results, number)?,
+        Ok(Some(measurer)) => {
+            let end = measure(target, measurer, &mut monitor, results, number)?;
+            monitor.report(target, results);
+            end
+        }
         Err(error) => {
             results.fail(&[], &error);
             LaunchEnd::NeverStarted(error)
@@ -88,11 +93,15 @@ fn start<'a>(
 fn measure(
     target: &Target,
     mut measurer: Measurer,
+    monitor: &mut LaunchMonitor,
     results: &mut RoundResults,
     number: u32,
 ) -> Result<LaunchEnd> {
     let mut kernel = KernelSessions::default();
     let mut retakes = Retakes::new(cpu_use(target, results));
+    if let Err(error) = monitor.begin(target, &mut measurer.client, results) {
+        return Ok(fail_between_cases(results, error, kernel, measurer, number));
+    }
     for session in results.sessions() {
         let measured = match session.profiled {
             Some(profiled) => {
@@ -116,6 +125,12 @@ fn measure(
             return Ok(fail(results, error, kernel, measurer));
         }
         results.save()?;
+        // Profiled sessions may wait for their export, and would be lost with the launch.
+        if session.profiled.is_none()
+            && let Err(error) = monitor.after_session(&mut measurer.client)
+        {
+            return Ok(fail_between_cases(results, error, kernel, measurer, number));
+        }
     }
     let is_closed = results.open().is_empty();
     let finished = kernel.finish(&mut measurer, results);
@@ -128,6 +143,9 @@ fn measure(
         return Ok(fail(results, error, kernel, measurer));
     }
     results.save()?;
+    if let Err(error) = monitor.read(&mut measurer.client) {
+        return Ok(fail_between_cases(results, error, kernel, measurer, number));
+    }
     if let Some(error) = measurer.client.close().err().filter(|error| !error.is_interrupt()) {
         let warning = format!("launch {number}: {error}; its results were saved before and stand");
         results.emit(RunEvent::Warning(warning));
@@ -150,6 +168,20 @@ fn record_load(measurer: &mut Measurer, results: &mut RoundResults) -> Result<()
     let load = measurer.client.machine_load();
     results.emit(RunEvent::Load(load.map_err(|error| CaseError { cases: Vec::new(), error })?));
     Ok(())
+}
+
+/// No case has the blame, so a warning keeps the error.
+fn fail_between_cases(
+    results: &mut RoundResults,
+    error: LaunchError,
+    kernel: KernelSessions,
+    measurer: Measurer,
+    number: u32,
+) -> LaunchEnd {
+    if !error.is_interrupt() {
+        results.emit(RunEvent::Warning(format!("launch {number}: {error}")));
+    }
+    fail(results, CaseError { cases: Vec::new(), error }, kernel, measurer)
 }
 
 fn fail(

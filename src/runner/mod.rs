@@ -7,6 +7,7 @@ mod group;
 mod kernel;
 mod launch;
 mod measure;
+mod monitor;
 mod noise;
 mod prepare;
 mod recorder;

@@ -3,7 +3,7 @@
 use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, Outcome, ReplicateRow, RunPhase, Trace};
+use crate::model::{CaseId, DeviceRow, Outcome, ReplicateRow, RunPhase, StartupRow, Trace};
 use crate::process::LaunchLog;
 use crate::store::Writer;
 use crate::system::stopwatch;
@@ -22,11 +22,12 @@ pub struct Recorder<'a> {
     writer: &'a mut Writer,
     observer: &'a mut dyn Observer,
     unsaved: Vec<Outcome>,
+    unsaved_launch: Option<(Vec<StartupRow>, Vec<DeviceRow>)>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(writer: &'a mut Writer, observer: &'a mut dyn Observer) -> Self {
-        Self { writer, observer, unsaved: Vec::new() }
+        Self { writer, observer, unsaved: Vec::new(), unsaved_launch: None }
     }
 
     pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
@@ -58,6 +59,9 @@ impl EventSink for Recorder<'_> {
                 let rows = self.unsaved.iter_mut().map(|outcome| &mut outcome.replicate);
                 rows.filter(|row| row.elapsed_ms.is_none()).for_each(|row| row.set_load(load));
             }
+            RunEvent::LaunchEnded(startups, devices) => {
+                self.unsaved_launch = Some((startups, devices))
+            }
             RunEvent::Retrying(text) => self.observer.warning(&text),
             RunEvent::Warning(text) => {
                 self.observer.warning(&text);
@@ -68,7 +72,11 @@ impl EventSink for Recorder<'_> {
 
     fn save(&mut self) -> Result<()> {
         let unsaved = std::mem::take(&mut self.unsaved);
-        stopwatch::during(RunPhase::Saving, || self.writer.append(&unsaved))
+        stopwatch::during(RunPhase::Saving, || {
+            self.writer.append(&unsaved)?;
+            let Some((startups, devices)) = self.unsaved_launch.take() else { return Ok(()) };
+            self.writer.append_launch(&startups, devices)
+        })
     }
 
     fn wants(&self, case: CaseId, replicate: u32) -> bool {

@@ -67,6 +67,10 @@ impl<'a> RoundResults<'a> {
         &self.target.matrix.cases[case]
     }
 
+    pub fn replicate(&self) -> u32 {
+        self.replicate
+    }
+
     pub fn sessions(&self) -> &'a [Session] {
         &self.groups[0].sessions
     }

@@ -6,6 +6,7 @@ pub mod files;
 mod gate;
 mod imported;
 mod job;
+mod launches;
 mod locate;
 mod lock;
 mod manifest;
@@ -36,6 +37,8 @@ pub const SAMPLES: &str = "raw_measurements.csv";
 pub const RANKS: &str = "ranks.csv";
 pub const TRACE: &str = "trace.csv";
 pub const KERNELS: &str = "kernels.csv";
+pub const STARTUP: &str = "startup.csv";
+pub const DEVICES: &str = "devices.csv";
 pub const TIME_SPENT: &str = "time_spent.csv";
 /// A row here commits the rows of its replicate in the other two measurement files.
 pub const REPLICATES: &str = "replicates.csv";

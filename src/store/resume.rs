@@ -79,12 +79,14 @@ impl Writer {
         manifest.label = manifest.label.take().or(fresh.label.clone());
         manifest.checksums.retain(|file, _| !MEASUREMENTS.contains(&file.as_str()));
         manifest.checksums.remove(TIME_SPENT);
+        manifest.checksums.retain(|file, _| !super::launches::FILES.contains(&file.as_str()));
         manifest.write(directory)?;
         run.reopen_time_spent()?;
         // The commit file goes first, so that the run stays valid if this is interrupted.
         rewrite(directory, REPLICATES, &run.replicates)?;
         rewrite(directory, SAMPLES, &samples)?;
         rewrite(directory, RANKS, &ranks)?;
+        run.drop_unsaved_launches()?;
         Self::open(run, lock)
     }
 }

@@ -318,6 +318,11 @@ impl Writer {
         add_checksums(manifest, &run.directory, MEASUREMENTS.into_iter())?;
         let time_spent = Some(TIME_SPENT).filter(|name| run.directory.join(name).exists());
         add_checksums(manifest, &run.directory, time_spent.into_iter())?;
+        add_checksums(
+            manifest,
+            &run.directory,
+            super::launches::flush(&run.directory)?.into_iter(),
+        )?;
         manifest.write(&run.directory)?;
         Ok(run)
     }

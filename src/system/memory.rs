@@ -12,6 +12,13 @@ pub fn available_bytes() -> Option<u64> {
     Some(left_in_groups(cgroup::folders("memory")).unwrap_or(u64::MAX).min(kib * 1024))
 }
 
+/// What a process holds in memory, without the files that it has mapped, such as libraries.
+pub fn resident_bytes(process: u32) -> Option<u64> {
+    let status = format!("/proc/{process}/status");
+    let kib = |kind| field(&status, kind, ':')?.strip_suffix(" kB")?.parse::<u64>().ok();
+    Some((kib("RssAnon")? + kib("RssShmem")?) * 1024)
+}
+
 fn left_in_groups(groups: Vec<(PathBuf, CgroupVersion)>) -> Option<u64> {
     let left_in = |(folder, version): (PathBuf, CgroupVersion)| {
         let (limit, used, cache) = match version {

@@ -19,6 +19,14 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// The addresses by which other nodes may reach this one, the most likely first.
+pub fn addresses() -> std::io::Result<Vec<std::net::IpAddr>> {
+    let mut interfaces = if_addrs::get_if_addrs()?;
+    interfaces.retain(|interface| !interface.is_link_local());
+    interfaces.sort_by_key(|interface| (interface.is_loopback(), interface.ip().is_ipv6()));
+    Ok(interfaces.iter().map(|interface| interface.ip()).collect())
+}
+
 /// A stack with what is known of this node before any library is loaded.
 pub fn new_stack(backend: &str) -> Stack {
     let (host, backend) = (host_name(), backend.into());

@@ -4,7 +4,9 @@
 mod channel;
 mod external;
 mod rank;
+mod startup;
 mod verify;
+mod watch;
 
 use channel::{Channel, unexpected};
 
@@ -41,8 +43,8 @@ fn serve_rank(mut channel: Channel) {
         Action::Probe(setup, named) => probe(&setup, &named),
         Action::Open(setup, rank_info, profile_folder, cpus) => bind(cpus)
             .and_then(|()| backend_of(&setup))
-            .and_then(|backend| backend.open(&setup, rank_info, &mut channel))
-            .and_then(|device| rank::serve(device, rank_info, &profile_folder, &mut channel)),
+            .and_then(|backend| startup::open(backend, &setup, rank_info, &mut channel))
+            .and_then(|opened| rank::serve(opened, rank_info, &profile_folder, &mut channel)),
         other => Err(unexpected(&other)),
     };
     match last_reply {

@@ -6,7 +6,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::channel::{Channel, unexpected};
+use super::startup::StartupMeter;
 use super::verify::Arena;
+use super::watch::Watcher;
 use crate::backend::{Device, Fault, Mark, RankInfo, Result, Slot};
 use crate::model::{BenchMode, Buffers, Op, Task, Used, Workload};
 use crate::protocol::wire::{Action, Capture, Check, Reply, Request, Timing};
@@ -25,6 +27,8 @@ struct Rank<'a> {
     patterns: Option<Patterns>,
     profile_folder: &'a Path,
     load: LoadMeter,
+    startup: StartupMeter,
+    watcher: Watcher,
     /// As the last check reported it.
     used: Option<Used>,
     /// How many products run on the second stream beside each sample.
@@ -37,13 +41,18 @@ struct Rank<'a> {
 
 /// Serves requests until `Close`, and returns the reply to that.
 pub fn serve(
-    device: Box<dyn Device>,
+    (device, mut startup): (Box<dyn Device>, StartupMeter),
     rank_info: RankInfo,
     profile_folder: &Path,
     channel: &mut Channel,
 ) -> Result<Reply> {
     // After a fault the device is never dropped, since that could wait for ever.
     let mut device = ManuallyDrop::new(device);
+    if device.connects_per_case() {
+        // Such a library takes its buffers in its first call. Here that falls under the deadline
+        // for starting, and comes before the free memory is read.
+        startup.align_once(device.as_mut())?;
+    }
     let (gated, rotates) = (device.is_gated(), device.rotates_buffers());
     let (free_bytes, connects_per_case) = (device.free_bytes()?, device.connects_per_case());
     channel.send(&Reply::Joined { free_bytes, gated, rotates, connects_per_case });
@@ -57,6 +66,8 @@ pub fn serve(
         patterns: None,
         profile_folder,
         load: LoadMeter::start(),
+        startup,
+        watcher: Watcher::default(),
         used: None,
         products: 0,
         have_products_lasted: true,
@@ -87,7 +98,28 @@ impl Rank<'_> {
             Action::Load => Ok(Reply::Load(self.load.read())),
             Action::Begin(buffers) => self.begin(buffers).map(done),
             Action::Fill { workload, sets, salt } => self.fill(workload, sets, salt).map(done),
-            Action::Call => self.call_each_set(),
+            Action::Startup => Ok(Reply::Startup(self.startup.figures())),
+            Action::Watch(watched) => {
+                self.watcher = Watcher::start(watched, self.rank_info, timeout);
+                Ok(Reply::Watching(self.watcher.has_sensors()))
+            }
+            Action::LoadDevice { passes, lead } => {
+                if self.filled.is_some() {
+                    self.watcher.load_begins(lead);
+                    self.call(passes)?;
+                }
+                Ok(Reply::GaugesRead(self.watcher.load_ends()))
+            }
+            Action::DeviceStates => Ok(Reply::DeviceStates(self.watcher.complete(timeout))),
+            Action::Call => {
+                let (workload, ..) = self.current()?;
+                self.startup.before_call(self.device, workload)?;
+                let reply = self.call_each_set()?;
+                if let Reply::Took { us } = reply {
+                    self.startup.after_call(self.device, us);
+                }
+                Ok(reply)
+            }
             Action::Capture => self.capture(),
             Action::Check => self.check(),
             Action::Zero(bytes) => self.arena().set(Region { offset: 0, bytes }, 0).map(done),

@@ -13,6 +13,7 @@ mod mpi;
 pub mod network;
 mod node_ranking;
 mod nodes;
+mod ports;
 mod single;
 pub mod slurm;
 mod stack;

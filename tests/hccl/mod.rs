@@ -2,6 +2,7 @@
 //! function of op, size and rank, so a time on the wrong row fails.
 
 mod collectives;
+mod devices;
 mod faults;
 mod kernel;
 mod merge;

@@ -4,6 +4,7 @@
 mod against_nccl_tests;
 mod collectives;
 mod counts;
+mod devices;
 mod experiments;
 mod faults;
 mod kernel;
@@ -11,6 +12,7 @@ mod log;
 mod real;
 mod script;
 mod stack;
+mod startup;
 mod timing;
 mod trace;
 mod used;

@@ -57,13 +57,17 @@ impl Npu {
         let (acl, hccl) = (Acl::load()?, HcclLibrary::load(setup.library.as_deref())?);
         let context = AclContext::new(Runtime::start(acl)?, rank_info.device)?;
         let has_groups = hccl.has_groups() && Chip::of(&context.soc_name()?).groups_collectives();
+        let free_bytes = || context.memory_bytes().ok().map(|(free, _)| free);
+        let before = free_bytes();
+        // Some chips cannot make a communicator once device memory has been allocated.
+        let communicator = HcclCommunicator::join(hccl, &context, rank_info, peers)?;
+        peers.created([before, free_bytes()]);
         let mut npu = Self {
             second_stream: None,
             operators: None,
             has_groups,
             profiler: None,
-            // Some chips cannot make a communicator once device memory has been allocated.
-            communicator: HcclCommunicator::join(hccl, &context, rank_info, peers)?,
+            communicator,
             events: [Event::new(&context)?, Event::new(&context)?],
             stream: Stream::new(&context)?,
             staging: Staging::new(&context)?,
@@ -75,16 +79,7 @@ impl Npu {
             timeout: Duration::MAX,
         };
         npu.staging.upload(&npu.zero, &mut |bytes| bytes.fill(0))?;
-        // HCCL connects and takes its buffers in the first call. Here that falls under the
-        // coordinator's deadline for starting, and comes before the free memory is read.
-        match npu.align().and_then(|()| npu.wait()) {
-            Ok(()) => Ok(npu),
-            Err(fault) => {
-                // Destroying a stream waits for its work.
-                std::mem::forget(npu);
-                Err(fault)
-            }
-        }
+        Ok(npu)
     }
 
     /// A region of the arena, once the stream has finished with it.
@@ -114,6 +109,10 @@ impl Device for Npu {
 
     fn free_bytes(&mut self) -> Result<u64> {
         self.context.memory_bytes().map(|(free, _)| vendor::less_reserve(free))
+    }
+
+    fn free_device_bytes(&mut self) -> Option<u64> {
+        self.context.memory_bytes().ok().map(|(free, _)| free)
     }
 
     fn alloc(&mut self, bytes: u64) -> Result<()> {

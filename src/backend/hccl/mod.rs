@@ -5,6 +5,7 @@ mod aclnn;
 mod bus_ids;
 mod chip;
 mod comm;
+mod dcmi;
 mod device;
 mod expansion;
 mod install;
@@ -16,6 +17,7 @@ mod super_pod;
 use std::time::Duration;
 
 pub use chip::Chip;
+pub(super) use dcmi::open as sensor;
 pub use profiler::RawProfile;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};

@@ -12,7 +12,7 @@ use crate::model::{
     BenchMode, Capabilities, DeviceInfo, DeviceKind, Stack, Submit, Unsupported, hcom,
 };
 
-const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
+pub const VISIBLE_DEVICES: &str = "ASCEND_RT_VISIBLE_DEVICES";
 
 pub fn probe(setup: &Setup, stack: &mut Stack) -> Result<Capabilities, Unavailable> {
     let visible = env::var(VISIBLE_DEVICES).ok();

@@ -94,10 +94,12 @@ impl Gpu {
         let launches_block = std::env::var("CUDA_LAUNCH_BLOCKING").is_ok_and(|value| value != "0");
         let gate = if launches_block { None } else { StreamGate::new(&stream)? };
 
+        let free_bytes = context.free_bytes().ok();
         let id =
             peers.broadcast(if rank_info.rank == 0 { nccl.unique_id()? } else { Vec::new() })?;
         let nccl_path = nccl.path.clone();
         let communicator = Rc::new(NcclCommunicator::join(nccl, &context, &id, rank_info)?);
+        peers.created([free_bytes, context.free_bytes().ok()]);
         let queue = Queue { communicator, stream, gate, timeout: Duration::ZERO };
         Ok(Self {
             queue,
@@ -156,6 +158,10 @@ impl Device for Gpu {
     fn free_bytes(&mut self) -> Result<u64> {
         let share = self.context.free_bytes()? / u64::from(self.rank_info.crowding);
         Ok(vendor::less_reserve(share))
+    }
+
+    fn free_device_bytes(&mut self) -> Option<u64> {
+        self.context.free_bytes().ok()
     }
 
     fn alloc(&mut self, bytes: u64) -> Result<()> {

@@ -17,6 +17,7 @@ mod product_stream;
 mod toolkit;
 mod unsupported;
 
+pub(super) use self::nvml::sensor;
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
 use crate::model::{Capabilities, CaseKey, Op, Operation, Stack, Traceable};
 

@@ -121,6 +121,10 @@ impl Device for TorchRank {
         }
     }
 
+    fn free_device_bytes(&mut self) -> Option<u64> {
+        self.python.free_device_bytes()
+    }
+
     fn alloc(&mut self, bytes: u64) -> Result<()> {
         self.python.ask("alloc", json!({ "size": bytes }))
     }

@@ -88,6 +88,15 @@ impl Python {
         }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// `None` on CPUs.
+    pub fn free_device_bytes(&mut self) -> Option<u64> {
+        self.ask("free_bytes", json!({})).ok().flatten()
+    }
+
     fn ended(&mut self) -> Fault {
         let how = self.child.wait().map_or_else(|error| error.to_string(), program::describe);
         // A process that it started may hold the pipe open.

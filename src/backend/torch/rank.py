@@ -139,15 +139,27 @@ class Rank:
         self.store = dist.TCPStore("localhost", 0, ranks, True, NO_TIMEOUT, wait_for_workers=False)
         return int(self.store.port)
 
-    def join(self, rank: int, ranks: int, address: str, port: int | None) -> None:
+    def find_store(self, rank: int, ranks: int, address: str, port: int | None) -> None:
+        """Across nodes it waits for every rank, since some may try many addresses first."""
         if port is None:
             self.store = dist.FileStore(address, ranks)
         elif rank > 0:
             self.store = dist.TCPStore(address, port, ranks, False, NO_TIMEOUT)
         self.rank, self.ranks = rank, ranks
+        if port is not None:
+            if self.store.add("collplan_arrived", 1) == ranks:
+                self.store.set("collplan_complete", "1")
+            self.store.wait(["collplan_complete"])
+
+    def join(self) -> None:
         dist.init_process_group(
-            self.backend, store=self.store, rank=rank, world_size=ranks, timeout=NO_TIMEOUT
+            self.backend,
+            store=self.store,
+            rank=self.rank,
+            world_size=self.ranks,
+            timeout=NO_TIMEOUT,
         )
+        # On accelerators torch makes the communicator in the first collective.
         self._align()
 
     def free_bytes(self) -> int | None:

@@ -12,6 +12,7 @@ use serde_json::json;
 use super::python::Python;
 use crate::backend::{Fault, Peers, RankInfo, Result};
 use crate::model::text;
+use crate::system;
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
 
@@ -38,10 +39,12 @@ pub fn join(python: &mut Python, info: RankInfo, peers: &mut dyn Peers) -> Resul
         }
         (0, true) => {
             let port = python.ask("listen", json!({ "ranks": info.ranks }))?;
-            (None, Some(StoreAddress::Tcp(own_addresses()?, port)))
+            let all = system::addresses().map_err(|it| Fault::Call(format!("getifaddrs: {it}")))?;
+            (None, Some(StoreAddress::Tcp(all, port)))
         }
         _ => (None, None),
     };
+    let free_bytes = python.free_device_bytes();
     let first = serde_json::from_slice(&peers.broadcast(json!(own).to_string().into())?);
     let (address, port) = match first.map_err(|_| Fault::Call("rank 0 sent no address".into()))? {
         StoreAddress::File(path) => (path, None),
@@ -50,15 +53,11 @@ pub fn join(python: &mut Python, info: RankInfo, peers: &mut dyn Peers) -> Resul
     };
     let arguments =
         json!({ "rank": info.rank, "ranks": info.ranks, "address": address, "port": port });
-    python.ask("join", arguments).map(|()| file)
-}
-
-fn own_addresses() -> Result<Vec<IpAddr>> {
-    let mut all =
-        if_addrs::get_if_addrs().map_err(|error| Fault::Call(format!("getifaddrs: {error}")))?;
-    all.retain(|interface| !interface.is_link_local());
-    all.sort_by_key(|interface| (interface.is_loopback(), interface.ip().is_ipv6()));
-    Ok(all.iter().map(|interface| interface.ip()).collect())
+    python.ask::<()>("find_store", arguments)?;
+    peers.creating(python.id());
+    python.ask::<()>("join", json!({}))?;
+    peers.created([free_bytes, python.free_device_bytes()]);
+    Ok(file)
 }
 
 fn reachable(all: &[IpAddr], port: u16) -> Result<IpAddr> {

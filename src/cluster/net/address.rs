@@ -57,10 +57,7 @@ pub fn listen_locally(name: &str) -> io::Result<(Socket, Address)> {
 
 /// All of this node's addresses, since it is not known which of them the other nodes can reach.
 pub fn all_own(port: u16) -> io::Result<Vec<Address>> {
-    let mut interfaces = if_addrs::get_if_addrs()?;
-    interfaces.retain(|interface| !interface.is_link_local());
-    interfaces.sort_by_key(|interface| (interface.is_loopback(), interface.ip().is_ipv6()));
-    Ok(interfaces.iter().map(|interface| of(&interface.ip().to_string(), port)).collect())
+    Ok(crate::system::addresses()?.iter().map(|ip| of(&ip.to_string(), port)).collect())
 }
 
 pub fn connect(address: &str) -> io::Result<Socket> {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::Side;
 use crate::analysis::cause::algorithm::{self, RunChoices};
+use crate::analysis::cause::device::{self, RunDevices};
 use crate::analysis::cause::{Subject, rank, terms};
 use crate::analysis::diff::Comparison;
 use crate::model::{Explanation, Scope};
@@ -16,12 +17,14 @@ pub fn explain(sides: [Side; 2], comparison: &mut Comparison) {
     let medians = LazyCell::new(|| runs.map(|run| run.rank_leads(|row| row.median_us)));
     let longest = LazyCell::new(|| runs.map(|run| run.rank_leads(|row| row.max_us)));
     let choices = LazyCell::new(|| runs.map(choices));
+    let devices = LazyCell::new(|| runs.map(devices));
     let each = comparison.findings.iter().map(|finding| {
         let subject = Subject::new(finding, comparison);
         let mut explanation = Explanation::default();
         // A change of status has its reason.
         if finding.scope != Scope::Status {
             let leads = if finding.scope == Scope::Tail { &*longest } else { &*medians };
+            device::explain(&subject, &devices, &mut explanation);
             rank::explain(&subject, leads, &mut explanation);
             algorithm::explain(&subject, &choices, &mut explanation);
             terms::explain(&subject, &mut explanation);
@@ -35,6 +38,11 @@ pub fn explain(sides: [Side; 2], comparison: &mut Comparison) {
     for (finding, explanation) in comparison.findings.iter_mut().zip(each) {
         finding.explanation = explanation;
     }
+}
+
+/// The diff names a damaged file.
+fn devices(run: &Run) -> RunDevices {
+    RunDevices::new(run.devices().unwrap_or_default(), &run.replicates, &run.manifest.nodes)
 }
 
 /// From the trace, or from what imported logs print. The diff names a damaged trace.

@@ -9,6 +9,7 @@ mod methods;
 mod overhead;
 mod pictures;
 mod stacks;
+mod startup;
 mod view;
 
 use std::collections::BTreeSet;
@@ -25,6 +26,7 @@ use super::template;
 use crate::analysis::diff::stack::StackChange;
 use crate::analysis::diff::{self, CaseChange, Comparison, Measured, Options, Reason};
 use crate::analysis::job::{Pairing, StepChange};
+use crate::analysis::startup::StartupChange;
 use crate::error::{Error, Result};
 use crate::model::{CaseKey, RunStatus, text};
 use crate::plan::JobCall;
@@ -51,6 +53,8 @@ pub struct Diff {
     pub step: Option<StepChange>,
     #[serde(flatten)]
     pub comparison: Comparison,
+    /// It has no part in the verdict or in the reasons.
+    pub startup: Vec<StartupChange>,
     pub stack_changes: Vec<StackChange>,
     /// Recorded facts outside the stack hash that differ.
     pub other_changes: Vec<StackChange>,
@@ -149,6 +153,7 @@ impl Diff {
             step,
             go: reasons.is_empty(),
             reasons,
+            startup: startup::changes(sides, &comparison),
             comparison,
             stack_changes: stack_changes(sides, options),
             other_changes: stacks::other_changes(sides, options),

@@ -11,8 +11,8 @@ use crate::model::{Scope, Status, Verdict, Word, text};
 use crate::report::document::Plots;
 use crate::report::job::StepView;
 use crate::report::naming::size_range;
-use crate::report::plot;
-use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE};
+use crate::report::table::{MOST_CASE_ROWS, NO_FIGURE, TextTable};
+use crate::report::{plot, startup};
 
 /// So that the Markdown of a run that moved everywhere still fits a comment on a git host.
 const MOST_SERIES_DETAILED: usize = 20;
@@ -40,6 +40,10 @@ pub struct DiffView {
     pub has_evidence: bool,
     /// What could not be looked at for the causes of the findings.
     pub unrecorded: BTreeSet<String>,
+    /// A sentence, if both runs have measured their start-up.
+    pub startup: Option<String>,
+    /// Its figures that moved, or in the whole diff all of them.
+    pub startup_table: TextTable,
     /// Sizes that only one run measured.
     pub unmatched: Vec<Unmatched>,
     /// Where nothing was found: the largest change, which may be chance.
@@ -106,7 +110,8 @@ impl DiffView {
         series.sort_by_key(|cases| !has_finding(cases));
         let view = Self::with(diff, series.into_iter());
         let shown: usize = view.series.iter().map(|series| series.rows.len()).sum();
-        Self { cases_left_out: diff.comparison.cases.len() - shown, ..view }
+        let startup_table = startup::changes(diff.startup.iter());
+        Self { cases_left_out: diff.comparison.cases.len() - shown, startup_table, ..view }
     }
 
     fn with<'a>(diff: &Diff, series: impl Iterator<Item = &'a [CaseDiff]>) -> Self {
@@ -137,6 +142,10 @@ impl DiffView {
             unrecorded: (comparison.findings.iter())
                 .filter_map(|finding| finding.explanation.unrecorded_line())
                 .collect(),
+            startup: startup::summary(&diff.startup),
+            startup_table: startup::changes(
+                diff.startup.iter().filter(|it| it.verdict != Verdict::Unchanged),
+            ),
             unmatched: comparison.series().flat_map(unmatched).collect(),
             unconfirmed: advice::unconfirmed(comparison),
             sensitivity: advice::sensitivity(comparison),

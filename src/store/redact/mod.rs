@@ -51,6 +51,10 @@ impl Redactor {
         self.0.as_ref().map(|words| words.text(&text)).unwrap_or(text)
     }
 
+    pub fn host(&self, host: &str) -> String {
+        self.0.as_ref().map_or_else(|| host.into(), |words| words.host(host))
+    }
+
     pub fn outcome(&self, outcome: &mut Outcome) {
         if !outcome.replicate.reason.is_empty() {
             outcome.replicate.reason = self.text(&outcome.replicate.reason);

@@ -1,18 +1,20 @@
-//! NVML, for what the CUDA driver does not report: its release, firmware, clocks and limits.
+//! NVML, for what the CUDA driver does not report: its release, firmware, clocks and state.
 
 #![allow(unsafe_code)]
 
+mod sensor;
 mod sys;
 
-use std::ffi::{CString, c_uint};
+use std::ffi::CString;
 use std::ptr;
 
+pub(in crate::backend) use self::sensor::open as sensor;
 use super::call;
 use crate::backend::vendor::{self, Library};
 use crate::backend::{Fault, Result};
 use crate::model::DeviceInfo;
 
-/// Never shut down: only the probe uses it, whose process ends at once.
+/// Never shut down: NCCL uses it too, until the process ends.
 pub struct Nvml {
     table: sys::Table,
     pub path: String,
@@ -43,23 +45,23 @@ impl Nvml {
         })
     }
 
-    /// Adds the facts that this GPU reports. It is found by its bus address, because NVML numbers
-    /// all GPUs of the node and CUDA only the visible ones.
+    /// By its bus address, because NVML numbers all GPUs of the node and CUDA only the visible ones.
+    fn find(&self, pci_bus_id: &str) -> Result<sys::Gpu> {
+        let (address, mut gpu) = (CString::new(pci_bus_id).unwrap_or_default(), ptr::null_mut());
+        // SAFETY: the pointers are to locals.
+        unsafe { call!(self, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr(), &mut gpu)) }?;
+        Ok(gpu)
+    }
+
+    /// Adds the facts that this GPU reports.
     pub fn complete(&self, info: &mut DeviceInfo) -> Result<()> {
-        let address =
-            CString::new(info.pci_bus_id.as_deref().unwrap_or_default()).unwrap_or_default();
-        let mut gpu = ptr::null_mut();
-        let number = |query: &dyn Fn(&mut c_uint) -> Result<()>| {
-            let mut value = 0;
-            query(&mut value).ok().map(|()| value)
-        };
-        // SAFETY: each call gets the handle from the first, and a local or a buffer with its length.
+        let gpu = self.find(info.pci_bus_id.as_deref().unwrap_or_default())?;
+        // SAFETY: each call gets that handle, and a local or a buffer with its length.
         unsafe {
-            call!(self, nvmlDeviceGetHandleByPciBusId_v2(address.as_ptr(), &mut gpu))?;
-            let clock = |kind| number(&|mhz| call!(self, nvmlDeviceGetClockInfo(gpu, kind, mhz)));
+            let clock = |kind| number(|mhz| call!(self, nvmlDeviceGetClockInfo(gpu, kind, mhz)));
             let max_clock =
-                |kind| number(&|mhz| call!(self, nvmlDeviceGetMaxClockInfo(gpu, kind, mhz)));
-            info.physical_id = number(&|index| call!(self, nvmlDeviceGetIndex(gpu, index)));
+                |kind| number(|mhz| call!(self, nvmlDeviceGetMaxClockInfo(gpu, kind, mhz)));
+            info.physical_id = number(|index| call!(self, nvmlDeviceGetIndex(gpu, index)));
             info.firmware = vendor::filled_text(|text, length| {
                 call!(self, nvmlDeviceGetVbiosVersion(gpu, text, length.into()))
             })
@@ -69,11 +71,17 @@ impl Nvml {
             info.max_sm_clock_mhz = max_clock(sys::NVML_CLOCK_SM);
             info.max_memory_clock_mhz = max_clock(sys::NVML_CLOCK_MEM);
             let milliwatts =
-                number(&|limit| call!(self, nvmlDeviceGetEnforcedPowerLimit(gpu, limit)));
+                number(|limit| call!(self, nvmlDeviceGetEnforcedPowerLimit(gpu, limit)));
             info.power_limit_w = milliwatts.map(|milliwatts| f64::from(milliwatts) / 1e3);
-            let mode = number(&|mode| call!(self, nvmlDeviceGetPersistenceMode(gpu, mode)));
+            let mode = number(|mode| call!(self, nvmlDeviceGetPersistenceMode(gpu, mode)));
             info.persistence_mode = mode.map(|mode| mode == sys::NVML_FEATURE_ENABLED);
         }
         Ok(())
     }
+}
+
+/// What the query writes, unless it fails.
+fn number<T: Default>(query: impl FnOnce(&mut T) -> Result<()>) -> Option<T> {
+    let mut value = T::default();
+    query(&mut value).ok().map(|()| value)
 }

@@ -1,0 +1,93 @@
+//! Reads the state of a rank's accelerator and of its node's network ports.
+
+mod ports;
+mod processes;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::record::SensorRecord;
+use crate::model::Throttle;
+
+/// What one rank is to read. Each device and each node has one such rank.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Watched {
+    pub accelerator: Option<Accelerator>,
+    pub ports: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Accelerator {
+    Gpu { pci_bus_id: String },
+    Npu,
+}
+
+/// What changes with the load.
+#[derive(Clone, Debug, Default)]
+pub struct Gauges {
+    pub clock_mhz: Option<u32>,
+    pub memory_clock_mhz: Option<u32>,
+    pub throttle: Option<BTreeSet<Throttle>>,
+    /// Whether the device has lowered its clocks for lack of work.
+    pub is_idle: bool,
+    pub power_w: Option<f64>,
+    pub power_limit_w: Option<f64>,
+    pub temperature_c: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Counter {
+    EccCorrected,
+    EccUncorrected,
+    /// The kind of error, and the number of the link.
+    Link(&'static str, u32),
+}
+
+/// Only those that could be read.
+pub(super) type Counters = BTreeMap<Counter, u64>;
+
+/// One accelerator or port. No method fails.
+pub(super) trait Sensor {
+    fn gauges(&self) -> Gauges {
+        Gauges::default()
+    }
+
+    fn counters(&self) -> Counters;
+
+    /// The IDs of the processes that use it, which in a container may be the host's.
+    fn processes(&self) -> Option<Vec<u32>> {
+        None
+    }
+}
+
+impl Gauges {
+    /// From a vendor's bit mask, with the bit for an idle device and those of the known reasons.
+    pub(super) fn of_reasons(mask: Option<u64>, idle: u64, known: &[(u64, Throttle)]) -> Self {
+        let reason = |bit| known.iter().find(|it| it.0 == bit).map_or(Throttle::Other, |it| it.1);
+        let reasons = |mask: u64| {
+            let bits = (0..u64::BITS).map(|place| 1 << place);
+            bits.filter(|bit| mask & !idle & bit != 0).map(reason).collect()
+        };
+        let is_idle = mask.is_some_and(|mask| mask & idle != 0);
+        Self { throttle: mask.map(reasons), is_idle, ..Self::default() }
+    }
+}
+
+impl Watched {
+    /// Reads the counters for the first time. `device` is the number of the rank's accelerator,
+    /// which holds at most `own_processes` ranks.
+    pub fn open(&self, device: u32, own_processes: u32) -> Vec<SensorRecord> {
+        let accelerator = self.accelerator.as_ref().map(|accelerator| match accelerator {
+            Accelerator::Gpu { pci_bus_id } => super::nccl::sensor(pci_bus_id),
+            Accelerator::Npu => super::hccl::sensor(device),
+        });
+        let accelerator = accelerator.and_then(|opened| {
+            let log = |fault: &_| eprintln!("the state of device {device} is not read: {fault}");
+            Some((device.to_string(), opened.inspect_err(log).ok()?))
+        });
+        let all = accelerator.into_iter().chain(self.ports.then(ports::all).into_iter().flatten());
+        all.map(|(name, sensor)| SensorRecord::new(name, sensor, own_processes)).collect()
+    }
+}
