@@ -176,6 +176,66 @@ PLAN
     columns summary.csv median_us | awk '{ print $1 " us, of at most 3.5"; exit !($1 <= 3.5) }' | figures
 }
 
+# Holds what collplan reads of the first GPU against what nvidia-smi shows during the same run.
+telemetry() {
+    local query=pci.bus_id,clocks.sm,clocks.mem,power.draw,enforced.power.limit,temperature.gpu
+    local watcher status bus
+    until [[ -e $name.ended ]] || ! kill -0 $$; do
+        nvidia-smi --query-gpu="$query" --format=csv,noheader,nounits
+        sleep 0.2
+    done >"$name.smi" &
+    watcher=$!
+    measure <<PLAN
+backend = 'nccl'
+replicates = 2
+ops = 'all_reduce'
+num_devices = $gpus
+bytes_grid = '256MiB'
+bench_mode = 'batch'
+PLAN
+    status=$?
+    touch "$name.ended"
+    wait "$watcher"
+    ((status == 0)) || return
+    bus=$(awk -F'"' '/^pci_bus_id/ { print substr($2, 5); exit }' "$run/manifest.toml")
+    awk -F', *' -v bus="$bus" '
+        function judge(what, ours, least, most) {
+            miss = ours == "" || ours + 0 < least || ours + 0 > most
+            missed += miss
+            printf "%s: %s, of %g to %g%s\n", what, ours == "" ? "not read" : ours, least, most, miss ? ": MISSED" : ""
+        }
+        NR == FNR {
+            if (index(toupper($1), toupper(bus))) for (i = 2; i <= NF; i++) if ($i + 0 > top[i]) top[i] = $i + 0
+            next
+        }
+        FNR == 1 { for (i = 1; i <= NF; i++) at[$i] = i; next }
+        $at["device"] == 0 && !rows++ {
+            # An idle GPU has far lower clocks, and a power cap somewhat lower ones.
+            judge("clock_mhz", $at["clock_mhz"], top[2] * 0.7, top[2] * 1.05)
+            judge("memory_clock_mhz", $at["memory_clock_mhz"], top[3] * 0.9, top[3] * 1.05)
+            judge("power_w", $at["power_w"], top[4] * 0.3, top[5] * 1.2)
+            judge("power_limit_w", $at["power_limit_w"], top[5] - 1, top[5] + 1)
+            judge("temperature_c", $at["temperature_c"], top[6] - 15, top[6] + 5)
+            judge("other_processes", $at["other_processes"], 0, 0)
+            printf "throttle: %s; ECC errors: %s; link errors: %s\n",
+                $at["throttle"], $at["ecc_corrected"], $at["link_errors"]
+        }
+        END { exit missed || !rows }' "$name.smi" "$run/devices.csv" | figures
+}
+
+# NCCL takes device memory for every communicator of two ranks or more.
+startup() {
+    measure <<PLAN || return
+$BRIEF
+ops = 'all_reduce'
+num_devices = $gpus
+bytes_grid = '1MiB'
+PLAN
+    columns startup.csv init_us first_call_us device_memory_bytes | awk -v gpus="$gpus" '
+        { printf "%.0f ms to make, %.0f ms for the first call, %.0f MiB\n", $1 / 1e3, $2 / 1e3, $3 / 2^20 }
+        END { exit !(NF == 3 && $1 > 0 && $2 > 0 && ($3 > 0 || gpus == 1)) }' | figures
+}
+
 # compare OP RANKS SIZES PERCENT US [KEYS FLAGS]: measures the op with collplan and with nccl-tests,
 # which take turns within one run. At each size they may differ by PERCENT plus US microseconds.
 # KEYS and FLAGS are further lines of the plan and further arguments of nccl-tests.
@@ -289,6 +349,7 @@ if [[ -z $gpus ]]; then
     exit 4
 fi
 ((gpus > 1)) || one_gpu="it needs two GPUs"
+command -v nvidia-smi >/dev/null || no_smi="there is no nvidia-smi"
 [[ -n $nccl_tests ]] || no_nccl_tests="no folder of nccl-tests was given"
 "$python" -c 'import torch; assert torch.cuda.is_available()' 2>/dev/null ||
     no_pytorch="$python has no PyTorch for CUDA"
@@ -301,6 +362,8 @@ check overlap
 check kernel_counts
 check two_agents
 check event_floor
+check telemetry "${no_smi:-}"
+check startup
 check one_gpu_against_nccl_tests "${no_nccl_tests:-}"
 check all_gpus_against_nccl_tests "${no_nccl_tests:-${one_gpu:-}}"
 check graph_against_nccl_tests "${no_nccl_tests:-${one_gpu:-}}"

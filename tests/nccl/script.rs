@@ -1,4 +1,4 @@
-//! The logic of `scripts/gpu-check.sh`, with stand-ins for the GPUs, nccl-tests and PyTorch.
+//! The logic of `scripts/gpu-check.sh`, with stand-ins for the GPUs, nvidia-smi, nccl-tests and PyTorch.
 
 use std::fs;
 use std::net::TcpListener;
@@ -32,6 +32,7 @@ fn check(sandbox: Sandbox, pytorch_us: f64) -> Ended {
     let tests = ["all_reduce_perf", "all_gather_perf", "reduce_scatter_perf", "alltoall_perf"];
     let others = [
         ("small", format!("[ $1 = run ] && set -- \"$@\" {SMALLER}\nexec '{collplan}' \"$@\"")),
+        ("nvidia-smi", "echo 00000000:1A:00.0, ${SMI_MHZ:-1400}, 2600, 290.1, 700.00, 50".into()),
         ("python", format!("[ $2 = linear ] && echo 9 us/layer || echo {pytorch_us} us/layer")),
     ];
     for (name, text) in tests.map(|name| (name, NCCL_TESTS.to_owned())).into_iter().chain(others) {
@@ -40,20 +41,23 @@ fn check(sandbox: Sandbox, pytorch_us: f64) -> Ended {
     }
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut script = sandbox.program(shipped("scripts/gpu-check.sh"));
+    script
+        .env("PATH", format!("{}:{}", sandbox.path("").display(), std::env::var("PATH").unwrap()));
     script.env("PYTHON", sandbox.path("python")).env("COLLPLAN_PORT", port.to_string());
     sandbox.ended(script.args(["./small", "."]).output().unwrap())
 }
 
 /// Two GPUs whose all_reduce is twice as fast as the stand-in's usual one, as `event_floor` needs.
 fn fast_gpus() -> Sandbox {
-    gpus().with("STANDIN_DEVICES", "2").with("STANDIN_FAULT", "slow,op=all_reduce,factor=0.5")
+    let faults = "slow,op=all_reduce,factor=0.5;init_memory,factor=100";
+    gpus().with("STANDIN_DEVICES", "2").with("STANDIN_FAULT", faults)
 }
 
 #[test]
 fn every_check_passes_on_working_gpus() {
     let said = ["all_to_all, 65536 bytes: 1.000 times the time of", "8 tokens: 1.027"];
     let ended = check(fast_gpus(), 2.45).says(&said).exits(0);
-    assert_eq!(ended.stdout.matches("passed ").count(), 13);
+    assert_eq!(ended.stdout.matches("passed ").count(), 15);
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn one_op_and_size_that_differs_from_nccl_tests_fails_the_comparison() {
 #[test]
 fn a_missed_figure_or_a_wrong_result_fails_its_check() {
     let faulty = gpus().with("STANDIN_DEVICES", "1").with("STANDIN_FAULT", "wrong,op=broadcast");
-    check(faulty, 2.3).exits(1).says(&[
+    check(faulty.with("SMI_MHZ", "900"), 2.3).exits(1).says(&[
         "FAILED    shared_gpu",
         "left out  own_gpus",
         "FAILED    every_kind",
@@ -77,6 +81,7 @@ fn a_missed_figure_or_a_wrong_result_fails_its_check() {
         "FAILED    one_gpu_against_nccl_tests",
         "left out  all_gpus_against_nccl_tests",
         "FAILED    against_pytorch",
-        "5 failed",
+        "clock_mhz: 1400, of 630 to 945: MISSED",
+        "6 failed",
     ]);
 }
