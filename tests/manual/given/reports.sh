@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# A run.
+collplan run plan.toml
