@@ -10,6 +10,7 @@ use crate::model::{ReplicateRow, Status, text};
 impl Figures {
     /// An imported replicate's only sample is a mean, which says nothing about the tail. So the
     /// percentiles and extremes are those that the logs print, and empty where they print none.
+    /// A soak keeps few of its samples, and fills the same columns from all of them.
     pub fn use_logged(&mut self, rows: &[&ReplicateRow]) {
         let good = || rows.iter().filter(|row| row.status == Status::Ok && self.replicates > 0);
         let times = |column: fn(&ReplicateRow) -> Option<f64>| {

@@ -1,6 +1,7 @@
 //! `collplan plan`: what a plan would do, without any hardware.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use clap::{Args, value_parser};
 use serde::{Serialize, Serializer};
@@ -84,6 +85,7 @@ fn as_text(plan: &Plan, matrix: &Matrix, all: bool) -> String {
         rough_size(estimate.peak_group_memory_bytes),
         rough_size(estimate.disk_bytes),
     ));
+    screen.text(plan.soak.map(|each| soak_time(each, estimate.launches)).unwrap_or_default());
     add_groups(&mut screen, plan, matrix);
     let skipped = matrix.skipped().map(|(case, skip)| (&case.key, Status::Skipped, &*skip.reason));
     let group = if all { alike::in_each_series } else { alike::across_series };
@@ -130,6 +132,13 @@ fn series_of<'a>(group: &Group, matrix: &'a Matrix) -> BTreeMap<CaseKey, (Vec<&'
         *sessions += session.numbers().len();
     }
     series
+}
+
+/// "each soak takes 30m: 1h in all".
+pub fn soak_time(each: Duration, launches: u64) -> String {
+    let all = each.saturating_mul(launches.try_into().unwrap_or(u32::MAX));
+    let [each, all] = [each, all].map(humantime::format_duration);
+    format!("each soak takes {each}: {all} in all")
 }
 
 fn replicates(plan: &Plan) -> String {

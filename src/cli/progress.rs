@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::output;
 use crate::matrix::Case;
-use crate::model::{DEFAULT_VARIANT, ReplicateRow, Status, text};
+use crate::model::{DEFAULT_VARIANT, ReplicateRow, SoakRecord, Status, text};
 use crate::plan::{Plan, Replicates};
 use crate::runner::{Observer, PreparedRun};
 use crate::store::Writer;
@@ -59,6 +59,10 @@ impl Progress {
             text::count(planned, "replicate"),
             prepared.skipped().count(),
         ));
+        if let Some(each) = plan.soak {
+            let launches = prepared.matrices().map(|matrix| matrix.round(1).len() as u32);
+            output::say(&super::plan::soak_time(each, u64::from(launches.sum::<u32>() * planned)));
+        }
         run.manifest.cautions.iter().for_each(|caution| output::warn(caution));
         run.manifest.note.iter().for_each(|note| output::warn(&format!("this run is a {note}")));
 
@@ -138,6 +142,28 @@ impl Observer for Progress {
                 .suspend(|| output::say(&format!("{}: {}: {}", row.status, case.key, row.reason)));
         }
         self.last_reason.clone_from(&row.reason);
+    }
+
+    fn soaking(&mut self, records: &[SoakRecord]) {
+        let Some(first) = records.first() else { return };
+        let sum = |count: fn(&SoakRecord) -> u64| records.iter().map(count).sum::<u64>();
+        let [done, all] = [first.elapsed_s, first.planned_s]
+            .map(|seconds| humantime::format_duration(Duration::from_secs(seconds as u64)));
+        let state = format!(
+            "soaked {done} of {all}: {}, {} wrong, {}",
+            text::count(sum(SoakRecord::calls), "call"),
+            sum(SoakRecord::wrong_calls),
+            text::count(sum(SoakRecord::stalls), "stall"),
+        );
+        if !self.bar.is_hidden() {
+            // No case ends before the soak does, so the bar would stand still.
+            self.bar
+                .set_style(ProgressStyle::with_template("{wide_msg}").expect("a fixed template"));
+            self.bar.set_message(format!("ranks {}: {state}", first.ranks));
+        } else if self.last_line.elapsed() > LONGEST_SILENCE {
+            output::say(&state);
+            self.last_line = Instant::now();
+        }
     }
 
     fn warning(&mut self, text: &str) {

@@ -16,7 +16,7 @@ use crate::report::cases::alike::{self, StatusGroup};
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
 use crate::report::job::StepView;
-use crate::report::{View, load};
+use crate::report::{RareFaults, View, load};
 use crate::store::{Manifest, Run};
 
 const REST: &str = "collplan show RUN --all";
@@ -121,6 +121,8 @@ fn print_json(
         undecided: Option<Vec<Undecided>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         diff: Option<&'a Diff>,
+        #[serde(flatten)]
+        rare_faults: RareFaults<'a>,
     }
 
     let directory = run.directory.display().to_string();
@@ -131,6 +133,7 @@ fn print_json(
         run: RunJson { directory, manifest: &run.manifest, cases: Some(listed) },
         expectations: run.checked(summary).ok(),
         undecided: undecided(run, summary),
+        rare_faults: RareFaults::new(run, summary),
         diff,
     })
 }
@@ -163,6 +166,7 @@ fn add_results(screen: &mut Screen, view: &View) {
     add_figures(screen, view);
     screen.list("", view.answers());
     screen.text(decision(view).unwrap_or_default());
+    screen.list("", RareFaults::new(view.run, view.cases).lines());
     add_unmeasured(screen, view);
 }
 

@@ -7,8 +7,8 @@ use super::placement::{Placed, Placer};
 use super::{Case, GroupPlacement, Machine, Skip};
 use crate::error::{Error, Result};
 use crate::model::{
-    BackendKind, BenchMode, CaseKey, Collective, Effort, Overlap, Placement, Projection, Submit,
-    units,
+    BackendKind, BenchMode, CaseKey, Collective, Effort, Op, Overlap, Placement, Projection,
+    Submit, units,
 };
 use crate::plan::{Plan, Point, Variant, limits};
 
@@ -58,7 +58,7 @@ pub fn cases(plan: &Plan, grid: &Grid, machine: &Machine) -> Result<Vec<Case>> {
             let placed = placer.place(&point, budget / each).ok_or_else(too_many)?;
             budget = budget.checked_sub(each * placed.len() as u64).ok_or_else(too_many)?;
             for Placed { tier, name, placement } in placed {
-                let key = CaseKey { group: name, ..point.series(tier) };
+                let key = CaseKey { group: name, soak: plan.soak.is_some(), ..point.series(tier) };
                 let blank = key.collective();
                 let series =
                     all.entry(key).or_insert(Series { group: placement, sizes: BTreeMap::new() });
@@ -104,6 +104,7 @@ fn too_many() -> Error {
 }
 
 fn check_variant(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
+    check_soak(key, variant)?;
     let chooses_ranks = key.rank_stride > 1 || key.rank_list.is_some();
     if variant.external.is_some() && (key.placement != Placement::First || chooses_ranks) {
         return Err(Skip::by_plan("an external command places its own ranks".into()));
@@ -112,6 +113,22 @@ fn check_variant(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
         return Err(Skip::by_plan("no product can be run beside an external command".into()));
     }
     Ok(())
+}
+
+fn check_soak(key: &CaseKey, variant: &Variant) -> Result<(), Skip> {
+    let obstacle = match key.op.collective() {
+        _ if !key.soak => return Ok(()),
+        _ if variant.external.is_some() => "an external command makes its own",
+        None => "a projection's inputs do not change",
+        Some(Op::Barrier) => "a barrier has no output",
+        _ if key.bench_mode == BenchMode::Kernel => {
+            "kernel mode's calls overwrite each other's output; use `event` or `batch`"
+        }
+        _ if key.workload().replays > 1 => "each replay overwrites the last; set `replays = 1`",
+        _ if key.overlap != Overlap::None => "the products of `overlap` overwrite each other",
+        _ => return Ok(()),
+    };
+    Err(Skip::by_plan(format!("a soak checks every call on new inputs, and {obstacle}")))
 }
 
 fn check_projection(key: &CaseKey) -> Result<(), Skip> {

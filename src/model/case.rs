@@ -37,6 +37,8 @@ columns! {
     replays: Option<u32> = None;
     overlap: Overlap where is_collective = Overlap::None;
     matmul_size: Option<u32> = None;
+    /// Whether it was timed in a soak, between a fill and a check.
+    soak: bool where is_soak = false;
     message_bytes: u64 where has_size = 0, always;
     tokens: Option<u32> = None;
     formulation: Option<Formulation> = None;
@@ -131,6 +133,10 @@ impl CaseKey {
         self.op.has_size()
     }
 
+    fn is_soak(&self) -> bool {
+        self.soak
+    }
+
     fn has_stride(&self) -> bool {
         self.is_collective() && self.rank_list.is_none()
     }
@@ -221,6 +227,7 @@ impl CaseKey {
             title += &format!(", {}", text::count(replays, "replay"));
         }
         title.extend(self.matmul_size.map(|size| format!(", with matmul {size}")));
+        title.extend(self.soak.then_some(", soak"));
         title
     }
 }

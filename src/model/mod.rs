@@ -15,6 +15,7 @@ mod outcome;
 mod pattern;
 mod rank_list;
 mod selector;
+mod soak;
 mod splits;
 mod stack;
 mod startup;
@@ -44,6 +45,10 @@ pub use outcome::{CaseRow, Outcome, RankRow, ReplicateRow, SampleRow};
 pub(crate) use pattern::pattern;
 pub use rank_list::RankList;
 pub use selector::{Column, Condition, Selector};
+pub use soak::{
+    SlowCall, SoakCycle, SoakRecord, SoakStall, SoakTimes, SoakWindow, SoakedCase, StallBlame,
+    StallCause, StallCount, WrongCall,
+};
 pub use splits::Splits;
 pub use stack::{DeviceInfo, Facts, Stack, Used};
 pub use startup::{RankStartup, StartupFigure, StartupRow};

@@ -1,11 +1,14 @@
 //! What the command line changes in a plan.
 
+use std::time::Duration;
+
 use super::diagnostics::{Diagnostic, Diagnostics, Origin};
 use super::tree::{self, TomlEntry, TomlNode, TomlValue};
 use super::{Plan, Replicates};
 
 const QUICK_SIZES: usize = 5;
 const QUICK_REPLICATES: u32 = 2;
+const QUICK_SOAK: Duration = Duration::from_secs(10);
 /// As in `sweep.0.bytes_grid.from`, with room to spare.
 const LONGEST_KEY: usize = 8;
 
@@ -38,13 +41,17 @@ impl Overrides {
         }
     }
 
-    /// Applies `--quick`. It never adds replicates, and `--set replicates` wins over it.
+    /// Applies `--quick`. It never adds replicates or time, and a `--set` of either wins over it.
     pub(super) fn apply_quick(&self, plan: &mut Plan) {
         if !self.quick {
             return;
         }
-        let mut keys = self.set.iter().filter_map(|setting| setting.split('=').next());
-        if !keys.any(|key| key.trim().eq_ignore_ascii_case("replicates")) {
+        let keys = self.set.iter().filter_map(|setting| setting.split('=').next());
+        let is_set = |name| keys.clone().any(|key| key.trim().eq_ignore_ascii_case(name));
+        if !is_set("soak") {
+            plan.soak = plan.soak.map(|time| time.min(QUICK_SOAK));
+        }
+        if !is_set("replicates") {
             plan.replicates = Replicates::Fixed(plan.planned_rounds().min(QUICK_REPLICATES));
         }
         for sizes in plan.sweeps.iter_mut().map(|sweep| &mut sweep.bytes_grid) {

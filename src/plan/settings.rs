@@ -51,6 +51,8 @@ keys! {
         replicates: Replicates = Replicates::Fixed(5), replicates::kind();
         /// The time within which "auto" and --baseline must end their further rounds
         max_duration: Option<Duration> = None, duration().optional(), unhashed();
+        /// Call the cases in turn on one communicator for this long, and check every call
+        soak: Option<Duration> = None, duration().optional();
         /// The longest time without progress in a case
         timeout: Duration = Duration::from_secs(60), duration(), unhashed();
         /// The longest time to start a launch, and for an op's first call
@@ -125,6 +127,13 @@ pub fn read(name: String, context: &mut ReadContext) -> Plan {
     }
     // They come last, so that `Plan::resolved` can tell them from those that were written.
     plan.sweeps.extend(plan.collectives.iter().map(|call| call.sweep.clone()));
+    if plan.soak.is_some() && root.get("replicates").is_none() {
+        plan.replicates = Replicates::Fixed(1);
+    }
+    if plan.soak.is_some() && plan.replicates == Replicates::Auto {
+        let advice = "a soak runs for a set time; remove this key, or give the number of soaks";
+        context.conflict(root, "replicates", advice);
+    }
     if plan.trace_library.is_some() && !plan.trace {
         context.conflict(
             root,

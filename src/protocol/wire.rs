@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::backend::telemetry::Watched;
 use crate::backend::{Fault, Profile, RankInfo, RawProfile, Setup, Unavailable};
 use crate::model::{
-    BenchMode, Buffers, Capabilities, DeviceState, KernelLaunch, MachineLoad, RankStartup, Stack,
-    Used, WorkItem, Workload,
+    BenchMode, Buffers, Capabilities, DeviceState, KernelLaunch, MachineLoad, RankStartup,
+    SoakCycle, Stack, Used, WorkItem, Workload,
 };
 use crate::system::cpu::CpuMask;
 
@@ -77,6 +77,7 @@ pub enum Action {
         calls: u32,
         samples: u32,
     },
+    Soak(SoakRequest),
     StartProfile,
     /// So many calls of each prepared workload, all back to back.
     Burst(Vec<(Workload, u32)>),
@@ -128,6 +129,7 @@ pub enum Reply {
     ProductTimes(Option<Vec<f64>>),
     /// `None` if a gate had to open before its sample was queued.
     Sampled(Option<Vec<Timing>>),
+    Soaked(SoakBlock),
     ProfilerStopped(Option<RawProfile>),
     /// With what the library has chosen, which a profile may show for the first time.
     Collected(Profile, Used),
@@ -168,6 +170,25 @@ pub struct Check {
     pub wrong: Option<String>,
     /// All that the library has chosen, unless the last check said the same.
     pub newly_used: Option<Used>,
+}
+
+/// Prepares the workload unless it is, and fills, times and checks it so many times.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct SoakRequest {
+    pub workload: Workload,
+    pub mode: BenchMode,
+    pub sets: u32,
+    pub cycles: u32,
+    /// That of the first fill. Each further fill takes the next.
+    pub salt: u64,
+    pub gated: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SoakBlock {
+    pub cycles: Vec<SoakCycle>,
+    /// The index of each wrong cycle, and its first wrong element.
+    pub wrong: Vec<(usize, String)>,
 }
 
 /// The capture of a graph.

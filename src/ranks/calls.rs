@@ -11,7 +11,9 @@ use crate::model::{
 };
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
-use crate::protocol::wire::{Action, Capture, Check, CommandResult, Probe, Reply, Timing};
+use crate::protocol::wire::{
+    Action, Capture, Check, CommandResult, Probe, Reply, SoakBlock, SoakRequest, Timing,
+};
 
 const EXPORTING: &str = "exporting the profile";
 const WATCHING: &str = "reading the devices' state";
@@ -139,6 +141,12 @@ impl RankClient {
         let all = self.ask("sampling", [action], timeout, expect!(Reply::Sampled(own) => own))?;
         let Some(all) = all.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
         Ok(Some((0..samples as usize).map(|at| all.iter().map(|own| own[at]).collect()).collect()))
+    }
+
+    /// Each rank's cycles.
+    pub fn soak(&mut self, request: SoakRequest) -> Result<Vec<SoakBlock>> {
+        let block = expect!(Reply::Soaked(block) => block);
+        self.ask("the calls", [Action::Soak(request)], self.timeouts.step, block)
     }
 
     pub fn start_profiler(&mut self) -> Result<()> {

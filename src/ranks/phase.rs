@@ -14,6 +14,7 @@ pub fn of(action: Option<&Action>) -> RunPhase {
         Action::Check => RunPhase::Checking,
         Action::Warm { .. } | Action::Capture => RunPhase::WarmUp,
         Action::Sample { .. } | Action::TimeProduct { .. } | Action::Burst(_) => RunPhase::Timed,
+        Action::Soak(_) => RunPhase::Timed,
         Action::StartProfile | Action::StopProfile | Action::Collect => RunPhase::Exporting,
         Action::Watch(_) | Action::LoadDevice { .. } | Action::DeviceStates => RunPhase::Monitoring,
         _ => RunPhase::Other,

@@ -9,6 +9,8 @@ use super::comparison::{self, Answer};
 use super::document::{Document, Plots};
 use super::job::StepView;
 use super::rankings::Rankings;
+use super::rare_faults::RareFaults;
+use super::soak::SoakSection;
 use super::table::{MOST_CASE_ROWS, TextTable};
 use super::view::View;
 use super::{about, nodes, pictures, remarks, stack, trace};
@@ -35,6 +37,9 @@ pub struct ReportContext<'a> {
     suspects: Option<Answer>,
     /// A sentence each.
     causes: Vec<String>,
+    rare_faults: Vec<String>,
+    soaks: Vec<SoakSection>,
+    stalls: TextTable,
     stack_line: String,
     failures: TextTable,
     /// Those that were missed come first.
@@ -102,6 +107,8 @@ impl<'a> ReportContext<'a> {
         let (manifest, panels) = (&view.run.manifest, view.panels());
         let (fleet, best) = (rankings.fleet.as_ref(), rankings.best.as_deref().unwrap_or_default());
         let heat_map = fleet.map(|fleet| nodes::heat_map(fleet, manifest, document));
+        let rare = RareFaults::new(view.run, view.cases);
+        let soaks = SoakSection::all(&rare.soaks, manifest, document);
         let drawable = Vec::from_iter(panels.iter().filter(|panel| panel.has_figures()));
         let plots = document
             .add_plots(&drawable, |panel| (panel.title.clone(), pictures::of(panel, manifest)));
@@ -133,6 +140,9 @@ impl<'a> ReportContext<'a> {
             manifest,
             verdict: view.verdict(),
             cautions: view.cautions(),
+            rare_faults: rare.sentences(),
+            soaks,
+            stalls: rare.stall_table().at_most(MOST_FAILURES),
             stack_line: stack::line(&manifest.nodes),
             failures: TextTable::new(["Series", "Message sizes", "Status", "Reason"], failures)
                 .at_most(MOST_FAILURES),

@@ -20,7 +20,9 @@ mod panel;
 mod pictures;
 mod plot;
 mod rankings;
+mod rare_faults;
 mod remarks;
+mod soak;
 mod stack;
 mod startup;
 mod table;
@@ -30,6 +32,7 @@ mod time_spent;
 mod trace;
 mod view;
 
+pub use rare_faults::RareFaults;
 pub use table::TextTable;
 pub use template::Template;
 pub use view::View;

@@ -97,6 +97,7 @@ impl Naming<'_> {
             "rank_list" => format!("ranks {}", text::abridged(cell)),
             "overlap" => if key.matmul_size.is_some() { "overlap" } else { "no overlap" }.into(),
             "matmul_size" => format!("matmul {cell}"),
+            "soak" => column.into(),
             "buffers" => format!("{cell} buffers"),
             "num_devices" => text::count(cell, "rank"),
             "topology_tier" => key.topology_tier.map(|tier| self.tier(tier)).unwrap_or_default(),

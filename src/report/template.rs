@@ -27,6 +27,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "parts/devices.md",
     "parts/dispatch.md",
     "parts/overlap.md",
+    "parts/soak.md",
+    "parts/stalls.md",
     "parts/step.md",
     "parts/time.md",
     "parts/trace.md",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, DeviceRow, MachineLoad, Outcome, StartupRow, Used};
+use crate::model::{CaseId, DeviceRow, MachineLoad, Outcome, SoakRecord, StartupRow, Used};
 use crate::process::LaunchLog;
 
 /// No event is emitted while a rank is timing anything.
@@ -35,6 +35,8 @@ pub enum RunEvent<'a> {
     Load(MachineLoad),
     /// They are kept until the next save, too.
     LaunchEnded(Vec<StartupRow>, Vec<DeviceRow>),
+    /// All that the launch's soak has found so far. It is kept until the next save.
+    Soaked(Vec<SoakRecord>),
     /// For the terminal only.
     Retrying(String),
     /// For the terminal and the manifest.

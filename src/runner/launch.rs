@@ -9,6 +9,7 @@ use super::measure::{self, Measurer};
 use super::monitor::LaunchMonitor;
 use super::results::{CaseError, RoundResults};
 use super::retake::{CpuUse, Retakes};
+use super::soak;
 use super::target::Target;
 use super::used;
 use crate::error::{Error, Result};
@@ -101,6 +102,12 @@ fn measure(
     let mut retakes = Retakes::new(cpu_use(target, results));
     if let Err(error) = monitor.begin(target, &mut measurer.client, results) {
         return Ok(fail_between_cases(results, error, kernel, measurer, number));
+    }
+    if let Some(duration) = target.plan.soak {
+        let ended = soak::run(target, duration, &mut measurer, results, number)?;
+        if let Err(error) = ended {
+            return Ok(fail(results, error, kernel, measurer));
+        }
     }
     for session in results.sessions() {
         let measured = match session.profiled {

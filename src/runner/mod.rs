@@ -15,6 +15,7 @@ mod results;
 mod retake;
 mod retry;
 mod rows;
+mod soak;
 mod target;
 mod trace;
 mod tracker;

@@ -3,7 +3,9 @@
 use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, DeviceRow, Outcome, ReplicateRow, RunPhase, StartupRow, Trace};
+use crate::model::{
+    CaseId, DeviceRow, Outcome, ReplicateRow, RunPhase, SoakRecord, StartupRow, Trace,
+};
 use crate::process::LaunchLog;
 use crate::store::Writer;
 use crate::system::stopwatch;
@@ -14,6 +16,7 @@ pub trait Observer {
     fn launching(&mut self, replicate: u32, variant: &str, ranks: &str);
     fn working_on(&mut self, replicate: u32, case: &Case);
     fn finished(&mut self, case: &Case, row: &ReplicateRow);
+    fn soaking(&mut self, records: &[SoakRecord]);
     fn warning(&mut self, text: &str);
 }
 
@@ -22,12 +25,19 @@ pub struct Recorder<'a> {
     writer: &'a mut Writer,
     observer: &'a mut dyn Observer,
     unsaved: Vec<Outcome>,
+    unsaved_soak: Vec<SoakRecord>,
     unsaved_launch: Option<(Vec<StartupRow>, Vec<DeviceRow>)>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(writer: &'a mut Writer, observer: &'a mut dyn Observer) -> Self {
-        Self { writer, observer, unsaved: Vec::new(), unsaved_launch: None }
+        Self {
+            writer,
+            observer,
+            unsaved: Vec::new(),
+            unsaved_soak: Vec::new(),
+            unsaved_launch: None,
+        }
     }
 
     pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
@@ -62,6 +72,10 @@ impl EventSink for Recorder<'_> {
             RunEvent::LaunchEnded(startups, devices) => {
                 self.unsaved_launch = Some((startups, devices))
             }
+            RunEvent::Soaked(records) => {
+                self.observer.soaking(&records);
+                self.unsaved_soak = records;
+            }
             RunEvent::Retrying(text) => self.observer.warning(&text),
             RunEvent::Warning(text) => {
                 self.observer.warning(&text);
@@ -74,6 +88,7 @@ impl EventSink for Recorder<'_> {
         let unsaved = std::mem::take(&mut self.unsaved);
         stopwatch::during(RunPhase::Saving, || {
             self.writer.append(&unsaved)?;
+            self.writer.save_soak(std::mem::take(&mut self.unsaved_soak))?;
             let Some((startups, devices)) = self.unsaved_launch.take() else { return Ok(()) };
             self.writer.append_launch(&startups, devices)
         })

@@ -71,6 +71,15 @@ impl<'a> RoundResults<'a> {
         self.replicate
     }
 
+    pub fn groups(&self) -> &'a [Group] {
+        self.groups
+    }
+
+    /// In how many groups the case has no outcome yet.
+    pub fn open_groups(&self, case: usize) -> usize {
+        self.tracker.open_groups(case)
+    }
+
     pub fn sessions(&self) -> &'a [Session] {
         &self.groups[0].sessions
     }
@@ -168,7 +177,7 @@ impl<'a> RoundResults<'a> {
         self.close(case, |rows, indices| rows.profiled(warmed, calls, indices));
     }
 
-    fn close(&mut self, case: usize, outcome: impl Fn(RowBuilder, Range<usize>) -> Outcome) {
+    pub fn close(&mut self, case: usize, outcome: impl Fn(RowBuilder, Range<usize>) -> Outcome) {
         let closed = self.tracker.close(case);
         self.finish(closed, outcome);
     }

@@ -86,7 +86,7 @@ impl RowBuilder<'_> {
         total_us / f64::from(self.case.key.workload().units())
     }
 
-    fn sample(&self, session: u32, sample: u32, us: f64) -> SampleRow {
+    pub fn sample(&self, session: u32, sample: u32, us: f64) -> SampleRow {
         SampleRow {
             case_id: self.case.id,
             replicate: self.replicate,
@@ -100,7 +100,7 @@ impl RowBuilder<'_> {
         }
     }
 
-    fn blank(&self, status: Status, reason: String) -> ReplicateRow {
+    pub fn blank(&self, status: Status, reason: String) -> ReplicateRow {
         let row = ReplicateRow::without_figures(self.case.id, self.replicate, status, reason);
         ReplicateRow { launch: self.launch, ..row }
     }
@@ -136,7 +136,7 @@ impl RowBuilder<'_> {
     }
 
     /// `times_of` gives the samples of the rank at an index among the case's ranks.
-    fn outcome(
+    pub fn outcome(
         &self,
         row: ReplicateRow,
         samples: Vec<SampleRow>,

@@ -37,6 +37,10 @@ impl CaseTracker {
         self.open.contains_key(&case)
     }
 
+    pub fn open_groups(&self, case: usize) -> usize {
+        self.open.get(&case).map_or(0, Vec::len)
+    }
+
     /// The groups that have had an error.
     pub fn blamed(&self) -> &BTreeSet<usize> {
         &self.blamed

@@ -15,6 +15,7 @@ mod redact;
 mod resume;
 mod run;
 mod skips;
+mod soak;
 pub mod tables;
 mod time_spent;
 mod trace;
@@ -27,6 +28,7 @@ pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use redact::Redactor;
 pub use run::Run;
 pub use skips::SkippedBy;
+pub use soak::file_name as soak_file;
 pub use writer::{Schedule, Writer};
 
 pub const MANIFEST: &str = "manifest.toml";

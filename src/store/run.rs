@@ -149,7 +149,7 @@ impl Run {
                 manifest.backend_of(&case.key.variant),
                 note,
             );
-            if manifest.import.is_some() {
+            if manifest.import.is_some() || case.key.soak {
                 summary.figures.use_logged(rows);
             }
             summary

@@ -129,6 +129,7 @@ impl Writer {
             let path = run.directory.join(name);
             File::options().append(true).open(&path).map_err(|error| Error::writing(&path, error))
         });
+        let launches = run.replicates.iter().filter_map(|row| row.launch);
         Ok(Self {
             _lock: lock,
             measurements: measurements.into_iter().collect::<Result<_>>()?,
@@ -140,7 +141,7 @@ impl Writer {
                 .collect(),
             saved: run.replicates.iter().map(|row| (row.case_id, row.replicate)).collect(),
             extra_rounds: HashMap::new(),
-            launches: run.replicates.iter().filter_map(|row| row.launch).max().unwrap_or(0),
+            launches: launches.chain(run.soak_launches()).max().unwrap_or(0),
             redactor: Redactor::default(),
             has_unsaved_facts: false,
             run,
@@ -173,7 +174,8 @@ impl Writer {
     /// Wants each of these cases up to that round, in place of any earlier target. Returns the
     /// rounds that are still to be measured, each with its number of cases.
     pub fn want_rounds(&mut self, mut last_rounds: HashMap<CaseId, u32>) -> Vec<(u32, u32)> {
-        last_rounds.retain(|_, last| *last > self.run.manifest.replicates);
+        // A further round of a soak would take its whole time again.
+        last_rounds.retain(|_, last| *last > self.run.manifest.replicates && !self.run.is_soak());
         self.extra_rounds = last_rounds;
         self.wanted_extra_rounds()
     }
@@ -306,6 +308,8 @@ impl Writer {
             || !self.wanted_extra_rounds().is_empty();
         let mut run = self.run;
         run.tally();
+        let soaks = run.unsealed_soaks();
+        add_checksums(&mut run.manifest, &run.directory, soaks.iter().map(String::as_str))?;
         let manifest = &mut run.manifest;
         manifest.status = if is_unfinished {
             RunStatus::Interrupted

@@ -5,6 +5,7 @@ pub mod cpu;
 pub mod git;
 pub mod load;
 pub mod memory;
+pub mod pauses;
 pub mod program;
 pub mod signals;
 pub mod stopwatch;

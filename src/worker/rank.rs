@@ -1,5 +1,7 @@
 //! The worker loop: fill, verify, warm up, sample and profile on any device.
 
+mod soak;
+
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::path::Path;
@@ -35,6 +37,8 @@ struct Rank<'a> {
     products: u32,
     /// Whether they have lasted through every sample.
     have_products_lasted: bool,
+    /// Set by the first request of a soak.
+    watches: Option<soak::Watches>,
     /// That of the current request.
     timeout: Duration,
 }
@@ -71,6 +75,7 @@ pub fn serve(
         used: None,
         products: 0,
         have_products_lasted: true,
+        watches: None,
         timeout: Duration::ZERO,
     };
     loop {
@@ -134,6 +139,7 @@ impl Rank<'_> {
             Action::TimeProduct { calls, samples } => {
                 self.time_product(calls, samples).map(Reply::ProductTimes)
             }
+            Action::Soak(request) => self.soak(request).map(Reply::Soaked),
             Action::Burst(parts) => self.burst(&parts).map(done),
             Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
             Action::StartProfile | Action::StopProfile | Action::Collect | Action::Kernels

@@ -14,6 +14,7 @@ mod resume;
 mod run;
 mod schema;
 mod secrets;
+mod soak;
 mod stored;
 mod time_spent;
 mod variants;

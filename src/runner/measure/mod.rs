@@ -225,7 +225,8 @@ impl<'a> Measurer<'a> {
 
 /// How many sets of buffers the case's calls use in turn.
 pub fn buffer_sets(case: &Case, joined: &Joined) -> u32 {
-    let rotates = joined.rotates && case.key.bench_mode == BenchMode::Batch;
+    // A soak checks every call of a batch, so none may overwrite another.
+    let rotates = (joined.rotates || case.key.soak) && case.key.bench_mode == BenchMode::Batch;
     if rotates { case.key.workload().buffer_sets(case.effort.calls.most) } else { 1 }
 }
 
