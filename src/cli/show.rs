@@ -11,7 +11,7 @@ use crate::analysis::expect::Checked;
 use crate::analysis::job::Step;
 use crate::analysis::rounds::{self, Undecided};
 use crate::error::{Error, Exit, Result};
-use crate::model::{Condition, Selector, Status, text};
+use crate::model::{Condition, NamedCause, Selector, Status, text};
 use crate::report::cases::alike::{self, StatusGroup};
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
@@ -112,6 +112,7 @@ fn print_json(
         run: RunJson<'a>,
         /// Null if the run's plan is damaged.
         expectations: Option<Vec<Checked>>,
+        causes: Vec<NamedCause>,
         /// That of the first variant.
         #[serde(skip_serializing_if = "Option::is_none")]
         step: Option<&'a Step>,
@@ -128,6 +129,7 @@ fn print_json(
     let directory = run.directory.display().to_string();
     let steps = crate::report::job::steps(&run.job().unwrap_or_default(), run, summary);
     output::json(&RunWithVerdicts {
+        causes: View::new(run, summary).explanation().causes,
         step: steps.first(),
         steps: &steps,
         run: RunJson { directory, manifest: &run.manifest, cases: Some(listed) },

@@ -30,7 +30,7 @@ mod workload;
 
 pub use capabilities::{Capabilities, DeviceKind, Unsupported};
 pub use case::{CaseId, CaseKey};
-pub use cause::{CauseKind, Explanation};
+pub use cause::{CauseKind, Explanation, NamedCause};
 pub use effort::Effort;
 pub use enums::{
     BackendKind, BenchMode, Buffers, Dtype, Formulation, LauncherKind, Op, Overlap, Placement,
