@@ -5,18 +5,13 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::junit::{Junit, JunitArgs};
-use super::{Global, output};
+use super::screen::Screen;
+use super::{Global, diff_text, output};
 use crate::analysis::diff::{FailOn, Options, Threshold};
 use crate::error::{Exit, Result};
-use crate::model::{Column, Condition, text};
-use crate::report::diff::{Diff, DiffView, FindingView, Side};
+use crate::model::{Column, Condition};
+use crate::report::diff::{Diff, Side};
 use crate::store::{Before, Run, Runs};
-
-/// With these the text fits one screen.
-const MAX_FINDINGS: usize = 8;
-const MAX_UNMATCHED: usize = 3;
-const MAX_STARTUP_ROWS: usize = 4;
-const MAX_DETAIL_CHARS: usize = 80;
 
 /// Compare two runs, or two variants, and exit 1 if the new one is slower or broken
 #[derive(Args)]
@@ -146,77 +141,8 @@ impl DiffArgs {
     }
 }
 
-/// The diff for a terminal.
 pub fn page(diff: &Diff) -> String {
-    let view = DiffView::new(diff);
-    // The verdict of the times would mislead in front of another reason.
-    let about_times = diff.reasons.first().is_none_or(|reason| reason.kind.is_verdict());
-    let verdict = if about_times { format!("{}: ", view.verdict) } else { String::new() };
-    let lead = format!("{}  {verdict}{}", view.decision.to_uppercase(), view.headline);
-    let step = view.step.as_ref().map(|step| step.claim.clone());
-    let lead = Vec::from_iter([lead].into_iter().chain(step).chain([view.counts]));
-    let lead = lead.iter().chain(&view.reasons).chain(&view.cautions);
-    let mut parts = vec![text::join(lead.map(|line| line.replace(char::is_control, " ")), "\n")];
-    parts.extend(view.step.map(|step| super::job::details(step, super::job::MOST_CALLS)));
-    parts.push(match view.stack_changes.is_empty() {
-        true => "No stack change in what the runs record.".into(),
-        false => output::table(["stack change", "old", "new"], view.stack_changes),
-    });
-    if !view.other_changes.is_empty() {
-        parts.push(output::table(["also differs", "old", "new"], view.other_changes));
-    }
-    if !view.findings.is_empty() {
-        let unrecorded = view.unrecorded.iter().map(|line| format!("\n{line}"));
-        parts.push(findings(&view.findings) + &text::join(unrecorded, ""));
-    }
-    if !view.unmatched.is_empty() {
-        let lines = view.unmatched.iter().take(MAX_UNMATCHED);
-        let lines = lines.map(|one| format!("{}: {}: {}", one.verdict, one.series, one.sizes));
-        parts.push(text::join(lines, "\n") + &more(view.unmatched.len(), MAX_UNMATCHED));
-    }
-    if let Some(sentence) = view.startup {
-        let table = view.startup_table.at_most(MAX_STARTUP_ROWS);
-        let table =
-            (!table.rows.is_empty()).then(|| output::aligned(&table) + &more(table.left_out, 0));
-        parts.push(text::join([sentence].into_iter().chain(table), "\n"));
-    }
-    let runs = [format!("old: {}", view.old), format!("new: {}", view.new)];
-    let lines = view.unconfirmed.iter().chain(&view.sensitivity).chain(&view.notes).chain(&runs);
-    parts.push(text::join(lines.map(|line| text::one_line(line)), "\n"));
-    parts.join("\n\n")
-}
-
-/// A table, in which each row is followed by its evidence.
-fn findings(all: &[FindingView]) -> String {
-    let shown = || all.iter().take(MAX_FINDINGS);
-    let rows = shown().map(|finding| {
-        [
-            finding.kind.to_string(),
-            finding.change.clone(),
-            finding.series.clone(),
-            finding.sizes.clone(),
-            shortened(&finding.detail),
-        ]
-    });
-    let table = output::table(["finding", ">time", "series", "sizes", "worst case"], rows);
-    let evidence = [&[][..]].into_iter().chain(shown().map(|finding| &finding.evidence[..]));
-    let lines = table.lines().zip(evidence).flat_map(|(row, evidence)| {
-        let evidence = evidence.iter().map(|line| format!("      {}", text::one_line(line)));
-        [row.to_owned()].into_iter().chain(evidence)
-    });
-    text::join(lines, "\n") + &more(all.len(), MAX_FINDINGS)
-}
-
-fn more(count: usize, shown: usize) -> String {
-    match count.saturating_sub(shown) {
-        0 => String::new(),
-        rest => format!("\n  and {rest} more, which `diff --format markdown` lists"),
-    }
-}
-
-fn shortened(detail: &str) -> String {
-    match detail.char_indices().nth(MAX_DETAIL_CHARS) {
-        Some((end, _)) => format!("{}...", &detail[..end]),
-        None => detail.into(),
-    }
+    let mut screen = Screen::new(diff_text::REST, false);
+    diff_text::add(&mut screen, diff);
+    screen.into_text()
 }

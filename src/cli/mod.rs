@@ -7,6 +7,7 @@ mod check;
 mod completions;
 mod debug_log;
 mod diff;
+mod diff_text;
 mod doctor;
 mod estimate;
 mod export;

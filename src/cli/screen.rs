@@ -6,15 +6,15 @@ use crate::report::TextTable;
 
 const HEIGHT: usize = 50;
 /// The entries that a list keeps on a full screen.
-const LEAST_ENTRIES: usize = 3;
-/// The same for a list of what went wrong.
-const LEAST_PROBLEMS: usize = 8;
+const LEAST_ENTRIES: usize = 2;
+/// The entries that a list of what went wrong gets before any other list grows.
+const FIRST_PROBLEMS: usize = 8;
 
 /// Paragraphs, in the order in which they are added.
 pub struct Screen {
     /// `None` leaves nothing out.
     height: Option<usize>,
-    /// The command that lists what is left out.
+    /// The command that lists what the next parts leave out.
     rest: &'static str,
     parts: Vec<Part>,
 }
@@ -26,6 +26,8 @@ struct Part {
     /// With those that are past any screen, and so are not in `entries`.
     count: usize,
     shown: usize,
+    rest: &'static str,
+    is_of_problems: bool,
     /// Replaces `head` if the whole screen leaves room.
     details: Option<String>,
 }
@@ -36,9 +38,10 @@ fn height(text: &str) -> usize {
 }
 
 impl Part {
-    fn text(&self, rest: &str) -> String {
-        let more = (self.count > self.shown)
-            .then(|| format!("  and {} more, which `{rest}` lists", self.count - self.shown));
+    fn text(&self) -> String {
+        let more = (self.count > self.shown).then(|| {
+            format!("  and {} more, which `{}` lists", self.count - self.shown, self.rest)
+        });
         let head = Some(&self.head).filter(|head| !head.is_empty());
         text::join(head.into_iter().chain(&self.entries[..self.shown]).chain(&more), "\n")
     }
@@ -48,6 +51,11 @@ impl Screen {
     /// `rest` is the command that lists what is left out. With `all`, nothing is.
     pub fn new(rest: &'static str, all: bool) -> Self {
         Self { height: (!all).then_some(HEIGHT), rest, parts: Vec::new() }
+    }
+
+    /// Names another command for the parts that follow.
+    pub fn rest_is_in(&mut self, rest: &'static str) {
+        self.rest = rest;
     }
 
     pub fn is_limited(&self) -> bool {
@@ -71,12 +79,12 @@ impl Screen {
 
     /// Entries under a heading, which may be empty. A list without entries adds nothing.
     pub fn list(&mut self, head: &str, entries: Vec<String>) {
-        self.add(head.into(), entries.len(), entries, LEAST_ENTRIES);
+        self.add(head.into(), entries.len(), entries, false);
     }
 
-    /// A list of what went wrong, which keeps more of its entries.
+    /// A list of what went wrong, which gets room before the others.
     pub fn problems(&mut self, head: &str, entries: Vec<String>) {
-        self.add(head.into(), entries.len(), entries, LEAST_PROBLEMS);
+        self.add(head.into(), entries.len(), entries, true);
     }
 
     /// A list of rows under a title, which may be empty.
@@ -84,17 +92,21 @@ impl Screen {
         let table = table.at_most(self.height.unwrap_or(usize::MAX));
         let (headings, rows) = output::headings_and_rows(&table);
         let head = if title.is_empty() { headings } else { format!("{title}\n{headings}") };
-        self.add(head, rows.len() + table.left_out, rows, LEAST_ENTRIES);
+        self.add(head, rows.len() + table.left_out, rows, false);
     }
 
-    fn add(&mut self, head: String, count: usize, entries: Vec<String>, least: usize) {
-        let shown = entries.len().min(if self.is_limited() { least } else { usize::MAX });
-        if count > 0 {
-            self.parts.push(Part { head, entries, count, shown, details: None });
-        }
+    fn add(&mut self, head: String, count: usize, entries: Vec<String>, is_of_problems: bool) {
+        let shown = entries.len().min(if self.is_limited() { LEAST_ENTRIES } else { usize::MAX });
+        let rest = self.rest;
+        let part = Part { head, entries, count, shown, rest, is_of_problems, details: None };
+        self.parts.extend((count > 0).then_some(part));
     }
 
     pub fn into_text(mut self) -> String {
+        let problems = (0..self.parts.len()).filter(|&at| self.parts[at].is_of_problems);
+        for at in Vec::from_iter(problems).repeat(FIRST_PROBLEMS - LEAST_ENTRIES) {
+            self.grow(at);
+        }
         // The lists take turns, so that the short ones come out whole.
         while (0..self.parts.len()).filter(|&at| self.grow(at)).count() > 0 {}
         for at in 0..self.parts.len() {
@@ -123,10 +135,7 @@ impl Screen {
     }
 
     fn joined(&self) -> String {
-        text::join(
-            self.parts.iter().map(|part| part.text(self.rest)).filter(|part| !part.is_empty()),
-            "\n\n",
-        )
+        text::join(self.parts.iter().map(Part::text).filter(|part| !part.is_empty()), "\n\n")
     }
 }
 

@@ -86,7 +86,10 @@ fn the_yali_plan_holds_each_command_against_its_own_launch_style() {
             &format!(r#""mpirun", {options}, "-np", "2", "./benchmark_yali_mpi""#),
             "'sh', 'yali.sh'",
         )
-        .replace(&format!(r#"kind = "mpirun", args = [{options}]"#), "kind = 'local'");
+        .replace(
+            &format!(r#"kind = "mpirun", hosts = ["localhost"], args = [{options}]"#),
+            "kind = 'local'",
+        );
     let flags = ["--backend=host", "--set=bytes_grid=4K"];
     let run = sandbox.run(&plan, &flags).exits(0).run_dir();
     let summary = run.summary();

@@ -2,7 +2,7 @@
 
 mod export;
 mod formats;
-mod generated;
+pub mod generated;
 mod inputs;
 mod ops;
 mod pasted;

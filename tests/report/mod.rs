@@ -4,6 +4,7 @@ mod browser;
 mod contents;
 mod plots;
 mod templates;
+mod terminal;
 
 use crate::support::{RunDir, Sandbox};
 
