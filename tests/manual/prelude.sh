@@ -59,9 +59,10 @@ run_toml() {
     if [[ ${block%%$'\n['*} != *num_devices* ]]; then block=$'num_devices = 2\n'$block; fi
     echo "$block" >"$file"
     # The limits in the manual are for real hardware.
-    local codes=0
+    local codes=0 quick=--quick
     if [[ $block == *'[[expect]]'* ]]; then codes='0 1'; fi
-    exits "$codes" "collplan --runs-dir .blocks run $file"
+    if [[ $block == *'"auto"'* ]]; then quick=; fi
+    exits "$codes" "REPLICATES=1 collplan --runs-dir .blocks run $file $quick"
 }
 
 run_template() {
@@ -96,12 +97,13 @@ print_trace() {
         "args": {"Input Dims": [[4096]], "Input type": ["float"]}}]}'
 }
 
-# PyTorch has no accelerator here, so its variant of a shipped plan measures two CPUs.
+# PyTorch has no accelerator here, so in the shipped plans it measures two CPUs.
 use_torch_on_cpus() {
     export PATH=$PATH:$TOOLS/torch/bin
     sed -i -e 's/^num_devices = .*/num_devices = 2/' \
         -e "s|^torch_backend = .*|torch_backend = 'gloo'\npython = '$TOOLS/torch/bin/python'|" \
         plans/*-vs-torch.toml
+    sed -i "1i torch_backend = 'gloo'" plans/quickstart.toml
 }
 
 use_git() {

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+export HF_TOKEN=made-up-for-the-test
