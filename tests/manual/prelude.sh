@@ -33,6 +33,7 @@ exits() {
 on_each_node() {
     local rank jobs=() job
     for rank in 0 1; do
+        # shellcheck disable=SC2029 # the node has none of these variables
         ssh "n$((rank + 1))" "cd $PWD; rank=$rank; export COLLPLAN_TOKEN=$COLLPLAN_TOKEN; $1" &
         jobs+=($!)
     done
