@@ -16,6 +16,7 @@ mod nodes;
 mod ports;
 mod single;
 pub mod slurm;
+mod soak;
 mod stack;
 mod torch;
 mod variables;

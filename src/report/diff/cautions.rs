@@ -66,6 +66,9 @@ pub fn of_setups(sides: [Side; 2], options: &Options) -> Vec<String> {
     if old.import.is_none() && new.import.is_none() && old.plan_hash != new.plan_hash {
         notes.push("The plans differ; each run's resolved.toml shows how.".into());
     }
+    if sides.iter().any(|side| side.run.is_soak()) {
+        notes.push("A soak's stalls and drift are not compared; `collplan show` has them.".into());
+    }
     if let [[_, old @ ..], [_, new @ ..]] = manifests.map(|manifest| &manifest.grid_shape[..])
         && old != new
     {

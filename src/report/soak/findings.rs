@@ -1,6 +1,7 @@
 //! One soak's record with what follows from it, in figures and in sentences.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -94,8 +95,10 @@ impl<'a> SoakFindings<'a> {
             wrong => format!("{calls} in {elapsed}, each checked and {wrong} WRONG."),
         }];
         if !record.complete {
+            let planned = Duration::try_from_secs_f64(record.planned_s).unwrap_or_default();
+            let planned = humantime::format_duration(planned);
             let why = record.reason.as_deref().unwrap_or("it is still running, or was killed");
-            all.push(format!("It has not run for its {}: {why}.", words::clock(record.planned_s)));
+            all.push(format!("It has not run for its {planned}: {why}."));
         }
         let first = record.first_wrong_calls.first();
         all.extend(
@@ -126,8 +129,8 @@ impl<'a> SoakFindings<'a> {
         }));
         all.extend(match &self.period {
             Some(period) => {
-                let why =
-                    period.cause.map(|it| words::cause(it, &words::ranks(period.rank.as_slice())));
+                let who = words::ranks(period.rank.as_slice());
+                let why = period.cause.filter(|_| !who.is_empty()).map(|it| words::cause(it, &who));
                 Some(format!(
                     "A stall comes every {} ({} seen, of about {} each){}.",
                     words::clock(period.period_s),

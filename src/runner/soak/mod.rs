@@ -151,7 +151,7 @@ impl<'a, 'r, 'm> Soak<'a, 'r, 'm> {
                     return Ok(Ok(()));
                 }
                 if let Err(error) = self.take_turn(turn) {
-                    return Ok(Err(self.blame(turn, is_first, error)));
+                    return Ok(Err(self.blame(turn, error)));
                 }
                 if let Some(by_rank) = self.measurer.newly_used() {
                     used::report(target, self.results, by_rank);
@@ -167,9 +167,9 @@ impl<'a, 'r, 'm> Soak<'a, 'r, 'm> {
 
     /// A case that cannot run at all fails alone, and the others are launched again. Any later error
     /// may come from anything that the communicator did, and none of its cases has had its soak.
-    fn blame(&mut self, turn: usize, is_first: bool, mut error: LaunchError) -> CaseError {
-        let SoakTurn { index, case, .. } = self.turns[turn];
-        if is_first
+    fn blame(&mut self, turn: usize, mut error: LaunchError) -> CaseError {
+        let SoakTurn { index, case, cycles, .. } = self.turns[turn];
+        if cycles.is_none()
             || matches!(error.kind, LaunchErrorKind::Interrupted | LaunchErrorKind::Declined)
         {
             if turn > 0 {

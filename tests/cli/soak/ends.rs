@@ -37,7 +37,7 @@ fn a_killed_soak_is_reported_and_resuming_soaks_again_beside_it() {
 fn a_crash_or_a_hang_in_the_middle_fails_every_case_of_the_communicator() {
     for (fault, status, cause) in [("crash", "failed", "SIGSEGV"), ("stuck", "timeout", "missing")]
     {
-        let sandbox = gpus(&[&format!("{fault},op=all_gather,rank=1,skip=300")]);
+        let sandbox = gpus(&[&format!("{fault},op=all_gather,rank=1,skip=10")]);
         let plan = "backend = 'nccl'\nnum_devices = 2\nsoak = '1h'\ntimeout = '2s'\n\
                     ops = ['all_reduce', 'all_gather']\nbytes_grid = '1K'";
         let summary = sandbox.run(plan, &[]).exits(3).run_dir().summary();

@@ -42,7 +42,11 @@ fn a_soak_is_compared_with_a_soak_and_not_with_an_ordinary_run() {
     sandbox.run(&soak, &["--baseline", "plain"]).exits(2).says(&["they differ in `soak`"]);
     sandbox.collplan(&["diff", "plain", "old"]).exits(2).says(&["they differ in `soak`"]);
     let sandbox = sandbox.with("STANDIN_FAULT", "slow,bytes=1024,factor=3");
-    let run = sandbox.run(&soak, &["--baseline", "old"]).exits(1).run_dir();
+    let run = sandbox
+        .run(&soak, &["--baseline", "old"])
+        .exits(1)
+        .says(&["drift are not compared"])
+        .run_dir();
     assert_eq!(run.rows("replicates.csv").len(), 1);
 }
 
