@@ -48,6 +48,9 @@ pub struct Figures {
     pub graph_nodes: Option<u32>,
     pub algorithm: Option<String>,
     pub protocol: Option<String>,
+    pub channels: Option<String>,
+    /// The variables that were to force something else than ran, separated by blanks.
+    pub unused_setting: Option<String>,
     /// With `overlap`: the time of each while the other runs, over its time alone.
     pub collective_slowdown: Option<f64>,
     pub matmul_slowdown: Option<f64>,
@@ -143,6 +146,8 @@ pub fn summarise(
         graph_nodes: good.iter().find_map(|row| row.graph_nodes),
         algorithm: None,
         protocol: None,
+        channels: None,
+        unused_setting: None,
         collective_slowdown: median_of(|row| {
             Some(row.median_us? / row.alone_us.filter(|&us| us > 0.0)?)
         }),

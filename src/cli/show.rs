@@ -165,7 +165,11 @@ fn add_results(screen: &mut Screen, view: &View) {
         let most_calls = if screen.is_limited() { super::job::MOST_CALLS } else { usize::MAX };
         screen.text(super::job::page(step, most_calls));
     }
-    add_figures(screen, view);
+    let winners = view.winners();
+    if winners.is_none() || !screen.is_limited() {
+        add_figures(screen, view);
+    }
+    winners.into_iter().for_each(|table| screen.table("Fastest variant at each size", table));
     screen.list("", view.answers());
     screen.text(decision(view).unwrap_or_default());
     screen.list("", RareFaults::new(view.run, view.cases).lines());

@@ -54,7 +54,7 @@ pub use stack::{DeviceInfo, Facts, Stack, Used};
 pub use startup::{RankStartup, StartupFigure, StartupRow};
 pub use telemetry::{DevicePlace, DeviceRow, DeviceState, Throttle};
 pub use time_spent::{RunPhase, TimeSpent};
-pub use trace::{CaseTrace, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
+pub use trace::{CaseTrace, Choice, KernelLaunch, KernelRow, Trace, Traceable, WorkItem};
 pub use variant::{DEFAULT_VARIANT, VariantRecord};
 pub use workload::{Collective, Projection, Task, Workload};
 

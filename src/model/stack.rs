@@ -80,6 +80,11 @@ impl Stack {
         self.devices = devices;
     }
 
+    /// A variable's value. For one that names an input file this is the path, not the digest.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name).or(self.tuning.get(name)).map(String::as_str)
+    }
+
     pub fn is_of(&self, variant: &str) -> bool {
         self.variant.as_deref().unwrap_or(DEFAULT_VARIANT) == variant
     }

@@ -1,17 +1,17 @@
-//! What an untimed launch shows of how a library runs a case. Field names are column names.
+//! What untimed calls show of how a library runs a case. Field names are column names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CaseId, text};
+use super::{CaseId, Op, text};
 
 pub type Trace = BTreeMap<CaseId, CaseTrace>;
 
 #[derive(Clone, Debug, Default)]
 pub struct CaseTrace {
     pub items: Vec<WorkItem>,
-    /// Never empty: a case without kernels has one row that names none.
+    /// Empty without `trace = true`. With it, a case without kernels has one row that names none.
     pub kernels: Vec<KernelRow>,
 }
 
@@ -23,10 +23,20 @@ pub struct Traceable {
     pub kernels: Option<u32>,
 }
 
-/// A row of `trace.csv`. What the library's log does not state is empty.
+/// How the library ran a case, to be held against the variables that force a choice.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    pub op: Op,
+    pub items: &'a [WorkItem],
+    /// Of any case on the same ranks.
+    pub most_channels: u32,
+}
+
+/// A row of `trace.csv`. What the library's log or profile does not state is empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkItem {
     pub algorithm: String,
+    /// On Ascend, the engine.
     pub protocol: Option<String>,
     pub channels: Option<u32>,
     pub channel_lo: Option<u32>,
@@ -46,7 +56,7 @@ pub struct WorkItem {
 impl WorkItem {
     /// Whether the copy engine runs it, in place of a kernel.
     pub fn is_copy(&self) -> bool {
-        self.protocol.is_none() && self.symmetric_kernel.is_none()
+        ["COPY_ENGINE", "HIERARCHICAL_CE"].contains(&&*self.algorithm)
     }
 }
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::backend::telemetry::Watched;
 use crate::backend::{Fault, Profile, RankInfo, RawProfile, Setup, Unavailable};
 use crate::model::{
-    BenchMode, Buffers, Capabilities, DeviceState, KernelLaunch, MachineLoad, RankStartup,
-    SoakCycle, Stack, Used, WorkItem, Workload,
+    BenchMode, Buffers, Capabilities, Collective, DeviceState, KernelLaunch, MachineLoad,
+    RankStartup, SoakCycle, Stack, Used, WorkItem, Workload,
 };
 use crate::system::cpu::CpuMask;
 
@@ -85,6 +85,10 @@ pub enum Action {
     Collect,
     /// In place of `Collect`, in a traced launch.
     Kernels,
+    /// Makes the library log its work items from here on. Nothing is timed after this.
+    LogWorkItems,
+    /// What the collected profiles show of such a call.
+    ProfiledItems(Collective),
     /// What the library logged of the last call or capture.
     WorkItems,
     /// How busy the node was since the last such request, or since `Alloc`.
@@ -122,6 +126,8 @@ pub enum Reply {
         us: f64,
     },
     Captured(Capture),
+    /// Whether this rank will have work items to tell.
+    Logging(bool),
     Checked(Check),
     /// Whether the second stream was still busy at the end of every sample.
     Overlapped(bool),

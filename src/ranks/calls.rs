@@ -6,8 +6,8 @@ use super::client::{RankClient, Result, Timeouts};
 use crate::backend::telemetry::Watched;
 use crate::backend::{Profile, RawProfile};
 use crate::model::{
-    BenchMode, Buffers, DeviceState, KernelLaunch, MachineLoad, RankStartup, Used, WorkItem,
-    Workload,
+    BenchMode, Buffers, Collective, DeviceState, KernelLaunch, MachineLoad, RankStartup, Used,
+    WorkItem, Workload,
 };
 use crate::process::LaunchLog;
 use crate::protocol::LaunchSpec;
@@ -15,6 +15,7 @@ use crate::protocol::wire::{
     Action, Capture, Check, CommandResult, Probe, Reply, SoakBlock, SoakRequest, Timing,
 };
 
+const READING_LOG: &str = "reading the library's log";
 const EXPORTING: &str = "exporting the profile";
 const WATCHING: &str = "reading the devices' state";
 
@@ -177,12 +178,22 @@ impl RankClient {
         Ok(self.ask(EXPORTING, [Action::Kernels], self.timeouts.init, kernels)?.swap_remove(0))
     }
 
-    /// What the first rank's library logged of the last call or capture.
-    pub fn work_items(&mut self) -> Result<Vec<WorkItem>> {
+    /// Says whether the libraries will log their work items from here on.
+    pub fn log_work_items(&mut self) -> Result<bool> {
+        let (logging, timeout) = (expect!(Reply::Logging(it) => it), self.timeouts.step);
+        Ok(self.ask(READING_LOG, [Action::LogWorkItems], timeout, logging)?.contains(&true))
+    }
+
+    /// What each rank's library logged of the last call or capture. Only a group's first has any.
+    pub fn work_items(&mut self) -> Result<Vec<Vec<WorkItem>>> {
         let (items, timeout) = (expect!(Reply::WorkItems(items) => items), self.timeouts.step);
-        Ok(self
-            .ask("reading the library's log", [Action::WorkItems], timeout, items)?
-            .swap_remove(0))
+        self.ask(READING_LOG, [Action::WorkItems], timeout, items)
+    }
+
+    /// The same from the profiles that were collected.
+    pub fn profiled_items(&mut self, collective: Collective) -> Result<Vec<Vec<WorkItem>>> {
+        let (items, timeout) = (expect!(Reply::WorkItems(items) => items), self.timeouts.step);
+        self.ask("reading the profile", [Action::ProfiledItems(collective)], timeout, items)
     }
 
     /// That of the worst rank, since the last call or since the allocation.

@@ -1,5 +1,7 @@
 //! The answer of a run that compares variants, submissions or formulations.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::naming;
@@ -7,6 +9,7 @@ use super::table::{TextTable, cell};
 use super::view::View;
 use crate::analysis::CaseSummary;
 use crate::analysis::best::BestRange;
+use crate::analysis::diff::Measured;
 use crate::analysis::gains::{self, Gain};
 use crate::model::text;
 use crate::model::units::factor;
@@ -22,9 +25,20 @@ pub struct Answer {
     pub grounds: String,
 }
 
+/// The cases that can win: a variant's own settings were used in them.
+pub fn competing<'a>(view: &'a View) -> Cow<'a, [Measured]> {
+    let can_win = |case| view.run.manifest.can_win(case);
+    if view.cases.iter().all(can_win) {
+        return view.measured().into();
+    }
+    let all = view.measured().iter().zip(view.cases);
+    all.filter(|(_, case)| can_win(case)).map(|(measured, _)| measured.clone()).collect()
+}
+
 pub fn answers(view: &View) -> Vec<Answer> {
     let manifest = &view.run.manifest;
-    let gains = gains::all(view.cases, view.measured(), manifest.baselines(), manifest.threshold());
+    let gains =
+        gains::all(view.cases, &competing(view), manifest.baselines(), manifest.threshold());
     let mut answers = Vec::new();
     for group in gains.chunk_by(|a, b| a.baseline == b.baseline) {
         let (mut listed, mut equal): (Vec<_>, Vec<_>) =

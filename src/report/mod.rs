@@ -31,6 +31,7 @@ mod terms;
 mod time_spent;
 mod trace;
 mod view;
+mod winners;
 
 pub use rare_faults::RareFaults;
 pub use table::TextTable;

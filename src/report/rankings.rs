@@ -1,7 +1,7 @@
 //! `best.csv` and `nodes.csv`: which variant wins, and which node is slow.
 
 use super::view::View;
-use super::without;
+use super::{comparison, without};
 use crate::analysis::best::{self, BestFigures, BestRange};
 use crate::analysis::node_ranking::{NodeRanking, NodeRow};
 use crate::error::Result;
@@ -21,9 +21,12 @@ pub struct Rankings {
 
 impl Rankings {
     pub fn new(view: &View) -> Self {
+        Self { best: Self::best(view), fleet: Self::fleet(view) }
+    }
+
+    pub fn best(view: &View) -> Option<Vec<BestRange>> {
         let variants = &view.run.manifest.variants;
-        let best = (variants.len() > 1).then(|| best::ranges(view.measured(), variants));
-        Self { best, fleet: Self::fleet(view) }
+        (variants.len() > 1).then(|| best::ranges(&comparison::competing(view), variants))
     }
 
     pub fn fleet(view: &View) -> Option<NodeRanking> {

@@ -1,7 +1,9 @@
-//! The table of what a traced launch showed of each case.
+//! The table of how the library ran each case.
 
+use super::naming;
 use super::table::{TextTable, cell};
 use super::view::View;
+use crate::analysis::{CaseSummary, Figures};
 use crate::model::units::exact_size;
 use crate::model::{KernelRow, pattern, text};
 
@@ -10,6 +12,9 @@ const NAME_LENGTH: usize = 60;
 
 /// A trace that cannot be read is among the view's cautions.
 pub fn table(view: &View) -> TextTable {
+    if !view.run.is_traced() {
+        return choices(view);
+    }
     let trace = view.run.trace().unwrap_or_default();
     let rows = view.cases.iter().filter_map(|case| {
         let own = trace.get(&case.case_id)?;
@@ -19,7 +24,7 @@ pub fn table(view: &View) -> TextTable {
             cell(case.key.if_sized(case.key.message_bytes), exact_size),
             case.figures.algorithm.clone().unwrap_or_default(),
             case.figures.protocol.clone().unwrap_or_default(),
-            own.distinct(|item| item.channels).unwrap_or_default(),
+            case.figures.channels.clone().unwrap_or_default(),
             text::join(counts.expected, ""),
             text::join(counts.seen, ""),
             text::join(own.kernels.iter().filter_map(launches), "; "),
@@ -37,6 +42,31 @@ pub fn table(view: &View) -> TextTable {
         "Launches",
         "Missed",
     ];
+    TextTable::new(headings, rows)
+}
+
+/// A row for each range of sizes with one algorithm and protocol.
+fn choices(view: &View) -> TextTable {
+    let choice = |case: &CaseSummary| {
+        let Figures { algorithm, protocol, unused_setting, .. } = &case.figures;
+        [algorithm, protocol, unused_setting].map(|cell| cell.clone().unwrap_or_default())
+    };
+    let all = view.measured_series();
+    let ranges = all.iter().flat_map(|series| series.cases.chunk_by(|a, b| choice(a) == choice(b)));
+    let rows = ranges.filter_map(|cases| {
+        let (first, last) = (cases[0], cases[cases.len() - 1]);
+        first.figures.algorithm.as_ref().or(first.figures.protocol.as_ref())?;
+        let [algorithm, protocol, unused] = choice(first);
+        let sizes = naming::size_range(first.key.message_bytes, last.key.message_bytes);
+        let counts = cases.iter().filter_map(|case| case.figures.channels.as_ref()?.parse().ok());
+        let channels = match counts.clone().min().zip(counts.max()) {
+            Some((least, most)) => text::span(least, most),
+            None => first.figures.channels.clone().unwrap_or_default(),
+        };
+        let sizes = first.key.if_sized(sizes).unwrap_or_default();
+        Some([view.label(&first.key), sizes, algorithm, protocol, channels, unused])
+    });
+    let headings = ["Series", ">Message sizes", "Algorithm", "Protocol", ">Channels", "Not used"];
     TextTable::new(headings, rows)
 }
 

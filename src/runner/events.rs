@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::matrix::Case;
-use crate::model::{CaseId, DeviceRow, MachineLoad, Outcome, SoakRecord, StartupRow, Used};
+use crate::model::{
+    CaseId, DeviceRow, MachineLoad, Outcome, SoakRecord, StartupRow, Used, WorkItem,
+};
 use crate::process::LaunchLog;
 
 /// No event is emitted while a rank is timing anything.
@@ -31,6 +33,8 @@ pub enum RunEvent<'a> {
         by_node: BTreeMap<u32, Used>,
         cautions: BTreeSet<String>,
     },
+    /// How the library ran a case in a plan without `trace`. Empty where it did not tell.
+    Chosen(CaseId, Vec<WorkItem>),
     /// The load under which the unsaved cases that do not have their own were measured.
     Load(MachineLoad),
     /// They are kept until the next save, too.
@@ -75,6 +79,9 @@ pub trait EventSink {
 
     /// Whether the run has yet to save this replicate.
     fn wants(&self, case: CaseId, replicate: u32) -> bool;
+
+    /// Whether the case was measured, and the run has yet to learn how the library ran it.
+    fn lacks_choice(&self, case: CaseId) -> bool;
 
     fn next_launch(&mut self, profiling: Profiling) -> Result<LaunchFiles>;
 }

@@ -1,6 +1,6 @@
 //! One launch: new workers join, allocate, and measure as many sessions as they can.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use super::events::{LaunchFiles, Profiling, RunEvent};
@@ -11,7 +11,7 @@ use super::results::{CaseError, RoundResults};
 use super::retake::{CpuUse, Retakes};
 use super::soak;
 use super::target::Target;
-use super::used;
+use super::{choices, used};
 use crate::error::{Error, Result};
 use crate::matrix::Machine;
 use crate::model::{BackendKind, Status, units};
@@ -98,6 +98,7 @@ fn measure(
     results: &mut RoundResults,
     number: u32,
 ) -> Result<LaunchEnd> {
+    let timed = BTreeSet::from_iter(results.open());
     let mut kernel = KernelSessions::default();
     let mut retakes = Retakes::new(cpu_use(target, results));
     if let Err(error) = monitor.begin(target, &mut measurer.client, results) {
@@ -150,7 +151,10 @@ fn measure(
         return Ok(fail(results, error, kernel, measurer));
     }
     results.save()?;
-    if let Err(error) = monitor.read(&mut measurer.client) {
+    let untimed = monitor
+        .read(&mut measurer.client)
+        .and_then(|()| choices::after_timing(target, &timed, &mut measurer, results));
+    if let Err(error) = untimed {
         return Ok(fail_between_cases(results, error, kernel, measurer, number));
     }
     if let Some(error) = measurer.client.close().err().filter(|error| !error.is_interrupt()) {

@@ -1,5 +1,6 @@
 //! The coordinator: runs a matrix round by round, and continues when workers fail.
 
+mod choices;
 mod cpus;
 mod events;
 mod external;
@@ -50,9 +51,15 @@ pub fn run(
     if needs_trace {
         let trace = stopwatch::during(RunPhase::Tracing, || trace::run(prepared, sink))?;
         sink.save_trace(&trace)?;
+    } else if !plan.trace {
+        sink.collect_choices()?;
     }
     let mut unstartable = BTreeMap::new();
-    (1..=planned).try_for_each(|replicate| round(prepared, replicate, &mut unstartable, sink))
+    for replicate in 1..=planned {
+        round(prepared, replicate, &mut unstartable, sink).and(sink.save_choices())?;
+    }
+    stopwatch::during(RunPhase::Tracing, || choices::of_the_rest(prepared, sink))
+        .and(sink.save_choices())
 }
 
 /// Measures one round after the planned ones, of the cases that the writer wants in it.

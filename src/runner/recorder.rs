@@ -1,10 +1,12 @@
 //! Passes the events of all launches to the run directory and to the terminal.
 
+use std::collections::HashSet;
+
 use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
 use crate::error::Result;
 use crate::matrix::Case;
 use crate::model::{
-    CaseId, DeviceRow, Outcome, ReplicateRow, RunPhase, SoakRecord, StartupRow, Trace,
+    CaseId, DeviceRow, Outcome, ReplicateRow, RunPhase, SoakRecord, StartupRow, Status, Trace,
 };
 use crate::process::LaunchLog;
 use crate::store::Writer;
@@ -25,8 +27,17 @@ pub struct Recorder<'a> {
     writer: &'a mut Writer,
     observer: &'a mut dyn Observer,
     unsaved: Vec<Outcome>,
+    /// `None` unless the library's choices are being collected.
+    choices: Option<CollectedChoices>,
     unsaved_soak: Vec<SoakRecord>,
     unsaved_launch: Option<(Vec<StartupRow>, Vec<DeviceRow>)>,
+}
+
+struct CollectedChoices {
+    trace: Trace,
+    /// The cases that have a good replicate.
+    measured: HashSet<CaseId>,
+    is_saved: bool,
 }
 
 impl<'a> Recorder<'a> {
@@ -35,13 +46,40 @@ impl<'a> Recorder<'a> {
             writer,
             observer,
             unsaved: Vec::new(),
+            choices: None,
             unsaved_soak: Vec::new(),
             unsaved_launch: None,
         }
     }
 
     pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
-        self.writer.save_trace(trace)
+        self.writer.save_trace(trace)?;
+        self.caution_of_unused_settings(trace);
+        Ok(())
+    }
+
+    /// Starts to collect them, after those that a resumed run has.
+    pub fn collect_choices(&mut self) -> Result<()> {
+        let run = self.writer.run();
+        let good = run.replicates.iter().filter(|row| row.status == Status::Ok);
+        let (trace, measured) = (run.trace()?, good.map(|row| row.case_id).collect());
+        self.choices = Some(CollectedChoices { trace, measured, is_saved: true });
+        Ok(())
+    }
+
+    pub fn save_choices(&mut self) -> Result<()> {
+        let Some(mut choices) = self.choices.take_if(|it| !it.is_saved) else { return Ok(()) };
+        self.writer.save_work_items(&choices.trace)?;
+        self.caution_of_unused_settings(&choices.trace);
+        choices.is_saved = true;
+        self.choices = Some(choices);
+        Ok(())
+    }
+
+    fn caution_of_unused_settings(&mut self, trace: &Trace) {
+        for (variant, text) in self.writer.run().unused_setting_cautions(trace) {
+            self.writer.caution(&variant, &text).inspect(|new| self.observer.warning(new));
+        }
     }
 }
 
@@ -58,7 +96,16 @@ impl EventSink for Recorder<'_> {
             }
             RunEvent::Finished(case, outcome) => {
                 self.observer.finished(case, &outcome.replicate);
+                if let (Some(choices), Status::Ok) = (&mut self.choices, outcome.replicate.status) {
+                    choices.measured.insert(case.id);
+                }
                 self.unsaved.push(*outcome);
+            }
+            RunEvent::Chosen(case, items) => {
+                if let Some(choices) = self.choices.as_mut().filter(|_| !items.is_empty()) {
+                    choices.trace.entry(case).or_default().items = items;
+                    choices.is_saved = false;
+                }
             }
             RunEvent::Used { variant, by_node, cautions } => {
                 self.writer.record_used(variant, &by_node);
@@ -96,6 +143,12 @@ impl EventSink for Recorder<'_> {
 
     fn wants(&self, case: CaseId, replicate: u32) -> bool {
         self.writer.wants(case, replicate)
+    }
+
+    fn lacks_choice(&self, case: CaseId) -> bool {
+        let lacks =
+            |it: &CollectedChoices| it.measured.contains(&case) && !it.trace.contains_key(&case);
+        self.choices.as_ref().is_some_and(lacks)
     }
 
     fn next_launch(&mut self, profiling: Profiling) -> Result<LaunchFiles> {

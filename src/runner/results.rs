@@ -80,6 +80,11 @@ impl<'a> RoundResults<'a> {
         self.tracker.open_groups(case)
     }
 
+    /// Only the first round asks for the library's choices.
+    pub fn lacks_choice(&self, case: &Case) -> bool {
+        self.replicate == 1 && self.sink.lacks_choice(case.id)
+    }
+
     pub fn sessions(&self) -> &'a [Session] {
         &self.groups[0].sessions
     }

@@ -99,12 +99,19 @@ impl Tracer<'_> {
         client.allocate(most)?;
         let mut measurer = Measurer::new(client, self.target, joined, Default::default());
         while let Some((case, traceable)) = open.pop() {
-            let items = work_items(&mut measurer, case)
-                .inspect_err(|error| self.record(case, traceable, Err(not_traced(error))))?;
+            let mut items = work_items(&mut measurer, case)
+                .inspect_err(|error| self.record(case, traceable, Err(not_traced(error))))?
+                .swap_remove(0);
             let (kernels, ending) = match self.kernels(&mut measurer, case) {
                 Ok(kernels) => (kernels, Ok(())),
                 Err(error) => (Err(error.to_string()), Err(error)),
             };
+            if let (Some(collective), Ok(_), true) =
+                (case.key.collective(), &kernels, items.is_empty())
+            {
+                let profiled = measurer.client.profiled_items(collective).ok();
+                items = profiled.into_iter().flatten().next().unwrap_or_default();
+            }
             self.record(case, traceable, Ok(Seen { items, kernels }));
             ending?;
         }
@@ -135,8 +142,8 @@ impl Tracer<'_> {
     }
 }
 
-/// A graph is planned when it is captured, and logs nothing when it is replayed.
-fn work_items(measurer: &mut Measurer, case: &Case) -> Result<Vec<WorkItem>, LaunchError> {
+/// For each rank. A graph is planned when it is captured, and logs nothing when it is replayed.
+pub fn work_items(measurer: &mut Measurer, case: &Case) -> Result<Vec<Vec<WorkItem>>, LaunchError> {
     measurer.client.begin(case.key.buffers)?;
     measurer.fill_and_call(&case.key, 1, "the traced call")?;
     if case.key.submit.is_graph() {

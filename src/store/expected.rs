@@ -27,7 +27,8 @@ impl Run {
     /// The run's own expectations, its trace and its nodes.
     pub fn checked(&self, summary: &[CaseSummary]) -> Result<Vec<Checked>> {
         let mut checked = self.checked_against(&self.expectations()?, &[], summary)?;
-        checked.extend(expect::of_trace(&self.trace()?, summary));
+        let trace = self.trace()?;
+        checked.extend(expect::of_trace(&trace, summary).filter(|_| self.is_traced()));
         Ok(checked)
     }
 

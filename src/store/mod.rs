@@ -1,6 +1,7 @@
 //! The run directory: its manifest, its tables, and finding, writing and resuming one.
 
 mod checksums;
+mod choices;
 mod expected;
 pub mod files;
 mod gate;

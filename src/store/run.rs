@@ -121,12 +121,7 @@ impl Run {
         self.each_sample(|sample| pooled.entry(sample.case_id).or_default().add(sample))?;
         let mut summary = self.summarise(pooled);
         // A damaged trace shows where the run's expectations are checked.
-        let trace = self.trace().unwrap_or_default();
-        for CaseSummary { case_id, figures, .. } in &mut summary {
-            let Some(own) = trace.get(case_id) else { continue };
-            figures.algorithm = own.distinct(|item| Some(item.algorithm.clone()));
-            figures.protocol = own.distinct(|item| item.protocol.clone());
-        }
+        self.add_choices(&self.trace().unwrap_or_default(), &mut summary);
         Ok(summary)
     }
 

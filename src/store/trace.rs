@@ -1,4 +1,4 @@
-//! `trace.csv` and `kernels.csv`, which are written once, before any timing.
+//! `trace.csv`, and with `trace = true` also `kernels.csv`.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -9,14 +9,23 @@ use crate::error::{Error, Result};
 use crate::model::{CaseId, CaseKey, KernelRow, Trace, WorkItem};
 
 impl Writer {
-    pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
+    /// Writes `trace.csv`, which a resumed run may already have.
+    pub fn save_work_items(&mut self, trace: &Trace) -> Result<()> {
+        self.unseal(TRACE)?;
         let run = self.run();
         let cases = run.cases.iter().filter_map(|case| Some((case, trace.get(&case.id)?)));
-        let items = cases.clone().flat_map(|(case, own)| {
+        let items = cases.flat_map(|(case, own)| {
             own.items.iter().zip(1..).map(|(item, number)| (case.id, &case.key, number, item))
         });
         let header = [&["case_id"], &CaseKey::COLUMNS[..], &["item"], columns::<WorkItem>()];
         tables::write(&run.directory.join(TRACE), &header, items)?;
+        self.seal_now(&[TRACE])
+    }
+
+    pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
+        self.save_work_items(trace)?;
+        let run = self.run();
+        let cases = run.cases.iter().filter_map(|case| Some((case, trace.get(&case.id)?)));
         let cleaned = |row: &KernelRow| KernelRow {
             problem: row.problem.as_deref().map(|problem| self.redactor().text(problem)),
             ..row.clone()
@@ -26,19 +35,22 @@ impl Writer {
         });
         let header = [&["case_id"], &CaseKey::COLUMNS[..], columns::<KernelRow>()];
         tables::write(&run.directory.join(KERNELS), &header, kernels)?;
-        self.seal_now(&[TRACE, KERNELS])
+        self.seal_now(&[KERNELS])
     }
 }
 
 impl Run {
+    /// Whether it has the whole trace of `trace = true`.
     pub fn is_traced(&self) -> bool {
         self.manifest.checksums.contains_key(KERNELS)
     }
 
     pub fn trace(&self) -> Result<Trace> {
         let mut trace = Trace::new();
-        if self.is_traced() {
+        if self.manifest.checksums.contains_key(TRACE) {
             self.each_row(TRACE, |case, item| trace.entry(case).or_default().items.push(item))?;
+        }
+        if self.is_traced() {
             self.each_row(KERNELS, |case, row| trace.entry(case).or_default().kernels.push(row))?;
         }
         Ok(trace)

@@ -251,6 +251,14 @@ impl Writer {
         }
     }
 
+    /// Takes a file out of the run while it is replaced, so that a kill leaves no wrong checksum.
+    pub(super) fn unseal(&mut self, name: &str) -> Result<()> {
+        match self.run.manifest.checksums.remove(name) {
+            Some(_) => self.run.manifest.write(&self.run.directory),
+            None => Ok(()),
+        }
+    }
+
     /// Makes files that will not change again part of the run.
     pub(super) fn seal_now(&mut self, names: &[&str]) -> Result<()> {
         add_checksums(&mut self.run.manifest, &self.run.directory, names.iter().copied())?;

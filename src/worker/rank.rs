@@ -141,6 +141,8 @@ impl Rank<'_> {
             }
             Action::Soak(request) => self.soak(request).map(Reply::Soaked),
             Action::Burst(parts) => self.burst(&parts).map(done),
+            Action::LogWorkItems => Ok(Reply::Logging(false)),
+            Action::ProfiledItems(_) => Ok(Reply::WorkItems(Vec::new())),
             Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
             Action::StartProfile | Action::StopProfile | Action::Collect | Action::Kernels
                 if self.rank_info.rank > 0 =>

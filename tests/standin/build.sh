@@ -70,6 +70,8 @@ build_nvidia() {
     nvidia_library current libcublas.so.13 cublas.c
     nvidia_library current libcupti.so.13 cupti.c
     cc -fPIC -Wall -shared -o "$out/nvidia/current/sysfs.so" "$sources/nvidia/sysfs.c" -ldl
+    # The stand-in for NCCL reads the tuner's file itself, once any tuner is loaded.
+    cc -shared -o "$out/nvidia/current/libnccl-tuner-example.so" -x c /dev/null
 
     driver oldest -DOLD_DRIVER
     nccl oldest 21801

@@ -38,7 +38,8 @@ static void export_raw(FILE *raw) {
     const char *mode = getenv("HCCL_OP_EXPANSION_MODE");
     uint64_t aiv_limit = mode && !strcmp(mode, "AIV") ? 512 << 10 : 0;
     mkdir("mindstudio_profiler_output", 0750);
-    FILE *table = open_slice(0);
+    FILE *table = open_slice(0), *timeline = fopen("mindstudio_profiler_output/msprof_1.json", "w");
+    fputs("[{\"name\": \"process_name\", \"args\": {\"name\": \"Communication\"}}", timeline);
     int op, rows = 0, call = -1;
     int64_t start_ns, last_ns = 0;
     uint64_t bytes, duration_ns;
@@ -58,11 +59,16 @@ static void export_raw(FILE *raw) {
         const char *op_name = op == CANN_PLAIN_ALL_TO_ALL ? "alltoall" : OPS[op];
         snprintf(name, sizeof name, "hcom_%s__503_%d_1", op_name, call);
         row(table, name, start_ns, duration_ns);
+        /* Made up: HCCL_ALGO is never obeyed. */
+        fprintf(timeline, ", {\"name\": \"%s\", \"args\": {\"alg_type\": \"%s\"}}", name,
+                bytes < 64 << 10 ? "MESH-HD" : "MESH-RING");
         snprintf(name, sizeof name, bytes <= aiv_limit ? "hcom_%s_AivKernel" : "%sAicpuKernel_503_0_1",
                  op_name);
         row(table, name, start_ns, 2 * duration_ns);
     }
     fclose(table);
+    fputs("]", timeline);
+    fclose(timeline);
     if (rows <= SLICE_CALLS)
         rename("mindstudio_profiler_output/op_summary_slice_0_1.csv",
                "mindstudio_profiler_output/op_summary_1.csv");

@@ -1,7 +1,7 @@
 /* Stand-ins for NVIDIA's libraries, on the core. Besides the core's variables they obey
  * CUDA_VISIBLE_DEVICES (numbers only), NCCL_HOSTID, NCCL_LOCAL_REGISTER, NCCL_WIN_ENABLE,
  * NCCL_IB_DISABLE, NCCL_WORK_FIFO_BYTES, NCCL_{NET,TUNER}_PLUGIN, NCCL_DEBUG*, NCCL_ALGO (only
- * all_reduce has Tree, and it lacks PAT) and these:
+ * all_reduce has Tree, and it lacks PAT), NCCL_PROTO, what choice.h lists, and these:
  *   STANDIN_MODEL        the name of the GPUs (Stand-in GPU)
  *   STANDIN_HOP_NS       how far apart the ranks leave an all_reduce of one element (0)
  *   STANDIN_MISS_NS      the extra time of a call whose buffer neither of the last two calls used (0)
@@ -12,6 +12,7 @@
  *                        on plain memory over registered (0)
  * and these further kinds of STANDIN_FAULT:
  *   no_gate         cuStreamWaitValue32 is not supported
+ *   reset_crash     the process dies in ncclResetDebugInit
  *   no_verbs        NCCL finds no InfiniBand device, and falls back to sockets
  *   gpu_error       cuStreamQuery reports an illegal address once the communicator exists
  *   cupti_error     cuptiActivityEnable fails

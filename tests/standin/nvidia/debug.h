@@ -29,6 +29,7 @@ static void read_debug_variables(void) {
 #if RELEASE >= 22400
 #undef ncclResetDebugInit
 void ncclResetDebugInit(void) {
+    if (standin_fault("reset_crash", NULL, 0)) standin_crash();
     pthread_mutex_lock(&debug_lock);
     read_debug_variables();
     pthread_mutex_unlock(&debug_lock);
