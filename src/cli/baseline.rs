@@ -46,7 +46,11 @@ impl Baseline {
         let started = resumed.unwrap_or_else(Utc::now);
         let before = Before { name: &plan.name, plan_hash: &plan.hash(), started };
         if name == Runs::PREVIOUS {
-            return Ok(Self::Nightly(Gate::open(&runs, before, global)?.map(Box::new)));
+            // A run that its budget cut short may be accepted already, and is no baseline of itself.
+            let is_other = |run: &Run| resumed != Some(run.manifest.started);
+            let gate = Gate::open(&runs, before, global)?.filter(|gate| is_other(&gate.accepted));
+            let gate = gate.map(|gate| Gate { faster: gate.faster.filter(is_other), ..gate });
+            return Ok(Self::Nightly(gate.map(Box::new)));
         }
         let named = Named::open(name, Some(before), global)?;
         if resumed == Some(named.run.manifest.started) {
@@ -84,6 +88,10 @@ impl Baseline {
             }
         }
         Ok(())
+    }
+
+    pub fn has_runs(&self) -> bool {
+        !self.sides().is_empty()
     }
 
     fn sides(&self) -> Vec<Side<'_>> {

@@ -7,6 +7,7 @@ use clap::{Args, value_parser};
 use serde::{Serialize, Serializer};
 
 use super::job::CollectiveJson;
+use super::plan_duration::{self, PlanDuration};
 use super::plan_file::PlanFile;
 use super::screen::Screen;
 use super::{Global, output};
@@ -22,7 +23,7 @@ use crate::report::cases::alike::{self, StatusGroup};
 /// About what the summary and a few skips take.
 const LINES_BESIDE_GROUPS: usize = 14;
 
-/// Show a plan's matrix, groups, sessions, skips, memory and size on disk
+/// Show a plan's matrix, groups, sessions, skips, memory, size on disk and duration
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan plan plans/nccl-8gpu.toml --world-size 4")]
 pub struct PlanArgs {
@@ -52,22 +53,23 @@ impl PlanArgs {
             )));
         }
         let matrix = Matrix::new(&plan, &Machine::assumed(self.world_size, devices_per_node))?;
+        let duration = PlanDuration::find(&plan, &matrix, &global.runs_dir);
         if global.json {
-            output::json(&as_json(&plan, &matrix))?
+            output::json(&as_json(&plan, &matrix, duration))?
         } else {
-            output::print(&as_text(&plan, &matrix, self.all))?
+            output::print(&as_text(&plan, &matrix, duration.as_ref(), self.all))?
         }
         Ok(Exit::Done)
     }
 }
 
-fn as_text(plan: &Plan, matrix: &Matrix, all: bool) -> String {
+fn as_text(plan: &Plan, matrix: &Matrix, duration: Option<&PlanDuration>, all: bool) -> String {
     let estimate = matrix.estimate(plan);
     let sessions = matrix.sessions().flat_map(|session| session.numbers()).count();
     let mut screen = Screen::new("collplan plan PLAN --all", all);
     screen.text(format!(
         "{} (plan hash {}) on {}, grid {}\n{} in {} and {}; {} skipped\n{} make {}\n\
-         peak memory: {} on each rank, {} for the largest group\nsize on disk: up to about {}",
+         peak memory: {} on each rank, {} for the largest group\nsize on disk: up to about {}\n{}",
         plan.name,
         plan.hash(),
         plan.backend,
@@ -84,6 +86,7 @@ fn as_text(plan: &Plan, matrix: &Matrix, all: bool) -> String {
         rough_size(estimate.peak_memory_bytes),
         rough_size(estimate.peak_group_memory_bytes),
         rough_size(estimate.disk_bytes),
+        plan_duration::line(duration, plan),
     ));
     screen.text(plan.soak.map(|each| soak_time(each, estimate.launches)).unwrap_or_default());
     add_groups(&mut screen, plan, matrix);
@@ -167,6 +170,7 @@ struct PlanJson<'a> {
     grid_shape: &'a [u32],
     #[serde(flatten)]
     estimate: Estimate,
+    duration: Option<PlanDuration>,
     cases: Vec<CaseJson<'a>>,
     collectives: Vec<CollectiveJson>,
     groups: Vec<GroupJson<'a>>,
@@ -208,7 +212,7 @@ impl Serialize for RankList<'_> {
     }
 }
 
-fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
+fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix, duration: Option<PlanDuration>) -> PlanJson<'a> {
     let cases = matrix.cases.iter().map(|case| CaseJson {
         case_id: case.id,
         key: &case.key,
@@ -239,6 +243,7 @@ fn as_json<'a>(plan: &'a Plan, matrix: &'a Matrix) -> PlanJson<'a> {
         auto_replicates: plan.replicates == Replicates::Auto,
         grid_shape: &matrix.grid_shape,
         estimate: matrix.estimate(plan),
+        duration,
         cases,
         collectives: plan.job().into_iter().map(CollectiveJson::new).collect(),
         groups,

@@ -1,25 +1,26 @@
 //! `collplan run`: from a plan to a run directory.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
 use super::baseline::Baseline;
+use super::budget::TimeBudget;
 use super::diff::Criteria;
-use super::extra_rounds::ExtraRounds;
 use super::junit::{Junit, JunitArgs};
 use super::plan_file::PlanFile;
 use super::progress::Progress;
+use super::rounds::RoundLoop;
 use super::{Global, new_run, output, show};
 use crate::analysis::expect;
 use crate::cluster::{self, Site};
 use crate::error::{Error, Exit, Result};
 use crate::matrix::{Case, Cause, Skip};
 use crate::model::{BackendKind, RunPhase, Status, text};
-use crate::plan::{Plan, Replicates};
+use crate::plan::{Plan, Replicates, parse_time};
 use crate::report;
 use crate::report::diff::Diff;
-use crate::runner::{self, PreparedRun};
+use crate::runner::PreparedRun;
 use crate::secrets;
 use crate::store::{self, Redactor, Run, Runs, Writer};
 use crate::system::{signals, stopwatch};
@@ -40,6 +41,9 @@ pub struct RunArgs {
     /// Continue the newest run of this name, if it is not complete
     #[arg(long)]
     resume: bool,
+    /// End within this time, such as `10min`, with as many whole rounds as fit
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    budget: Option<Duration>,
     /// Compare with this run, and exit 1 on a regression. `previous` is the nightly gate: it compares
     /// with the accepted run
     #[arg(long, value_name = "RUN")]
@@ -65,6 +69,7 @@ impl RunArgs {
     fn take_part(&self, global: &Global, is_recorded: &mut bool) -> Result<Exit> {
         let (plan, text) = self.file.load()?;
         secrets::require_all()?;
+        self.budget.map_or(Ok(()), |total| TimeBudget::check_soak(total, &plan))?;
         signals::catch_interrupts().map_err(super::signal_error)?;
         cluster::take_part(&plan, output::say, |site| {
             *is_recorded = true;
@@ -80,48 +85,62 @@ impl RunArgs {
         junit: &mut Junit,
         global: &Global,
     ) -> Result<Exit> {
+        let mut budget = self.budget.map(|total| TimeBudget::start(total, plan));
         let mut baseline = Baseline::open(self.baseline.as_deref(), plan, self.resume, global)?;
-        let prepared = stopwatch::during(RunPhase::Probing, || PreparedRun::fit(plan, site))?;
+        let prepared = stopwatch::during(RunPhase::Probing, || PreparedRun::fit(plan, site));
+        let prepared = prepared.map_err(|error| match &budget {
+            Some(budget) if TimeBudget::caused(&error) => budget.too_short("the nodes were probed"),
+            _ => error,
+        })?;
         prepared.choice().iter().for_each(|choice| output::say(choice));
         self.refuse_skips(&prepared)?;
         warn_of_certain_misses(plan, &prepared);
         baseline.match_cases(plan, &prepared)?;
-        let mut setups = prepared.target().map(|target| &target.setup);
-        if setups.any(|setup| setup.library.is_some() && setup.backend == BackendKind::Host) {
+        let mut targets = prepared.targets();
+        if targets.any(|it| it.plan.library.is_some() && it.backend == BackendKind::Host) {
             output::warn("the host back end loads no library, so `library` has no effect");
         }
         prepared.cautions().iter().for_each(|caution| output::warn(caution));
+        let opening = Instant::now();
         let mut writer =
             stopwatch::during(RunPhase::Saving, || self.writer(plan, text, &prepared, global))?;
         let directory = writer.run().directory.clone();
         store::unreported::mark(&directory)?;
+        if let Some(budget) = &mut budget {
+            budget.open(writer.run(), opening.elapsed())?;
+        }
 
-        let mut progress = Progress::new(plan, &prepared, &writer);
-        let (options, started) = (&self.criteria.options(), Instant::now());
-        let extra =
-            ExtraRounds { plan, prepared: &prepared, baseline: &baseline, options, started };
-        let measured = runner::run(plan, &prepared, &mut writer, &mut progress)
-            .and_then(|()| extra.measure(&mut writer, &mut progress));
-        drop(progress);
+        let rounds = RoundLoop {
+            plan,
+            prepared: &prepared,
+            baseline: &baseline,
+            options: &self.criteria.options(),
+            budget: budget.as_mut(),
+            progress: Progress::new(plan, &prepared, &writer),
+            writer: &mut writer,
+        };
+        let measured = rounds.measure();
+        let measured = match budget {
+            Some(budget) => budget.end(measured, &mut writer),
+            None => measured.map(drop),
+        };
         let measured = measured.and(writer.run().append_time_spent(&stopwatch::take()));
         let reported = writer.finish().and_then(|run| {
             let has_finding = self.report(&run, plan, &baseline, junit, global)?;
             store::unreported::clear(&directory);
             Ok((run, has_finding))
         });
-        let resume_hint = || {
-            output::say(&format!(
-                "what was measured is in {}; --resume continues it",
-                directory.display()
-            ))
+        let can_resume = match &reported {
+            Ok((run, _)) if measured.is_ok() => run.manifest.is_cut_short(),
+            Ok((run, _)) => run.manifest.is_resumable(&directory),
+            Err(_) => true,
         };
-        match (measured, reported) {
-            (Ok(()), Ok((run, has_finding))) => self.exit(&run, has_finding),
-            (Err(error), _) | (_, Err(error)) => {
-                resume_hint();
-                Err(error)
-            }
+        if can_resume {
+            let directory = directory.display();
+            output::say(&format!("what was measured is in {directory}; --resume continues it"));
         }
+        let (run, has_finding) = measured.and(reported)?;
+        self.exit(&run, has_finding)
     }
 
     /// Writes and prints the results. Returns whether the diff fails or an expectation is missed.

@@ -219,6 +219,7 @@ fn add_verdict(screen: &mut Screen, view: &View) {
         true => screen.text(count),
         false => screen.problems(&count, each),
     }
+    screen.text(crate::report::budget::precision(view.run).unwrap_or_default());
     screen.text(load::retakes(&view.run.replicates).unwrap_or_default());
     screen.problems("", view.cautions());
     let manifest = &view.run.manifest;

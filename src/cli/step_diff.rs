@@ -30,6 +30,7 @@ pub fn compare(
 
     let (new, threshold) = (sides[1].run, options.threshold.percent);
     let is_sound = new.manifest.status == RunStatus::Complete
+        && !new.manifest.is_cut_short()
         && new.manifest.all_damage(&new.directory).is_empty();
     let (go, headline) = match is_sound {
         false => (false, "the new run is incomplete or damaged".into()),

@@ -129,6 +129,11 @@ impl AgentLauncher {
         self.start(&layout, world.len() as u32, flag, &title)
     }
 
+    /// Whether the agents are the launcher's own children, on this node.
+    pub fn starts_agents_here(&self) -> bool {
+        self.style != LauncherStyle::Srun && are_local(&self.hosts)
+    }
+
     /// Whether the launcher ends all agents when one is lost.
     pub fn ends_all_on_loss(&self) -> bool {
         self.style != LauncherStyle::Srun

@@ -124,6 +124,12 @@ impl Cluster {
         &self.hosts
     }
 
+    /// Whether the next launch may start while the last one closes. That gains only where each
+    /// launch calls a launcher, and a scheduler might hold the next call until the last has ended.
+    pub fn overlaps_launches(&self) -> bool {
+        matches!(&self.route, Route::Mpi { launcher, .. } if launcher.starts_agents_here())
+    }
+
     /// Starts agents if that is needed.
     pub fn agents_for(
         &self,

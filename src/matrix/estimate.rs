@@ -1,6 +1,6 @@
 //! The launches, memory and disk space that a run needs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
@@ -33,18 +33,20 @@ fn ranks(case: &Case, groups: fn(&GroupPlacement) -> &[Ranks]) -> u64 {
 }
 
 impl Matrix {
-    /// Of one replicate: one for each variant and group, or for each case of an external command.
-    fn launches(&self, plan: &Plan) -> usize {
+    /// The launches of one replicate: one for each variant and group, or for each case of an
+    /// external command. Groups that run at once have the cases of the first.
+    pub fn launches(&self, plan: &Plan) -> Vec<Vec<&Case>> {
         let variants = plan.all_variants().into_iter();
         let commands: HashSet<_> = variants.filter_map(|v| v.external.and(Some(v.name))).collect();
-        let mut launches = HashSet::new();
+        let mut launches = BTreeMap::<_, Vec<_>>::new();
         for (place, groups) in self.round(1).iter().enumerate() {
-            for case in groups[0].cases() {
-                let variant = &self.cases[case].key.variant;
-                launches.insert((variant, place, commands.contains(variant).then_some(case)));
+            for index in groups[0].cases() {
+                let (case, variant) = (&self.cases[index], &self.cases[index].key.variant);
+                let launch = (variant, place, commands.contains(variant).then_some(index));
+                launches.entry(launch).or_default().push(case);
             }
         }
-        launches.len()
+        launches.into_values().collect()
     }
 
     pub fn estimate(&self, plan: &Plan) -> Estimate {
@@ -64,7 +66,7 @@ impl Matrix {
             })
         };
         Estimate {
-            launches: self.launches(plan) as u64 * u64::from(replicates),
+            launches: self.launches(plan).len() as u64 * u64::from(replicates),
             peak_memory_bytes: needs().map(|(bytes, _)| bytes).max().unwrap_or(0),
             peak_group_memory_bytes: needs()
                 .map(|(bytes, ranks)| bytes.saturating_mul(ranks))

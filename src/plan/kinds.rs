@@ -221,21 +221,25 @@ pub fn written_size(bytes: u64) -> toml::Value {
     units::exact_size(bytes).replace(' ', "").into()
 }
 
-pub fn duration() -> ValueKind<Duration> {
+pub fn parse_time(text: &str) -> Result<Duration, String> {
     let limit = humantime::format_duration(limits::TIME);
+    match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(Duration::ZERO) => Err("a time must be above zero".into()),
+        Ok(time) if time <= limits::TIME => Ok(time),
+        Ok(_) => Err(format!("`{text}` is over the limit of {limit}")),
+        Err(_) if text.parse::<f64>().is_ok_and(|number| number > 0.0) => {
+            Err(format!("`{text}` needs a unit, such as \"{text}s\" or \"{text}ms\""))
+        }
+        Err(_) => {
+            Err(format!("`{text}` is not a time; write one like \"50ms\", \"60s\" or \"5min\""))
+        }
+    }
+}
+
+pub fn duration() -> ValueKind<Duration> {
     ValueKind::scalar(
         json!({ "type": "string", "pattern": "^( *[0-9.]+ *[A-Za-zµ]+)+ *$", "examples": ["50ms", "60s"] }),
-        move |text, _| match humantime::parse_duration(&text.to_lowercase()) {
-            Ok(Duration::ZERO) => Err("a time must be above zero".into()),
-            Ok(time) if time <= limits::TIME => Ok(time),
-            Ok(_) => Err(format!("`{text}` is over the limit of {limit}")),
-            Err(_) if text.parse::<f64>().is_ok_and(|number| number > 0.0) => {
-                Err(format!("`{text}` needs a unit, such as \"{text}s\" or \"{text}ms\""))
-            }
-            Err(_) => {
-                Err(format!("`{text}` is not a time; write one like \"50ms\", \"60s\" or \"5min\""))
-            }
-        },
+        |text, _| parse_time(text),
         |&time| humantime::format_duration(time).to_string().into(),
     )
 }

@@ -28,6 +28,7 @@ pub use expect::Expectation;
 pub use external::ExternalCommand;
 pub use job_call::JobCall;
 use key::KeyTable;
+pub use kinds::parse_time;
 pub use launcher::Launcher;
 pub use overhead::Overheads;
 pub use overrides::Overrides;

@@ -18,6 +18,8 @@ use crate::system::stopwatch::{self, PhaseGuard};
 
 pub(super) type Result<T> = std::result::Result<T, LaunchError>;
 
+const SHUTDOWN: &str = "shutdown";
+
 #[derive(Clone, Copy)]
 pub struct Timeouts {
     /// For steps in which a library may load, connect or export.
@@ -40,6 +42,7 @@ pub struct RankClient {
     /// Each rank's host, if there are several nodes.
     hosts: Vec<Option<String>>,
     exits: Vec<Option<WorkerExit>>,
+    is_released: bool,
     /// The last field, so that it lasts until the router has ended the workers.
     closing: Option<PhaseGuard>,
 }
@@ -52,15 +55,19 @@ impl Drop for RankClient {
 
 impl RankClient {
     /// Starts the workers. Each replies to its first request without being asked again.
+    /// `before_workers` is called once their agents are running.
     pub fn start(
         cluster: &Cluster,
         spec: &LaunchSpec,
         assignments: &[Assignment],
         (log, kept_profiles): (LaunchLog, Option<&Path>),
         timeouts: Timeouts,
+        before_workers: impl FnOnce(),
     ) -> Result<Self> {
+        let (agents, routes) =
+            stopwatch::during(RunPhase::Starting, || cluster.agents_for(assignments))?;
+        before_workers();
         let _phase = stopwatch::enter(RunPhase::Starting);
-        let (agents, routes) = cluster.agents_for(assignments)?;
         if let Some(agents) = &agents {
             // Pending reports show which agents have gone since the last launch.
             agents.take_reports();
@@ -80,6 +87,7 @@ impl RankClient {
             ranks: assignments.iter().map(|it| it.rank).collect(),
             hosts: assignments.iter().map(host).collect(),
             exits: vec![None; assignments.len()],
+            is_released: false,
             closing: None,
         })
     }
@@ -99,6 +107,7 @@ impl RankClient {
             ranks: vec![0],
             hosts: vec![None],
             exits: vec![None],
+            is_released: false,
             closing: None,
         })
     }
@@ -218,19 +227,38 @@ impl RankClient {
 
     /// Has the workers release their devices and exit.
     pub fn close(mut self) -> Result<()> {
-        const PHASE: &str = "shutdown";
+        self.ask_to_close();
+        self.wait_until_ended()
+    }
+
+    /// Does not wait.
+    pub fn ask_to_close(&mut self) {
+        self.router.post(&[Request { action: Action::Close, timeout: self.timeouts.step }]);
+    }
+
+    /// After [`Self::ask_to_close`], waits until every rank has released its device.
+    pub fn wait_until_released(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.is_released, true) {
+            let _phase = stopwatch::enter(RunPhase::Closing);
+            self.ask(SHUTDOWN, [], self.timeouts.step, Some)?;
+        }
+        Ok(())
+    }
+
+    /// After [`Self::ask_to_close`], waits until every worker has exited.
+    pub fn wait_until_ended(&mut self) -> Result<()> {
+        self.wait_until_released()?;
         let (_phase, timeout) = (stopwatch::enter(RunPhase::Closing), self.timeouts.step);
-        self.ask(PHASE, [Action::Close], timeout, Some)?;
         let deadline = Instant::now() + timeout;
         for index in 0..self.exits.len() {
             while self.exits[index].is_none() {
                 if Instant::now() >= deadline {
-                    return Err(LaunchError::timeout(PHASE, timeout, &self.named(&[index]), ""));
+                    return Err(LaunchError::timeout(SHUTDOWN, timeout, &self.named(&[index]), ""));
                 }
-                self.events(PHASE, timeout)?;
+                self.events(SHUTDOWN, timeout)?;
             }
             if self.exits[index].as_ref().is_some_and(|exit| !exit.is_clean) {
-                return Err(self.exit_error(index, PHASE));
+                return Err(self.exit_error(index, SHUTDOWN));
             }
         }
         Ok(())

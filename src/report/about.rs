@@ -37,6 +37,7 @@ pub fn table(run: &Run) -> TextTable {
             Some(manifest.backend_choice.clone().unwrap_or_else(|| manifest.backend.clone())),
         ),
         ("Replicates", Some(replicates(run))),
+        ("Budget", super::budget::precision(run)),
         ("Machine load", super::load::summary(&run.replicates)),
         ("Grid", grid),
         ("Plan", plan),
@@ -49,10 +50,13 @@ pub fn table(run: &Run) -> TextTable {
     TextTable::new(["Run", ""], rows)
 }
 
-/// "5", or "5 to 48" if some series got more.
+/// "5", "5 to 48" if some series got more, or "3 of 5" if the budget ended the run.
 fn replicates(run: &Run) -> String {
     let planned = run.manifest.replicates;
     match run.replicates.iter().map(|row| row.replicate).max() {
+        _ if run.manifest.replicates_due() < planned && run.manifest.import.is_none() => {
+            format!("{} of {planned}", run.manifest.replicates_due())
+        }
         Some(last) if last > planned => format!("{planned} to {last}"),
         _ => planned.to_string(),
     }

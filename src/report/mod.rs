@@ -2,6 +2,7 @@
 
 mod about;
 mod answers;
+pub mod budget;
 pub mod cases;
 mod causes;
 mod comparison;
@@ -57,6 +58,15 @@ pub const PAGE: &str = "report.html";
 /// Writes every derived file. They depend only on the run's own files, so this can be repeated.
 pub fn rebuild(run: &Run, summary: &[CaseSummary]) -> Result<()> {
     rebuild_with(run, summary, None)
+}
+
+/// Does the computing of [`rebuild`] and writes nothing, so that it can be timed.
+pub fn rehearse(run: &Run) -> Result<()> {
+    let (summary, mut document) = (run.summary()?, Document::new("report"));
+    let view = View::new(run, &summary);
+    let rankings = Rankings::new(&view);
+    let markdown = template::render(REPORT, &ReportContext::new(&view, &rankings, &mut document))?;
+    document.html(&run.manifest.name, &markdown).map(drop)
 }
 
 /// Nothing is written until the template has been rendered.

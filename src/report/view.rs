@@ -73,7 +73,14 @@ impl<'a> View<'a> {
         });
         let warnings = manifest.warnings.iter().chain(&self.unchecked).cloned();
         let leading = manifest.cautions.iter().cloned();
-        leading.chain(note).chain(unfinished).chain(run.damage()).chain(warnings).collect()
+        let budget = super::budget::caution("This run", manifest);
+        leading
+            .chain(note)
+            .chain(unfinished)
+            .chain(budget)
+            .chain(run.damage())
+            .chain(warnings)
+            .collect()
     }
 
     /// The cases with their replicates' times.

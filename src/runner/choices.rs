@@ -63,7 +63,7 @@ pub fn after_timing(
 /// as before NCCL 2.24, whose log cannot be switched on later. The many groups of `pairs` and
 /// `each_node` get none.
 pub fn of_the_rest(prepared: &PreparedRun, sink: &mut dyn EventSink) -> Result<()> {
-    for target in prepared.target() {
+    for target in prepared.targets() {
         for group in &target.matrix.groups {
             let is_wanted = |case: &&Case| {
                 traceable(target, case).is_some_and(|it| it.has_items)
@@ -91,7 +91,7 @@ fn launch(
     sink.emit(RunEvent::Tracing { ranks: &ranks.to_string() });
     let files = sink.next_launch(Profiling::Off)?;
     let ask = || -> Result<bool, LaunchError> {
-        let spec = LaunchSpec::traced(&target.plan, target.setup.backend);
+        let spec = LaunchSpec::traced(&target.plan, target.backend);
         let locations = target.machine.locations(ranks.iter());
         let (mut client, joined) = target.join(&spec, &[&locations], files)?;
         let need = cases.iter().map(|case| case.key.workload().arena_bytes()).max();
@@ -120,5 +120,5 @@ fn launch(
 }
 
 fn traceable(target: &Target, case: &Case) -> Option<Traceable> {
-    backend::named(target.setup.backend)?.traceable(&case.key)
+    backend::named(target.backend)?.traceable(&case.key)
 }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use super::closing::ClosingLaunch;
 use crate::error::Result;
 use crate::matrix::Case;
 use crate::model::{
     CaseId, DeviceRow, MachineLoad, Outcome, SoakRecord, StartupRow, Used, WorkItem,
 };
 use crate::process::LaunchLog;
+use crate::ranks::RankClient;
 
 /// No event is emitted while a rank is timing anything.
 pub enum RunEvent<'a> {
@@ -41,6 +43,12 @@ pub enum RunEvent<'a> {
     LaunchEnded(Vec<StartupRow>, Vec<DeviceRow>),
     /// All that the launch's soak has found so far. It is kept until the next save.
     Soaked(Vec<SoakRecord>),
+    /// The launch has saved its results, and its workers are to end.
+    Closing {
+        number: u32,
+        client: Box<RankClient>,
+        may_overlap: bool,
+    },
     /// For the terminal only.
     Retrying(String),
     /// For the terminal and the manifest.
@@ -52,6 +60,8 @@ pub struct LaunchFiles {
     pub number: u32,
     pub log: LaunchLog,
     pub profiles: Profiles,
+    /// It must be dropped before this launch measures anything.
+    pub previous: Option<ClosingLaunch>,
 }
 
 /// Whether the first rank of each group will run a profiler, and where its files go.
@@ -89,6 +99,6 @@ pub trait EventSink {
 impl LaunchFiles {
     /// For a launch that is not part of the run.
     pub fn none() -> Self {
-        Self { number: 0, log: LaunchLog::discarding(), profiles: Profiles::None }
+        Self { number: 0, log: LaunchLog::discarding(), profiles: Profiles::None, previous: None }
     }
 }

@@ -56,7 +56,8 @@ pub fn round(
                 continue;
             }
             sink.emit(RunEvent::WorkingOn { replicate, case });
-            let LaunchFiles { number, log, .. } = sink.next_launch(Profiling::Off)?;
+            let LaunchFiles { number, log, previous, .. } = sink.next_launch(Profiling::Off)?;
+            drop(previous);
             let mut meter = LoadMeter::start();
             let timed = stopwatch::for_case(case.id, || {
                 stopwatch::during(RunPhase::Timed, || time(plan, external, case, log))

@@ -157,15 +157,13 @@ fn measure(
     if let Err(error) = untimed {
         return Ok(fail_between_cases(results, error, kernel, measurer, number));
     }
-    if let Some(error) = measurer.client.close().err().filter(|error| !error.is_interrupt()) {
-        let warning = format!("launch {number}: {error}; its results were saved before and stand");
-        results.emit(RunEvent::Warning(warning));
-    }
+    let (client, may_overlap) = (Box::new(measurer.client), target.cluster.overlaps_launches());
+    results.emit(RunEvent::Closing { number, client, may_overlap });
     Ok(LaunchEnd::Closed)
 }
 
 fn cpu_use(target: &Target, results: &RoundResults) -> CpuUse {
-    match target.setup.backend {
+    match target.backend {
         BackendKind::Host | BackendKind::Mpi => {
             let crowding = target.machine.crowding(&results.communicators().concat());
             if crowding == 1 { CpuUse::OneEach } else { CpuUse::Shared }

@@ -1,6 +1,7 @@
 //! The coordinator: runs a matrix round by round, and continues when workers fail.
 
 mod choices;
+mod closing;
 mod cpus;
 mod events;
 mod external;
@@ -24,6 +25,7 @@ mod used;
 
 use std::collections::BTreeMap;
 
+use closing::Closer;
 use group::GroupRunner;
 pub use prepare::{PreparedRun, backends, candidates, probe};
 use prepare::{PreparedVariant, Runner};
@@ -37,59 +39,89 @@ use crate::plan::Plan;
 use crate::store::Writer;
 use crate::system::stopwatch;
 
-/// Measures every planned replicate that the writer still wants. Failed cases are results, not errors.
-pub fn run(
-    plan: &Plan,
-    prepared: &PreparedRun,
-    writer: &mut Writer,
-    observer: &mut dyn Observer,
-) -> Result<()> {
-    let planned = writer.run().manifest.replicates;
-    skip_what_no_longer_fits(planned, prepared, writer)?;
-    let needs_trace = plan.trace && !writer.run().is_traced();
-    let sink = &mut Recorder::new(writer, observer);
-    if needs_trace {
-        let trace = stopwatch::during(RunPhase::Tracing, || trace::run(prepared, sink))?;
-        sink.save_trace(&trace)?;
-    } else if !plan.trace {
-        sink.collect_choices()?;
-    }
-    let mut unstartable = BTreeMap::new();
-    for replicate in 1..=planned {
-        round(prepared, replicate, &mut unstartable, sink).and(sink.save_choices())?;
-    }
-    stopwatch::during(RunPhase::Tracing, || choices::of_the_rest(prepared, sink))
-        .and(sink.save_choices())
-}
-
-/// Measures one round after the planned ones, of the cases that the writer wants in it.
-pub fn extra_round(
-    prepared: &PreparedRun,
-    replicate: u32,
-    writer: &mut Writer,
-    observer: &mut dyn Observer,
-) -> Result<()> {
-    round(prepared, replicate, &mut BTreeMap::new(), &mut Recorder::new(writer, observer))
-}
-
-/// `unstartable` has, for each variant, the groups that were given up in earlier rounds.
-fn round<'a>(
+/// Measures a run's rounds. Failed cases are results, not errors.
+pub struct RoundRunner<'a> {
     prepared: &'a PreparedRun,
-    replicate: u32,
-    unstartable: &mut BTreeMap<&'a str, BTreeMap<GroupPlacement, String>>,
-    sink: &mut Recorder,
-) -> Result<()> {
-    let launch = |variant: &'a PreparedVariant| match &variant.runner {
-        Runner::Backend(target) => {
-            let unstartable = unstartable.entry(&variant.variant.name).or_default();
-            let mut runner = GroupRunner { target, replicate, unstartable, sink };
-            target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))
+    /// For each variant, the groups that were given up in earlier rounds.
+    unstartable: BTreeMap<&'a str, BTreeMap<GroupPlacement, String>>,
+    closer: Closer,
+    /// Whether the library's choices are collected, which lasts through the planned rounds.
+    collects_choices: bool,
+}
+
+impl<'a> RoundRunner<'a> {
+    pub fn new(prepared: &'a PreparedRun) -> Self {
+        Self {
+            prepared,
+            unstartable: BTreeMap::new(),
+            closer: Closer::new(),
+            collects_choices: false,
         }
-        Runner::Command(command, matrix) => {
-            external::round((&variant.plan, command, matrix), replicate, sink)
+    }
+
+    /// Does what comes before the first round.
+    pub fn prepare(
+        &mut self,
+        plan: &Plan,
+        writer: &mut Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        skip_what_no_longer_fits(writer.run().manifest.replicates, self.prepared, writer)?;
+        self.collects_choices = !plan.trace;
+        if plan.trace && !writer.run().is_traced() {
+            let sink = &mut Recorder::new(writer, observer, &mut self.closer);
+            let trace = stopwatch::during(RunPhase::Tracing, || trace::run(self.prepared, sink))?;
+            sink.save_trace(&trace)?;
         }
-    };
-    stopwatch::for_round(replicate, || prepared.round(replicate).try_for_each(launch))
+        Ok(())
+    }
+
+    /// Measures the cases that the writer wants in this round.
+    pub fn measure(
+        &mut self,
+        replicate: u32,
+        writer: &mut Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        let (prepared, sink) =
+            (self.prepared, &mut Recorder::new(writer, observer, &mut self.closer));
+        if self.collects_choices {
+            sink.collect_choices()?;
+        }
+        let launch = |variant: &'a PreparedVariant| match &variant.runner {
+            Runner::Backend(target) => {
+                let unstartable = self.unstartable.entry(&variant.variant.name).or_default();
+                let mut runner = GroupRunner { target, replicate, unstartable, sink };
+                target.matrix.round(replicate).into_iter().try_for_each(|it| runner.run(it))
+            }
+            Runner::Command(plan, command, matrix) => {
+                external::round((plan, command, matrix), replicate, sink)
+            }
+        };
+        stopwatch::for_round(replicate, || prepared.round(replicate).try_for_each(launch))
+            .and(sink.save_choices())
+    }
+
+    /// After the planned rounds, finds the library's choices that their launches did not show.
+    pub fn complete_choices(
+        &mut self,
+        writer: &mut Writer,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        if !std::mem::take(&mut self.collects_choices) {
+            return Ok(());
+        }
+        let sink = &mut Recorder::new(writer, observer, &mut self.closer);
+        sink.collect_choices()?;
+        stopwatch::during(RunPhase::Tracing, || choices::of_the_rest(self.prepared, sink))
+            .and(sink.save_choices())
+    }
+
+    /// Waits until the processes of the last launch have ended.
+    pub fn finish(mut self, writer: &mut Writer, observer: &mut dyn Observer) {
+        drop(self.closer.take_last());
+        Recorder::new(writer, observer, &mut self.closer).report_closing();
+    }
 }
 
 /// A resumed run may have less free memory than when it was planned. The cases that need a broken

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::closing::Closer;
 use super::events::{EventSink, LaunchFiles, Profiles, Profiling, RunEvent};
 use crate::error::Result;
 use crate::matrix::Case;
@@ -26,6 +27,7 @@ pub trait Observer {
 pub struct Recorder<'a> {
     writer: &'a mut Writer,
     observer: &'a mut dyn Observer,
+    closer: &'a mut Closer,
     unsaved: Vec<Outcome>,
     /// `None` unless the library's choices are being collected.
     choices: Option<CollectedChoices>,
@@ -41,15 +43,24 @@ struct CollectedChoices {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(writer: &'a mut Writer, observer: &'a mut dyn Observer) -> Self {
+    pub fn new(
+        writer: &'a mut Writer,
+        observer: &'a mut dyn Observer,
+        closer: &'a mut Closer,
+    ) -> Self {
         Self {
             writer,
             observer,
+            closer,
             unsaved: Vec::new(),
             choices: None,
             unsaved_soak: Vec::new(),
             unsaved_launch: None,
         }
+    }
+
+    pub fn report_closing(&mut self) {
+        self.closer.warnings().into_iter().for_each(|text| self.emit(RunEvent::Warning(text)));
     }
 
     pub fn save_trace(&mut self, trace: &Trace) -> Result<()> {
@@ -123,6 +134,10 @@ impl EventSink for Recorder<'_> {
                 self.observer.soaking(&records);
                 self.unsaved_soak = records;
             }
+            RunEvent::Closing { number, client, may_overlap } => {
+                self.closer.close(number, *client, may_overlap);
+                self.report_closing();
+            }
             RunEvent::Retrying(text) => self.observer.warning(&text),
             RunEvent::Warning(text) => {
                 self.observer.warning(&text);
@@ -161,6 +176,6 @@ impl EventSink for Recorder<'_> {
         };
         let log = LaunchLog::new(self.writer.log_path(number), self.writer.redactor().clone());
         tracing::info!("launch {number}");
-        Ok(LaunchFiles { number, log, profiles })
+        Ok(LaunchFiles { number, log, profiles, previous: self.closer.take_last() })
     }
 }

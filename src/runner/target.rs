@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::closing::ClosingLaunch;
 use super::cpus::{self, CpuShortage};
 use super::events::{LaunchFiles, Profiles};
 use super::noise::NoiseHistory;
-use crate::backend::{RankInfo, Setup};
+use crate::backend::RankInfo;
 use crate::cluster::Cluster;
 use crate::matrix::{Machine, Matrix, RankLocation};
-use crate::model::Stack;
+use crate::model::{BackendKind, Stack};
 use crate::plan::Plan;
 use crate::protocol::{Assignment, LaunchError, LaunchSpec, WorkerRole};
 use crate::ranks::{Joined, RankClient, Timeouts};
@@ -18,13 +19,15 @@ use crate::ranks::{Joined, RankClient, Timeouts};
 pub struct Target {
     /// With this variant alone.
     pub plan: Plan,
-    pub setup: Setup,
+    /// Never `auto`, as the plan's may be.
+    pub backend: BackendKind,
     /// Why `auto` chose this back end.
     pub choice: Option<String>,
     /// One for each node.
     pub stacks: Vec<Stack>,
     pub machine: Machine,
     pub matrix: Matrix,
+    pub(super) cpu_shortage: CpuShortage,
     pub(super) cluster: Rc<Cluster>,
     /// Each launch adds to it, and the next chooses its counts by it.
     pub(super) noise: RefCell<NoiseHistory>,
@@ -33,11 +36,7 @@ pub struct Target {
 impl Target {
     /// The spec of its timed launches.
     pub(super) fn spec(&self) -> LaunchSpec {
-        LaunchSpec::new(&self.plan, self.setup.backend)
-    }
-
-    pub(super) fn cpu_shortage(&self) -> CpuShortage {
-        CpuShortage::of(self.setup.backend, &self.stacks, &self.machine, &self.matrix)
+        LaunchSpec::new(&self.plan, self.backend)
     }
 
     /// Starts disjoint groups of one size at once, each with a communicator of its own. The
@@ -46,13 +45,15 @@ impl Target {
         &self,
         spec: &LaunchSpec,
         groups: &[&[RankLocation]],
-        LaunchFiles { log, profiles, .. }: LaunchFiles,
+        LaunchFiles { log, profiles, mut previous, .. }: LaunchFiles,
     ) -> Result<(RankClient, Joined), LaunchError> {
         let assignments = self.assignments(groups, !matches!(profiles, Profiles::None));
         let kept = if let Profiles::Kept(folder) = &profiles { Some(&**folder) } else { None };
         let timeouts = Timeouts::of(&self.plan);
+        let released = || previous.iter_mut().for_each(ClosingLaunch::wait_until_released);
         let mut client =
-            RankClient::start(&self.cluster, spec, &assignments, (log, kept), timeouts)?;
+            RankClient::start(&self.cluster, spec, &assignments, (log, kept), timeouts, released)?;
+        drop(previous);
         client.join(groups[0].len()).map(|joined| (client, joined))
     }
 

@@ -20,7 +20,7 @@ pub fn run(prepared: &PreparedRun, sink: &mut dyn EventSink) -> Result<Trace> {
         let traced_before = trace.len();
         if let Runner::Backend(target) = &variant.runner {
             warnings.extend(other_release(&target.plan, target)?);
-            let spec = LaunchSpec::traced(&target.plan, target.setup.backend);
+            let spec = LaunchSpec::traced(&target.plan, target.backend);
             let mut tracer = Tracer { target, spec, trace: &mut trace, no_profiler: None };
             target.matrix.groups.iter().try_for_each(|group| tracer.group(group, sink))?;
         }
@@ -37,7 +37,7 @@ pub fn run(prepared: &PreparedRun, sink: &mut dyn EventSink) -> Result<Trace> {
 
 fn other_release(plan: &Plan, target: &Target) -> Result<Option<String>> {
     let Some(library) = &plan.trace_library else { return Ok(None) };
-    let backend = target.setup.backend;
+    let backend = target.backend;
     let traced = probe(&Plan { library: Some(library.clone()), ..plan.clone() }, backend)?.stack;
     let versions = [&traced, &target.stacks[0]].map(|stack| stack.versions.get(&stack.backend));
     let [Some(traced), Some(timed)] = versions else { return Ok(None) };

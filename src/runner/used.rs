@@ -10,7 +10,7 @@ use crate::model::{Stack, Used};
 
 /// `by_rank` is in the order of the launch's ranks.
 pub fn report(target: &Target, results: &mut RoundResults, by_rank: &[Used]) {
-    let Some(backend) = backend::named(target.setup.backend) else { return };
+    let Some(backend) = backend::named(target.backend) else { return };
     let groups = results.communicators();
     let mut stacks = BTreeMap::<u32, Stack>::new();
     for (location, used) in groups.concat().iter().zip(by_rank) {

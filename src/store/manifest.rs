@@ -11,6 +11,7 @@ use super::lock::Lock;
 use super::{MANIFEST, files};
 use crate::analysis::Baselines;
 use crate::analysis::diff::Threshold;
+use crate::analysis::precision::Precision;
 use crate::error::{Error, Result};
 use crate::model::{CaseId, RunStatus, SpeedupOver, Stack, Status, VariantRecord, text};
 use crate::plan::Overheads;
@@ -64,6 +65,7 @@ pub struct Manifest {
     pub cautions: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    pub budget: Option<BudgetRecord>,
     pub plan: Option<PlanOrigin>,
     pub import: Option<ImportOrigin>,
     /// Absent where it is `variant`.
@@ -87,6 +89,19 @@ pub struct PlanOrigin {
     pub git_commit: Option<String>,
     /// Whether the plan's file differed from that commit.
     pub git_dirty: Option<bool>,
+}
+
+/// What a run reached within its `--budget`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BudgetRecord {
+    pub seconds: f64,
+    /// The rounds that every case has.
+    pub whole_rounds: u32,
+    /// Whether the budget left out rounds that the plan or `--baseline` asked for, or stopped one.
+    pub cut_short: bool,
+    /// The round that was still going when the time was up.
+    pub stopped_round: Option<u32>,
+    pub precision: Option<Precision>,
 }
 
 /// What a run was imported from. Such a run has no plan.
@@ -163,6 +178,7 @@ impl Manifest {
             gated: None,
             cautions: Vec::new(),
             warnings: Vec::new(),
+            budget: None,
             plan: None,
             import: None,
             speedup_over: None,
@@ -222,9 +238,24 @@ impl Manifest {
         )
     }
 
-    /// A case with fewer replicates is pending. An imported case needs only one.
+    /// A case with fewer replicates is pending. An imported case needs only one, and a budget
+    /// may lower the number.
     pub fn replicates_due(&self) -> u32 {
-        if self.import.is_some() { 1 } else { self.replicates }
+        match self.rounds_within_budget() {
+            _ if self.import.is_some() => 1,
+            Some(rounds @ 1..) => rounds,
+            _ => self.replicates,
+        }
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.budget.as_ref().is_some_and(|budget| budget.cut_short)
+    }
+
+    /// The whole rounds, if the budget ended the run with fewer than were planned.
+    pub fn rounds_within_budget(&self) -> Option<u32> {
+        let budget = self.budget.as_ref().filter(|budget| budget.cut_short)?;
+        Some(budget.whole_rounds).filter(|&rounds| rounds < self.replicates)
     }
 
     pub fn backend_of(&self, variant: &str) -> &str {

@@ -1,5 +1,6 @@
 //! The run directory: its manifest, its tables, and finding, writing and resuming one.
 
+mod budget;
 mod checksums;
 mod choices;
 mod expected;
@@ -23,9 +24,10 @@ mod trace;
 pub mod unreported;
 mod writer;
 
+pub use budget::BudgetCut;
 pub use gate::GateState;
 pub use locate::{Before, Runs};
-pub use manifest::{Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
+pub use manifest::{BudgetRecord, Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
 pub use redact::Redactor;
 pub use run::Run;
 pub use skips::SkippedBy;

@@ -20,7 +20,8 @@ impl Manifest {
     /// Whether `--resume` continues this run. One that ended with a wrong result can never become
     /// complete, so it is kept as it is and a new one starts.
     pub fn is_resumable(&self, directory: &Path) -> bool {
-        let can_be_mended = self.status == RunStatus::Partial && self.counts.wrong == 0;
+        let can_be_mended =
+            (self.status == RunStatus::Partial || self.is_cut_short()) && self.counts.wrong == 0;
         self.is_unfinished() || can_be_mended || super::unreported::is_marked(directory)
     }
 }
@@ -73,7 +74,7 @@ impl Writer {
             committed(&run, RANKS, |row: &RankRow| (row.case_id, row.replicate), least_ranks)?;
 
         let manifest = &mut run.manifest;
-        (manifest.status, manifest.ended) = (RunStatus::Running, None);
+        (manifest.status, manifest.ended, manifest.budget) = (RunStatus::Running, None, None);
         manifest.resumed.push(manifest::now());
         manifest.auto_threshold_percent = fresh.auto_threshold_percent;
         manifest.label = manifest.label.take().or(fresh.label.clone());

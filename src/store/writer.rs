@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::lock::Lock;
 use super::tables::{self, columns};
 use super::{
-    CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES, SkippedBy,
-    TIME_SPENT, checksums, files, manifest,
+    BudgetRecord, CASES, MEASUREMENTS, Manifest, RANKS, REPLICATES, Redactor, Run, SAMPLES,
+    SkippedBy, TIME_SPENT, checksums, files, manifest,
 };
 use crate::error::{Error, Result};
 use crate::model::{
@@ -207,6 +207,10 @@ impl Writer {
         fs::create_dir_all(&folder)
             .and_then(|()| folder.canonicalize())
             .map_err(|error| Error::writing(&folder, error))
+    }
+
+    pub fn set_budget(&mut self, budget: BudgetRecord) {
+        self.run.manifest.budget = Some(budget);
     }
 
     pub fn warn(&mut self, warning: String) {

@@ -1,8 +1,10 @@
 //! Signals that would otherwise end the process before it has saved anything.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
@@ -10,6 +12,10 @@ use signal_hook::flag;
 use crate::error::Exit;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+thread_local! {
+    static DEADLINE: Cell<Option<Instant>> = const { Cell::new(None) };
+}
 
 /// From here on an interrupt sets [`interrupted`], and a second Ctrl-C ends the process at once.
 pub fn catch_interrupts() -> io::Result<()> {
@@ -23,7 +29,16 @@ pub fn catch_interrupts() -> io::Result<()> {
     Ok(())
 }
 
+/// Once it has passed, this thread ends its waits as it does after a signal.
+pub fn set_deadline(deadline: Option<Instant>) {
+    DEADLINE.set(deadline);
+}
+
 pub fn interrupted() -> bool {
+    was_signalled() || DEADLINE.get().is_some_and(|deadline| Instant::now() >= deadline)
+}
+
+pub fn was_signalled() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 

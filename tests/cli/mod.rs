@@ -1,6 +1,7 @@
 //! The commands, through the real binary on the host back end.
 
 mod bad_input;
+mod budget;
 mod busy;
 mod commands;
 mod debug_log;

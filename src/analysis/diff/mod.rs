@@ -15,7 +15,7 @@ mod tails;
 pub use measured::Measured;
 pub use method::{Design, LARGE_FROM_BYTES, LEAST_RUNS, LOOKS, Threshold};
 pub use outcome::{CaseChange, CaseDiff, Comparison, Finding, Sensitivity};
-pub use reasons::{FailOn, Reason};
+pub use reasons::{FailOn, Reason, ReasonKind};
 
 use self::curves::Curves;
 use self::method::{Curve, Settings, Statistic, Student};

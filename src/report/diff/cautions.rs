@@ -23,7 +23,8 @@ fn with_damage(name: &str, run: &Run, damage: &[String]) -> Vec<String> {
         format!("{name} is unfinished ({status}): only the replicates saved so far count.")
     });
     let damage = damage.iter().map(|what| format!("{name} is damaged: {what}."));
-    leading.chain(note).chain(unfinished).chain(damage).collect()
+    let budget = crate::report::budget::caution(name, &run.manifest);
+    leading.chain(note).chain(unfinished).chain(budget).chain(damage).collect()
 }
 
 /// The same for a diff. Damage to the new run is more than a caution, and is not listed here.

@@ -1,6 +1,7 @@
 //! The diff of two stored runs: its data, and the files made of it.
 
 mod advice;
+mod budget;
 mod causes;
 mod cautions;
 mod heat_map;
@@ -142,7 +143,8 @@ impl Diff {
         causes::explain(sides, &mut comparison);
         let is_same_plan =
             old.variant == new.variant && old.run.manifest.plan_hash == new.run.manifest.plan_hash;
-        let reasons = Reason::all(&comparison, is_same_plan, &damage[1], &options.fail_on);
+        let mut reasons = Reason::all(&comparison, is_same_plan, &damage[1], &options.fail_on);
+        reasons.extend(budget::reason(sides, &comparison, options));
         let mut cautions = stacks::method_cautions(sides, options);
         cautions.extend(cautions::of_figures(sides, is_one_run, &damage[0]));
         cautions.append(&mut comparison.notes);

@@ -7,9 +7,9 @@ use crate::backend::Unavailable;
 use crate::cluster::Site;
 use crate::error::{Error, Result};
 use crate::matrix::{Machine, Matrix};
-use crate::model::{BackendKind, ProcessModel, Word, text};
+use crate::model::{BackendKind, LauncherKind, ProcessModel, Word, text};
 use crate::plan::Plan;
-use crate::protocol::LaunchSpec;
+use crate::runner::cpus::CpuShortage;
 use crate::runner::target::Target;
 
 const AUTO: [BackendKind; 3] = [BackendKind::Hccl, BackendKind::Nccl, BackendKind::Host];
@@ -35,11 +35,15 @@ pub fn target(plan: &Plan, site: &mut Site) -> Result<Target> {
     if plan.backend != BackendKind::Mpi {
         return on_agents(plan, site);
     }
-    let plan = &mpi::with_launcher(plan)?;
+    let (plan, is_own) = &mpi::with_launcher(plan)?;
     let mut target = on_agents(plan, site)?;
     // This also ends the probe's agents, as a scheduler would not give out their nodes twice.
     target.cluster = Rc::new(target.cluster.for_mpi(plan, mpi::style(&target.stacks[0]))?);
-    mpi::check_launcher(&target).map(|()| target)
+    // The trial costs a whole launch, and every launch asserts its world size anyway.
+    if !(*is_own && plan.launcher.kind == LauncherKind::Local && plan.launcher.args.is_empty()) {
+        mpi::check_launcher(&target)?;
+    }
+    Ok(target)
 }
 
 fn on_agents(plan: &Plan, site: &mut Site) -> Result<Target> {
@@ -80,10 +84,11 @@ fn on_agents(plan: &Plan, site: &mut Site) -> Result<Target> {
             reasons.push(format!("{backend} can run {}", text::count(fitting, "case")));
         }
         let choice = auto.then(|| format!("auto chose {backend}: {}", reasons.join("; ")));
-        let (plan, setup) = (plan.clone(), LaunchSpec::new(plan, backend).setup);
+        let cpu_shortage = CpuShortage::of(backend, &stacks, &machine, &matrix);
         return Ok(Target {
-            plan,
-            setup,
+            plan: plan.clone(),
+            backend,
+            cpu_shortage,
             choice,
             stacks,
             machine,

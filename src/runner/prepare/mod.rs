@@ -23,14 +23,13 @@ pub struct PreparedRun {
 
 pub struct PreparedVariant {
     pub variant: Variant,
-    /// With this variant alone.
-    pub plan: Plan,
     pub runner: Runner,
 }
 
 pub enum Runner {
     Backend(Box<Target>),
-    Command(ExternalCommand, Matrix),
+    /// The plan has this variant alone.
+    Command(Box<Plan>, ExternalCommand, Matrix),
 }
 
 impl PreparedRun {
@@ -54,16 +53,17 @@ impl PreparedRun {
         for ((variant, plan), target) in variants.into_iter().zip(plans).zip(targets) {
             let mut runner = match (target, variant.external.clone()) {
                 (Some(target), _) => Runner::Backend(Box::new(target)),
-                (None, external) => Runner::Command(
-                    external.expect("a variant without a command has a target"),
-                    Matrix::new(&plan, &machine)?,
-                ),
+                (None, external) => {
+                    let external = external.expect("a variant without a command has a target");
+                    let matrix = Matrix::new(&plan, &machine)?;
+                    Runner::Command(Box::new(plan), external, matrix)
+                }
             };
             next_session = match &mut runner {
                 Runner::Backend(target) => target.matrix.number_sessions(next_session),
-                Runner::Command(_, matrix) => matrix.number_sessions(next_session),
+                Runner::Command(.., matrix) => matrix.number_sessions(next_session),
             };
-            prepared.push(PreparedVariant { variant, plan, runner });
+            prepared.push(PreparedVariant { variant, runner });
         }
         Ok(Self { variants: prepared })
     }
@@ -86,7 +86,7 @@ impl PreparedRun {
         self.matrices().flat_map(Matrix::skipped)
     }
 
-    pub fn target(&self) -> impl Iterator<Item = &Target> {
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
         self.variants.iter().filter_map(|entry| match &entry.runner {
             Runner::Backend(target) => Some(&**target),
             Runner::Command(..) => None,
@@ -95,13 +95,13 @@ impl PreparedRun {
 
     /// The grid of the first variant with a back end, which knows the machine.
     pub fn grid_shape(&self) -> Vec<u32> {
-        let known = self.target().next().map(|target| &target.matrix);
+        let known = self.targets().next().map(|target| &target.matrix);
         known.unwrap_or(self.variants[0].matrix()).grid_shape.clone()
     }
 
     /// Why `auto` chose as it did.
     pub fn choice(&self) -> Option<String> {
-        let mut choices: Vec<_> = self.target().flat_map(|target| &target.choice).collect();
+        let mut choices: Vec<_> = self.targets().flat_map(|target| &target.choice).collect();
         choices.dedup();
         (!choices.is_empty()).then(|| text::join(choices, "; for another variant, "))
     }
@@ -111,7 +111,7 @@ impl PreparedRun {
         let of_variant = |entry: &PreparedVariant| {
             let stacks = match &entry.runner {
                 Runner::Backend(target) => target.stacks.clone(),
-                Runner::Command(..) => vec![external::stack(&entry.plan)],
+                Runner::Command(plan, ..) => vec![external::stack(plan)],
             };
             let name = Some(entry.variant.name.clone());
             let variant = name.filter(|name| self.variants.len() > 1 || name != DEFAULT_VARIANT);
@@ -122,18 +122,18 @@ impl PreparedRun {
 
     /// Set if a node has fewer CPUs than spinning ranks: a sentence that names it, with the cure.
     pub fn too_few_cpus(&self) -> Option<String> {
-        self.target().find_map(|target| target.cpu_shortage().severe)
+        self.targets().find_map(|target| target.cpu_shortage.severe.clone())
     }
 
     /// What a reader of the results must know of the nodes and the commands.
     pub fn cautions(&self) -> Vec<String> {
         let of_variant = |entry: &PreparedVariant| match &entry.runner {
-            Runner::Command(command, matrix) => external::ambiguous_cases(command, matrix),
+            Runner::Command(_, command, matrix) => external::ambiguous_cases(command, matrix),
             Runner::Backend(_) => None,
         };
         let stacks = self.stacks();
         let uneven = uneven::between_nodes(&stacks).into_iter().map(|it| it.to_string());
-        let few_cpus = self.target().find_map(|target| target.cpu_shortage().mild);
+        let few_cpus = self.targets().find_map(|target| target.cpu_shortage.mild.clone());
         uneven
             .chain(variables::warnings(&stacks))
             .chain(few_cpus)
@@ -147,14 +147,14 @@ impl PreparedVariant {
     pub fn matrix(&self) -> &Matrix {
         match &self.runner {
             Runner::Backend(target) => &target.matrix,
-            Runner::Command(_, matrix) => matrix,
+            Runner::Command(.., matrix) => matrix,
         }
     }
 
     /// As the manifest and the summary name it.
     pub fn backend(&self) -> String {
         match &self.runner {
-            Runner::Backend(target) => target.setup.backend.to_string(),
+            Runner::Backend(target) => target.backend.to_string(),
             Runner::Command(..) => external::BACKEND.into(),
         }
     }

@@ -24,19 +24,22 @@ pub fn style(stack: &Stack) -> LauncherStyle {
     }
 }
 
-/// The plan, with the library's own `mpirun` where it names no launcher's program.
-pub fn with_launcher(plan: &Plan) -> Result<Plan> {
+/// The plan, with the library's own `mpirun` where it names no launcher's program. Also says
+/// whether that was found in the library's installation, rather than in `PATH`.
+pub fn with_launcher(plan: &Plan) -> Result<(Plan, bool)> {
     if plan.process_model == ProcessModel::Single {
         return Err(Error::Input(
             "an MPI rank is a process, so the mpi back end has no `process_model = \"single\"`"
                 .into(),
         ));
     }
-    let mut plan = plan.clone();
+    let (mut plan, mut is_own) = (plan.clone(), false);
     if plan.launcher.kind != LauncherKind::Srun && plan.launcher.program.is_none() {
         let probe = probe(&plan, plan.backend)?;
         match probe.capabilities {
-            Ok(_) => plan.launcher.program = Some(own_launcher(&probe.stack)?),
+            Ok(_) => {
+                is_own = plan.launcher.program.insert(own_launcher(&probe.stack)?).contains('/')
+            }
             Err(unavailable) => {
                 return Err(Error::Machine(format!(
                     "the mpi back end cannot be used: {unavailable}"
@@ -44,7 +47,7 @@ pub fn with_launcher(plan: &Plan) -> Result<Plan> {
             }
         }
     }
-    Ok(plan)
+    Ok((plan, is_own))
 }
 
 /// An installation keeps it in a `bin` near the library. Debian has several MPIs in one.

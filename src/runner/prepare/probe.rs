@@ -32,7 +32,7 @@ fn probe_nodes(
     let assignment = |node| Assignment { rank: node, node, role: WorkerRole::Probe };
     let assignments: Vec<_> = (0..cluster.hosts().len() as u32).map(assignment).collect();
     let (spec, files) = (LaunchSpec::new(plan, backend), (LaunchLog::discarding(), None));
-    let client = RankClient::start(cluster, &spec, &assignments, files, Timeouts::of(plan));
+    let client = RankClient::start(cluster, &spec, &assignments, files, Timeouts::of(plan), || ());
     match client.and_then(RankClient::probes) {
         Err(error) if error.is_interrupt() => Err(Error::Interrupted),
         Err(error) => Ok(Err(Unavailable::Unusable(error.reason))),
