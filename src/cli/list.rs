@@ -55,6 +55,8 @@ impl ListArgs {
             let rows = newest.iter().map(|run| {
                 let manifest = &run.manifest;
                 let note = manifest.note.as_ref().map(|note| format!("({note})"));
+                let note =
+                    note.or(manifest.is_cut_short().then(|| "(cut short by --budget)".into()));
                 let cases = format!("{}/{}", manifest.counts.ok, manifest.counts.cases);
                 let label = text::join(manifest.label.iter().chain(&note), " ");
                 [

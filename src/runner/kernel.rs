@@ -187,7 +187,8 @@ impl KernelSessions {
         let (local_ranks, _profile_folder) = measurer.client.end_keeping_profiles();
         let is_local = |(rank, _): &(u32, _)| local_ranks.contains(rank);
         self.timed.retain(|timed_session| timed_session.raw.iter().flatten().all(is_local));
-        if self.unexported() == 0 {
+        let is_out_of_time = error.is_interrupt() && !signals::was_signalled();
+        if self.unexported() == 0 || is_out_of_time {
             return;
         }
         let sessions = text::count(self.unexported(), "timed session");

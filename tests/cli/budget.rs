@@ -43,6 +43,7 @@ fn rounds_that_do_not_fit_are_left_out_said_so_and_resumed() {
     let ended = sandbox.run(&plan, &[BUDGET]).exits(0).says(&said);
     let run = ended.says(&["3 whole rounds", "typical median is within", "--resume"]).run_dir();
     assert_has(&run.text("report.md"), &[said[1], "3 of 5 |", "typical median is within"]);
+    sandbox.collplan(&["list"]).exits(0).says(&["(cut short by --budget)"]);
     let shown = sandbox.collplan(&["show", "latest", "--json"]).exits(0).json();
     let (budget, case) = (&shown["budget"], &shown["cases"][0]);
     assert_eq!((&shown["replicates"], &budget["whole_rounds"]), (&5.into(), &3.into()));

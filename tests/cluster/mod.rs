@@ -4,6 +4,7 @@ mod accelerators;
 mod bad_input;
 mod confinement;
 mod cpus;
+mod duration;
 mod faults;
 mod interruptions;
 pub mod kubernetes;
