@@ -51,20 +51,20 @@ enum Benchmark {
     },
     /// Filling and checking a buffer, against a memcpy of it
     Buffers,
-    /// The host collectives on 2 ranks, against the fastest MPI and the memory floor
+    /// The host collectives on 2 ranks, against the fastest MPI and a copy between the cores
     Collectives {
-        /// LAUNCHER,FOLDER; give it once for each MPI
+        /// An MPI's library; give it once for each MPI
         #[arg(long, required = true)]
-        mpi: Vec<Mpi>,
+        library: Vec<String>,
         /// The smallest size, which is doubled up to 64 MiB or just beyond
         #[arg(long, default_value_t = 128)]
         first: u64,
     },
     /// The host's all_reduce on 8 ranks, against an MPI that may oversubscribe
     Crowded {
-        /// LAUNCHER,FOLDER
+        /// The MPI's library
         #[arg(long)]
-        mpi: Mpi,
+        library: String,
     },
     /// The mpi back end, against OSU on the same library
     Mpi {
@@ -96,10 +96,12 @@ fn main() {
         None => println!("name a benchmark: cargo bench --bench speed -- --help"),
         Some(Benchmark::Answer { mpi }) => answer::print(&collplan, &mpi, rounds),
         Some(Benchmark::Buffers) => buffers::print(rounds),
-        Some(Benchmark::Collectives { mpi, first }) => {
-            collectives::print(&collplan, &mpi, first, rounds)
+        Some(Benchmark::Collectives { library, first }) => {
+            collectives::print(&collplan, &library, first, rounds)
         }
-        Some(Benchmark::Crowded { mpi }) => collectives::print_crowded(&collplan, &mpi, rounds),
+        Some(Benchmark::Crowded { library }) => {
+            collectives::print_crowded(&collplan, library, rounds)
+        }
         Some(Benchmark::Mpi { mpi, library }) => fidelity::print(&collplan, &mpi, &library, rounds),
         Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),

@@ -8,6 +8,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 use half::bf16;
 use multiversion::multiversion;
+use multiversion::target::match_target;
 
 use super::element::{Element, LINE, Line, Number};
 use super::float16;
@@ -23,6 +24,9 @@ use crate::workload::float8::{E4m3, E5m2};
 /// none. [`Stores::publish`] follows.
 pub type Kernel =
     unsafe fn(sources: &[*const u8], targets: &[*mut u8], bytes: usize, stores: Stores);
+
+/// How far ahead of its stores a kernel asks for their cache lines.
+const PREFETCH_BYTES: usize = 1024;
 
 pub const COPY: Kernel = reduce::<i32, Sum, true>;
 
@@ -63,6 +67,11 @@ unsafe fn reduce<T: Element, C: Combine, const UNROLLED: bool>(
     bytes: usize,
     stores: Stores,
 ) {
+    let vector_bytes = match_target! {
+        "x86_64+avx512f" => 64,
+        "x86_64+avx2" => 32,
+        _ => 16,
+    };
     let head = (targets[0].addr().wrapping_neg() % LINE).min(bytes);
     let tail = bytes - (bytes - head) % LINE;
     // SAFETY: the three parts tile the caller's ranges, and the middle one is aligned.
@@ -70,14 +79,16 @@ unsafe fn reduce<T: Element, C: Combine, const UNROLLED: bool>(
         if UNROLLED {
             // With lists of a known length the addresses stay in registers.
             match (sources, targets) {
-                (&[a], &[c]) => lines::<T, C>(&[a], &[c], head..tail, stores),
-                (&[a], &[c, d]) => lines::<T, C>(&[a], &[c, d], head..tail, stores),
-                (&[a, b], &[c]) => lines::<T, C>(&[a, b], &[c], head..tail, stores),
-                (&[a, b], &[c, d]) => lines::<T, C>(&[a, b], &[c, d], head..tail, stores),
-                _ => lines::<T, C>(sources, targets, head..tail, stores),
+                (&[a], &[c]) => lines::<T, C>(&[a], &[c], head..tail, stores, vector_bytes),
+                (&[a], &[c, d]) => lines::<T, C>(&[a], &[c, d], head..tail, stores, vector_bytes),
+                (&[a, b], &[c]) => lines::<T, C>(&[a, b], &[c], head..tail, stores, vector_bytes),
+                (&[a, b], &[c, d]) => {
+                    lines::<T, C>(&[a, b], &[c, d], head..tail, stores, vector_bytes)
+                }
+                _ => lines::<T, C>(sources, targets, head..tail, stores, vector_bytes),
             }
         } else {
-            lines::<T, C>(sources, targets, head..tail, stores);
+            lines::<T, C>(sources, targets, head..tail, stores, vector_bytes);
         }
         for (at, bytes) in [(0, head), (tail, bytes - tail)] {
             if bytes > 0 {
@@ -95,29 +106,39 @@ unsafe fn reduce<T: Element, C: Combine, const UNROLLED: bool>(
 }
 
 /// # Safety
-/// As for a [`Kernel`], with a `range` that is whole cache lines of the targets.
+/// As for a [`Kernel`], with a `range` that is whole cache lines of the targets, on a processor
+/// that has vectors of that size.
 #[inline(always)]
 unsafe fn lines<T: Element, C: Combine>(
     sources: &[*const u8],
     targets: &[*mut u8],
     range: Range<usize>,
     stores: Stores,
+    vector_bytes: usize,
 ) {
-    // One loop for each kind of store, because a shared loop would use the narrower store for both.
+    // One loop for each kind of store, so that neither has to ask which it is.
     macro_rules! each_line {
-        ($stores:expr) => {
+        ($stores:expr) => {{
+            // Never beyond the range, where the lines are another rank's to write.
+            let prefetch = |at: usize| {
+                if at < range.end {
+                    targets.iter().for_each(|target| $stores.prefetch(target.wrapping_add(at)));
+                }
+            };
+            range.clone().step_by(LINE).take(PREFETCH_BYTES / LINE).for_each(prefetch);
             for at in (0..range.len() / LINE).map(|index| range.start + index * LINE) {
                 // Keeps the compiler from vectorising across lines, which it does with gathers.
                 compiler_fence(Ordering::SeqCst);
+                prefetch(at + PREFETCH_BYTES);
                 // SAFETY: the line lies within each range, and is read before it is written.
                 unsafe {
                     let result = line::<T, C>(sources, |from| from.add(at).cast::<Line>().read());
                     for target in targets {
-                        $stores.put(result, target.add(at));
+                        $stores.put(result, target.add(at), vector_bytes);
                     }
                 }
             }
-        };
+        }};
     }
     match stores {
         Stores::Cached => each_line!(Stores::Cached),

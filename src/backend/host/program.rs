@@ -30,11 +30,9 @@ impl Program {
     pub fn new(works: &[Work], width: usize, crowding: u32, shared: &Shared) -> Result<Self> {
         let first = &works[0];
         let route = Route::of(first, works.len() as u64, crowding);
-        let buffers =
-            first.collective.arena_bytes() * u64::from(first.collective.ranks) * width as u64;
         let stores = match route {
             Route::Staged => Stores::Cached,
-            Route::Direct => Stores::for_buffers(buffers),
+            Route::Direct => Stores::of(first, width, crowding),
         };
         let mut phases: [[Vec<Move>; 2]; 2] = Default::default();
         for (slot, [before, after]) in phases.iter_mut().enumerate() {

@@ -71,6 +71,7 @@ fn compare_with_reference(ranks: u32, collectives: &[Collective]) {
             device.write(work.output, &mut |bytes| bytes.fill(0x55)).unwrap();
             device.write(work.input, &mut |bytes| bytes.copy_from_slice(&input)).unwrap();
             let slot = device.prepare(&Pass::Sequential(vec![work])).unwrap();
+            device.rewrite_inputs(slot).unwrap();
             device.enqueue(slot).unwrap();
             if let Some(expected) = reference::output(collective, inputs, rank as usize) {
                 let expected = reference::encode(collective.dtype, &expected);
