@@ -32,7 +32,8 @@ fn a_run_of_format_1_opens_whole_reports_and_diffs() {
     let again = sandbox.collplan(&["run", &format!("{name}/resolved.toml")]).exits(3).run_dir();
     assert_eq!(again.manifest()["plan_hash"], stored.manifest()["plan_hash"]);
     let diff = sandbox.collplan(&["diff", name, again.name(), "--fail-on=none", "--json"]);
-    let compared = diff.exits(0).json()["cases"].as_array().unwrap().clone();
+    let diff = diff.exits(0).says(&["on host changed from version 1 to 2"]);
+    let compared = diff.json()["cases"].as_array().unwrap().clone();
     assert!(compared.iter().all(|case| case["verdict"] != "added" && case["verdict"] != "removed"));
     assert_eq!(compared.iter().filter(|case| case["change_percent"].is_number()).count(), 16);
 }

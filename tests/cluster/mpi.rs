@@ -127,6 +127,28 @@ fn the_shipped_plan_runs_on_one_node_and_keeps_its_run_id() {
 }
 
 #[test]
+#[ignore = "needs root and Open MPI"]
+fn rewritten_inputs_verify_and_are_never_silently_compared_with_others() {
+    const CAUTION: &str = "not like for like";
+    let network = Network::new(1);
+    let plan = "library = 'libmpi.so.40'\nbackend = 'mpi'\nreplicates = 1\nsamples = 2\n\
+                num_devices = 2\nops = ['all_reduce', 'reduce_scatter']\ndtype = 'f32'\n\
+                bytes_grid = 1000\nin_place = [false, true]\nbench_mode = ['event', 'batch']\n\
+                variant = [{ name = 'mpi' }, { name = 'host', backend = 'host' }]";
+    let [unlike, like] = ["false", "true"].map(|value| {
+        network.run(plan, &["--set", &format!("mpi_rewrite_inputs={value}")]).exits(0).run_dir()
+    });
+    assert_all_verified(&like, 16);
+    assert!(unlike.text("report.md").contains(CAUTION));
+    assert!(!like.text("report.md").contains(CAUTION));
+    let [old, new] = [unlike, like].map(|run| format!("{}:mpi", run.name()));
+    let diff = network.sandbox.collplan(&["diff", &old, &new, "--json"]).json();
+    assert_eq!(diff["stack_changes"][0]["key"], "mpi_rewrite_inputs");
+    let cautions = diff["cautions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+    assert_eq!(cautions.filter(|it| it.starts_with("Only one side")).count(), 1);
+}
+
+#[test]
 fn it_cannot_run_under_a_launcher_that_calls_collplan() {
     let ended = Nodes::new(2, SMALL).run(&["--backend", "mpi"], 2);
     ended.into_iter().for_each(|node| drop(node.says(&["calls its launcher itself"])));
