@@ -3,6 +3,7 @@
 mod clock;
 mod hccl;
 mod host;
+mod memory_file;
 mod mpi;
 mod nccl;
 pub mod telemetry;

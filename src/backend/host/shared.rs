@@ -1,19 +1,18 @@
 //! The memory that the ranks of a launch share.
 //!
-//! It is one anonymous file, which the other ranks open through rank 0's descriptor. It has no
-//! name, so it is freed when the last process ends, and a container's small `/dev/shm` does not limit it.
+//! It is one file without a name, which the other ranks open through rank 0's descriptor.
 
 #![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicU32;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{FallocateFlags, MemfdFlags};
+use rustix::fs::FallocateFlags;
 use rustix::mm::{MapFlags, ProtFlags};
 
+use crate::backend::memory_file::memory_file;
 use crate::backend::{Fault, Peers, RankInfo, Result};
 use crate::workload::Region;
 
@@ -37,12 +36,9 @@ impl Shared {
     pub fn join(rank_info: RankInfo, peers: &mut dyn Peers) -> Result<Self> {
         let control_bytes = PAGE + 2 * STAGE_BYTES * u64::from(rank_info.ranks);
         let file = if rank_info.rank == 0 {
-            let file = rustix::fs::memfd_create("collplan", MemfdFlags::CLOEXEC);
-            let file = File::from(file.map_err(|error| fault("memfd_create", error))?);
+            let (file, path) = memory_file()?;
             commit(&file, 0, control_bytes)?;
-            peers.broadcast(
-                format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into(),
-            )?;
+            peers.broadcast(path.into())?;
             file
         } else {
             let path = String::from_utf8_lossy(&peers.broadcast(Vec::new())?).into_owned();

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::python::Python;
 use super::{EMULATED, IN_PLACE_ONLY, interpreter, rendezvous, unsupported};
+use crate::backend::memory_file::memory_file;
 use crate::backend::{
     CHUNK_BYTES, Device, Fault, Mark, Peers, Profile, Profiler, RankInfo, RawProfile, Result,
     Setup, Slot, host, lacks,
@@ -46,7 +47,7 @@ impl TorchRank {
         let program = interpreter(setup);
         let mut python = Python::start(program, &defaults[..if info.spans_nodes { 1 } else { 2 }])
             .map_err(|error| Fault::Call(format!("cannot run `{program}`: {error}")))?;
-        let (staging, path) = rendezvous::memory_file()?;
+        let (staging, path) = memory_file()?;
         staging.set_len(CHUNK_BYTES).map_err(staging_error)?;
         let arguments =
             json!({ "backend": setup.torch_backend, "device": info.device, "staging": path });

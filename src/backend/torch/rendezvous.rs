@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::net::{IpAddr, SocketAddr, TcpStream};
-use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::python::Python;
+use crate::backend::memory_file::memory_file;
 use crate::backend::{Fault, Peers, RankInfo, Result};
 use crate::model::text;
 use crate::system;
@@ -21,14 +20,6 @@ enum StoreAddress {
     File(String),
     /// Every address of the first rank's node, since nothing says which the others can reach.
     Tcp(Vec<IpAddr>, u16),
-}
-
-/// A file that has no name and ends with this process, and a path by which others can open it.
-pub fn memory_file() -> Result<(File, String)> {
-    let file = memfd_create("collplan-torch", MemfdFlags::CLOEXEC).map(File::from);
-    let file = file.map_err(|error| Fault::Call(format!("memfd_create: {error}")))?;
-    let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
-    Ok((file, path))
 }
 
 /// Joins the process group. Returns the store's file, which must stay open.
