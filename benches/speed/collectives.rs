@@ -33,7 +33,7 @@ pub fn print(collplan: &Collplan, libraries: &[String], first: u64, rounds: u32)
     let mut contenders = back_ends(collplan, libraries, &OPS, 2, &sizes);
     // The `total_bytes` of all_gather and reduce_scatter are those of the next size.
     let totals = sizes[small..].iter().copied().chain([2 * sizes[sizes.len() - 1]]);
-    contenders.push(Box::new(|| totals.clone().map(copy_us).collect()));
+    contenders.push(Box::new(move || totals.clone().map(copy_us).collect()));
     let mut times = figures::interleave(rounds, contenders);
     let copies = times.pop().unwrap();
     table("Times faster than MPI", &OPS, &sizes, &speedups(&times), Better::High);
