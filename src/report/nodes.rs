@@ -1,5 +1,7 @@
 //! The nodes of a `pairs` or `each_node` run: the suspects, the ranking and the heat map.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::comparison::Answer;
 use super::document::{Document, Plots};
 use super::pictures;
@@ -58,7 +60,8 @@ pub fn table(fleet: &NodeRanking) -> TextTable {
 
 /// The pairs without a suspect, the worst first. One of them may be a bad link.
 fn other_pairs(fleet: &NodeRanking) -> Vec<&GroupScore> {
-    let suspects = Vec::from_iter(fleet.nodes.iter().filter(|node| node.suspect).flat_map(member));
+    let suspects =
+        BTreeSet::from_iter(fleet.nodes.iter().filter(|node| node.suspect).flat_map(member));
     let mut pairs = Vec::from_iter(fleet.groups.iter().filter(|group| {
         group.members.len() == 2 && !group.members.iter().any(|it| suspects.contains(it))
     }));
@@ -69,12 +72,14 @@ fn other_pairs(fleet: &NodeRanking) -> Vec<&GroupScore> {
 
 /// Of a large fleet it shows the suspects and the nodes of the worst other pairs.
 pub fn heat_map(fleet: &NodeRanking, manifest: &Manifest, document: &mut Document) -> Plots {
-    let pairs = other_pairs(fleet);
+    let mut worst_pair = BTreeMap::new();
+    for (place, pair) in other_pairs(fleet).into_iter().enumerate() {
+        pair.members.iter().for_each(|&member| _ = worst_pair.entry(member).or_insert(place));
+    }
     let mut shown =
         Vec::from_iter(fleet.nodes.iter().filter_map(|node| Some((member(node)?, node))));
-    shown.sort_by_cached_key(|(member, node)| {
-        let place = pairs.iter().position(|pair| pair.members.contains(member));
-        (!node.suspect, place.unwrap_or(usize::MAX))
+    shown.sort_by_key(|(member, node)| {
+        (!node.suspect, worst_pair.get(member).copied().unwrap_or(usize::MAX))
     });
     shown.truncate(MOST_MEMBERS);
     shown.sort_by_key(|&(member, _)| member);

@@ -1,6 +1,6 @@
 //! The stack in a line and in a table, with each fact once however many nodes share it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::panel::grouped;
 use super::table::TextTable;
@@ -12,6 +12,24 @@ const MOST_NAMED_IN_A_LINE: usize = 1;
 
 /// A value, and the nodes or variants that have it unless all do.
 type FactValue = (String, Option<String>);
+
+/// How many stacks each variant and each host has.
+#[derive(Default)]
+struct StackCounts<'a> {
+    by_variant: BTreeMap<&'a String, usize>,
+    by_host: BTreeMap<&'a str, usize>,
+}
+
+impl<'a> StackCounts<'a> {
+    fn of(stacks: &'a [Stack]) -> Self {
+        let mut counts = Self::default();
+        for stack in stacks {
+            stack.variant.iter().for_each(|it| *counts.by_variant.entry(it).or_default() += 1);
+            *counts.by_host.entry(&stack.host).or_default() += 1;
+        }
+        counts
+    }
+}
 
 /// The hashed facts and what the library chose, which a vendor asks for first.
 pub fn line(stacks: &[Stack]) -> String {
@@ -51,10 +69,11 @@ fn values_by_fact(
 ) -> Vec<(String, Vec<FactValue>)> {
     let all = stacks.iter().flat_map(|stack| facts(stack).into_iter().map(move |it| (it, stack)));
     let all = Vec::from_iter(all);
+    let counts = StackCounts::of(stacks);
     let by_key = grouped(&Vec::from_iter(&all), |((key, _), _)| key).into_iter().map(|alike| {
         let values = grouped(&alike, |((_, value), _)| value).into_iter().map(|alike| {
             let owners = Vec::from_iter(alike.iter().map(|&&(_, stack)| stack));
-            let only = (owners.len() < stacks.len()).then(|| named(&owners, stacks, most_named));
+            let only = (owners.len() < stacks.len()).then(|| named(&owners, &counts, most_named));
             (alike[0].0.1.clone(), only)
         });
         (name(&alike[0].0.0), values.collect())
@@ -68,19 +87,15 @@ fn hosts<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> Vec<&'a str> {
 }
 
 /// Some of the stacks, by their variants, their hosts or both.
-fn named(some: &[&Stack], all: &[Stack], most: usize) -> String {
+fn named(some: &[&Stack], all: &StackCounts, most: usize) -> String {
     let variants = BTreeSet::from_iter(some.iter().flat_map(|stack| &stack.variant));
     let hosts = hosts(some.iter().copied());
-    let is_all = |covered: &dyn Fn(&Stack) -> bool| {
-        all.iter().filter(|it| covered(it)).count() == some.len()
-    };
     let listed = |names: Vec<&str>, noun| match names.len() {
         count if count <= most => names.join(", "),
         count => text::count(count, noun),
     };
-    let whole_variants =
-        is_all(&|stack| stack.variant.as_ref().is_some_and(|it| variants.contains(it)));
-    let whole_hosts = is_all(&|stack| hosts.contains(&&*stack.host));
+    let whole_variants = variants.iter().map(|it| all.by_variant[it]).sum::<usize>() == some.len();
+    let whole_hosts = hosts.iter().map(|it| all.by_host[it]).sum::<usize>() == some.len();
     let variants = listed(variants.iter().map(|name| name.as_str()).collect(), "variant");
     match (whole_variants, whole_hosts || variants.is_empty()) {
         (true, _) => variants,
