@@ -15,6 +15,7 @@ pub mod node_ranking;
 pub mod precision;
 pub mod remarks;
 pub mod rounds;
+pub mod scaling;
 mod series;
 pub mod soak;
 mod speedup;

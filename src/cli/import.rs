@@ -89,6 +89,7 @@ impl ImportArgs {
                 files,
                 overhead: import.subtracted.overhead,
                 overhead_is_partial: import.subtracted.is_partial,
+                groups: import.groups,
             }),
             ..Manifest::new(&self.name(), hash, import.stacks, import.replicates)
         };

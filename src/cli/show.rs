@@ -16,6 +16,7 @@ use crate::report::cases::alike::{self, StatusGroup};
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
 use crate::report::job::StepView;
+use crate::report::scaling::ScalingFinding;
 use crate::report::{RareFaults, View, load};
 use crate::store::{Manifest, Run};
 
@@ -120,6 +121,7 @@ fn print_json(
         steps: &'a [Step],
         #[serde(skip_serializing_if = "Option::is_none")]
         undecided: Option<Vec<Undecided>>,
+        scaling: Vec<ScalingFinding>,
         #[serde(skip_serializing_if = "Option::is_none")]
         diff: Option<&'a Diff>,
         #[serde(flatten)]
@@ -135,6 +137,7 @@ fn print_json(
         run: RunJson { directory, manifest: &run.manifest, cases: Some(listed) },
         expectations: run.checked(summary).ok(),
         undecided: undecided(run, summary),
+        scaling: View::new(run, summary).scaling_findings(),
         rare_faults: RareFaults::new(run, summary),
         diff,
     })

@@ -38,6 +38,7 @@ use crate::export::provenance::RowOrigins;
 use crate::model::{CaseRow, DEFAULT_VARIANT, Outcome, Stack, VariantRecord, short_hash, text};
 use crate::plan::Overheads;
 use crate::plan::limits::REPLICATES;
+use crate::store::ImportedGroup;
 use overhead::{KernelTimes, Subtracted};
 use table::{LogTable, Reading};
 use variants::ImportedVariant;
@@ -62,6 +63,7 @@ pub struct ImportedRun {
     pub stacks: Vec<Stack>,
     /// Empty if all tables are of one setup.
     pub variants: Vec<VariantRecord>,
+    pub groups: Vec<ImportedGroup>,
     pub subtracted: Subtracted,
     pub warnings: Vec<String>,
 }
@@ -136,7 +138,31 @@ impl<'a> Importer<'a> {
             variants.iter().flat_map(|it| self.stacks(it, is_named, &pair_hosts)).collect();
         stacks.iter_mut().for_each(|stack| self.kernel_times.describe(stack));
         let variants = if is_named { records(&variants) } else { Vec::new() };
-        Ok(ImportedRun { cases, outcomes, replicates, stacks, variants, subtracted, warnings })
+        let groups = self.groups();
+        Ok(ImportedRun {
+            cases,
+            outcomes,
+            replicates,
+            stacks,
+            variants,
+            groups,
+            subtracted,
+            warnings,
+        })
+    }
+
+    /// Those whose tables state a node count.
+    fn groups(&self) -> Vec<ImportedGroup> {
+        let groups = self.tables.iter().filter_map(|table| {
+            let key = &table.timings.first()?.key;
+            Some(ImportedGroup {
+                variant: key.variant.clone(),
+                num_devices: key.num_devices,
+                topology_tier: key.topology_tier,
+                nodes: table.nodes?,
+            })
+        });
+        BTreeSet::from_iter(groups).into_iter().collect()
     }
 
     /// In the order of the files. A warning that many files share is given once.

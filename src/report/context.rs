@@ -10,6 +10,7 @@ use super::document::{Document, Plots};
 use super::job::StepView;
 use super::rankings::Rankings;
 use super::rare_faults::RareFaults;
+use super::scaling::ScalingSection;
 use super::soak::SoakSection;
 use super::table::{MOST_CASE_ROWS, TextTable};
 use super::view::View;
@@ -52,6 +53,7 @@ pub struct ReportContext<'a> {
     shared: String,
     overview: TextTable,
     plots: Plots,
+    scaling: Option<ScalingSection>,
     tables: Vec<Titled>,
     cases_left_out: usize,
     dispatch_overhead: TextTable,
@@ -148,6 +150,7 @@ impl<'a> ReportContext<'a> {
                 .at_most(MOST_FAILURES),
             overview: view.overview().at_most(MOST_ROWS),
             plots,
+            scaling: ScalingSection::new(view, document),
             tables,
             cases_left_out,
             dispatch_overhead: super::dispatch::table(view).at_most(MOST_ROWS),

@@ -23,6 +23,7 @@ mod plot;
 mod rankings;
 mod rare_faults;
 mod remarks;
+pub mod scaling;
 mod soak;
 mod stack;
 mod startup;

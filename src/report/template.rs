@@ -29,6 +29,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "parts/overlap.md",
     "parts/soak.md",
     "parts/stalls.md",
+    "parts/scaling.md",
     "parts/step.md",
     "parts/time.md",
     "parts/trace.md",

@@ -113,6 +113,17 @@ pub struct ImportOrigin {
     /// That is so for only some of the rows, and the others may include an overhead.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overhead_is_partial: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<ImportedGroup>,
+}
+
+/// The number of nodes that a log states for its ranks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ImportedGroup {
+    pub variant: String,
+    pub num_devices: u32,
+    pub topology_tier: Option<u32>,
+    pub nodes: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -27,7 +27,9 @@ mod writer;
 pub use budget::BudgetCut;
 pub use gate::GateState;
 pub use locate::{Before, Runs};
-pub use manifest::{BudgetRecord, Counts, ImportOrigin, ImportedFile, Manifest, PlanOrigin};
+pub use manifest::{
+    BudgetRecord, Counts, ImportOrigin, ImportedFile, ImportedGroup, Manifest, PlanOrigin,
+};
 pub use redact::Redactor;
 pub use run::Run;
 pub use skips::SkippedBy;

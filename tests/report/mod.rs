@@ -3,6 +3,7 @@
 mod browser;
 mod contents;
 mod plots;
+mod scaling;
 mod templates;
 mod terminal;
 

@@ -60,6 +60,21 @@ impl Axis {
         }
     }
 
+    /// Device counts, with a tick on each one that has room for it.
+    pub fn counts(counts: impl Iterator<Item = u32>) -> Self {
+        let mut counts = Vec::from_iter(counts.map(f64::from));
+        counts.sort_by(f64::total_cmp);
+        let (least, most) = extremes(counts.iter().copied());
+        let margin =
+            if least < most { (most / least).powf(1.0 / MOST_COUNTED_TICKS as f64) } else { 2.0 };
+        counts.dedup_by(|next, kept| *next < *kept * margin);
+        Self {
+            ends: least / margin..most * margin,
+            logarithmic: true,
+            ticks: counts.into_iter().map(|count| (count, count.to_string())).collect(),
+        }
+    }
+
     /// Ticks on powers of ten, and between them where there is room.
     pub fn logarithmic<'a>(values: impl Iterator<Item = &'a Value>, unit: Unit) -> Self {
         let (least, most) = extremes(values.flat_map(reach).filter(|&value| value > 0.0));
