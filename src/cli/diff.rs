@@ -116,7 +116,11 @@ impl DiffArgs {
         junit.add_diff(&new.run.manifest.name, &diff);
         match self.format {
             _ if global.json => output::json(&diff)?,
-            Format::Text => output::print(&page(&diff))?,
+            Format::Text => {
+                let mut screen = Screen::new(diff_text::REST, false);
+                diff_text::add(&mut screen, &diff);
+                output::print(&screen.into_text())?;
+            }
             Format::Markdown => output::print(diff.markdown()?.trim_end())?,
         }
         if let Some(folder) = &self.out {
@@ -139,10 +143,4 @@ impl DiffArgs {
             false => both(&self.old, &self.new),
         }
     }
-}
-
-pub fn page(diff: &Diff) -> String {
-    let mut screen = Screen::new(diff_text::REST, false);
-    diff_text::add(&mut screen, diff);
-    screen.into_text()
 }

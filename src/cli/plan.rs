@@ -18,7 +18,7 @@ use crate::model::units::{exact_size, rough_size};
 use crate::model::{CaseId, CaseKey, Status};
 use crate::plan::{Plan, Replicates, limits};
 use crate::report::TextTable;
-use crate::report::cases::alike::{self, StatusGroup};
+use crate::report::alike::{self, StatusGroup};
 
 /// About what the summary and a few skips take.
 const LINES_BESIDE_GROUPS: usize = 14;
@@ -103,11 +103,12 @@ fn add_groups(screen: &mut Screen, plan: &Plan, matrix: &Matrix) {
     let lines: usize = groups.iter().map(|(_, series)| series.len() + 3).sum();
     if screen.may_hold(lines + LINES_BESIDE_GROUPS) {
         for (group, series) in groups {
-            let rows = series.into_iter().map(|(key, (cases, sessions))| {
-                [key.series_title(), sizes(&cases), cases.len().to_string(), sessions.to_string()]
+            let (shared, labels) = alike::labels(series.keys(), &plan.tier_names);
+            let rows = series.into_values().zip(labels).map(|((cases, sessions), label)| {
+                [label, sizes(&cases), cases.len().to_string(), sessions.to_string()]
             });
-            let table = TextTable::whole(["series", "messages", ">cases", ">sessions"], rows);
-            screen.table(&format!("ranks {}", group.placement), table);
+            let table = TextTable::new(["series", "messages", ">cases", ">sessions"], rows);
+            screen.table(&format!("ranks {}: {shared}", group.placement), table);
         }
         return;
     }

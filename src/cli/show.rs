@@ -12,7 +12,7 @@ use crate::analysis::job::Step;
 use crate::analysis::rounds::{self, Undecided};
 use crate::error::{Error, Exit, Result};
 use crate::model::{Condition, NamedCause, Selector, Status, text};
-use crate::report::cases::alike::{self, StatusGroup};
+use crate::report::alike::{self, StatusGroup};
 use crate::report::cases::{self, Room};
 use crate::report::diff::Diff;
 use crate::report::job::StepView;
@@ -21,6 +21,7 @@ use crate::report::{RareFaults, View, load};
 use crate::store::{Manifest, Run};
 
 const REST: &str = "collplan show RUN --all";
+const MOST_CASES_IN_PLACE_OF_OVERVIEW: usize = 12;
 
 /// Show a run's results: an overview, and as much more as fits a screen
 #[derive(Args)]
@@ -95,7 +96,7 @@ pub fn print_briefly(
     let (view, mut screen) = (View::new(run, summary), Screen::new(REST, false));
     add_results(&mut screen, &view);
     add_verdict(&mut screen, &view);
-    screen.text(diff.map(super::diff::page).unwrap_or_default());
+    diff.into_iter().for_each(|diff| super::diff_text::add(&mut screen, diff));
     screen.text(run.directory.display().to_string());
     output::print(&screen.into_text())
 }
@@ -172,10 +173,12 @@ fn add_results(screen: &mut Screen, view: &View) {
     if winners.is_none() || !screen.is_limited() {
         add_figures(screen, view);
     }
-    winners.into_iter().for_each(|table| screen.table("Fastest variant at each size", table));
+    let times = if screen.is_limited() { &format!("; `{REST}` has the times") } else { "" };
+    let title = format!("Fastest variant at each size{times}");
+    winners.into_iter().for_each(|table| screen.table(&title, table));
     screen.list("", view.answers());
     screen.text(decision(view).unwrap_or_default());
-    screen.list("", RareFaults::new(view.run, view.cases).lines());
+    screen.problems("", RareFaults::new(view.run, view.cases).lines());
     add_unmeasured(screen, view);
 }
 
@@ -191,10 +194,11 @@ fn add_figures(screen: &mut Screen, view: &View) {
         text::join(tables, "\n\n")
     });
     let overview = view.overview();
-    let brief = format!("`{REST}` lists the {}, and `--where` some.", text::count(count, "case"));
+    let brief = format!("The {count} cases are left out. `{REST}` lists them, or `--where` some.");
+    let is_short = count <= MOST_CASES_IN_PLACE_OF_OVERVIEW || !screen.is_limited();
     match tables {
         // With one size in each series, the cases would only repeat the overview.
-        Some(tables) if count == overview.rows.len() && !screen.is_limited() => screen.text(tables),
+        Some(tables) if count == overview.rows.len() && is_short => screen.text(tables),
         _ if count == overview.rows.len() => screen.table(&view.shared(), overview),
         tables => {
             screen.table(&view.shared(), overview);

@@ -1,7 +1,5 @@
 //! A panel's cases as a table, with the columns that suit its kind of run.
 
-pub mod alike;
-
 use super::panel::Panel;
 use super::table::{TextTable, cell};
 use crate::analysis::CaseSummary;

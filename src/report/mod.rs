@@ -1,6 +1,7 @@
 //! What is derived from a run: its summary tables, its plots and its report.
 
 mod about;
+pub mod alike;
 mod answers;
 pub mod budget;
 pub mod cases;

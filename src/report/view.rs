@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
+use super::alike::{self, StatusGroup, Unmeasured};
 use super::cases;
-use super::cases::alike::{self, StatusGroup, Unmeasured};
 use super::naming::{self, Naming};
 use super::panel::Panel;
 use super::table::{TextTable, cell};

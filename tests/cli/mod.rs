@@ -7,7 +7,6 @@ mod commands;
 mod debug_log;
 mod faults;
 mod help;
-mod manual;
 mod placements;
 mod random_signals;
 mod redact;

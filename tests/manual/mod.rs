@@ -2,6 +2,7 @@
 
 mod examples;
 mod script;
+mod text;
 
 use std::fs;
 use std::path::PathBuf;

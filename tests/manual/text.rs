@@ -1,16 +1,10 @@
-//! The plans, commands and links of the README and the docs.
+//! What can be checked without running the examples: their syntax, and the links.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::pages;
 use crate::support::*;
-
-fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(shipped("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|it| it == "md"));
-    let read = |path: PathBuf| (path.clone(), fs::read_to_string(path).unwrap());
-    pages.chain([shipped("README.md").into()]).map(read).collect()
-}
 
 fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
@@ -86,6 +80,7 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
             assert!(found, "{}: {link}", path.display());
         }
         let name = path.file_name().unwrap().display().to_string();
-        assert!(name == "README.md" || readme.contains(&format!("(docs/{name})")), "{name}");
+        let is_listed = ["(docs/", "("].iter().any(|it| readme.contains(&format!("{it}{name})")));
+        assert!(name == "README.md" || is_listed, "{name}");
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{CaseKey, Status, text};
-use crate::report::naming::{self, Naming};
-use crate::report::panel::grouped;
+use super::naming::{self, Naming};
+use super::panel::grouped;
+use crate::model::{CaseKey, Column, Status, text};
 
 /// With more distinct reasons, those that differ only in their numbers share a group.
 const MOST_EXACT_REASONS: usize = 8;
 /// The series of a group are named if that takes no more characters.
-const LONGEST_NAMES: usize = 70;
+const LONGEST_NAMES: usize = 24;
 
 /// Cases with the same status and reason.
 pub struct StatusGroup {
@@ -39,17 +39,28 @@ pub fn across_series(cases: &[Unmeasured], tier_names: &[String]) -> Vec<StatusG
     groups.iter().map(|cases| StatusGroup::new(cases, Naming { tier_names })).collect()
 }
 
+/// What these series share, and for each what sets it apart.
+pub fn labels<'a>(
+    series: impl Iterator<Item = &'a CaseKey> + Clone,
+    tier_names: &[String],
+) -> (String, Vec<String>) {
+    let naming = Naming { tier_names };
+    let mut varying = naming::varying(series.clone());
+    if varying.is_empty() {
+        varying.push(Column::OP);
+    }
+    let shared = series.clone().next().map(|first| naming.rest(first, &varying));
+    (shared.unwrap_or_default(), series.map(|key| naming.label(key, &varying)).collect())
+}
+
 /// The series of these cases in a phrase: "4 series of bf16, 32 ranks, tier 0, kernel".
 pub fn series_of<'a>(keys: impl Iterator<Item = &'a CaseKey>, tier_names: &[String]) -> String {
-    let naming = Naming { tier_names };
     let series = Vec::from_iter(BTreeSet::from_iter(keys.map(CaseKey::series)));
     if let [only] = &series[..] {
-        return naming.series(only);
+        return Naming { tier_names }.series(only);
     }
-    let varying = naming::varying(&series);
-    let names = series.iter().take(LONGEST_NAMES).map(|key| naming.label(key, &varying));
-    let names = Some(text::join(names, "; ")).filter(|names| names.len() <= LONGEST_NAMES);
-    let shared = naming.rest(&series[0], &varying);
+    let (shared, names) = labels(series.iter(), tier_names);
+    let names = Some(names.join("; ")).filter(|names| names.len() <= LONGEST_NAMES);
     let mut phrase = text::count(series.len(), "series");
     phrase.extend((!shared.is_empty()).then(|| format!(" of {shared}")));
     phrase.extend(names.map(|names| format!(" ({names})")));
