@@ -37,6 +37,15 @@ fn a_far_slower_launch_hides_no_regression_and_two_speeds_are_suspect() {
 }
 
 #[test]
+fn one_lucky_launch_among_many_is_no_second_speed() {
+    let sandbox = Sandbox::new();
+    launches(&sandbox, "old", &[1.0; 5], steady);
+    launches(&sandbox, "new", &[&[1.0][..], &[2.0; 11]].concat(), steady);
+    let diff = sandbox.collplan(&["diff", "old", "new", "--json"]).exits(1).json();
+    assert_eq!(findings(&diff), ["regression series all_reduce 256..524288"]);
+}
+
+#[test]
 fn a_large_slowdown_in_one_log_is_suspect_and_says_what_to_run() {
     let sandbox = Sandbox::new();
     launches(&sandbox, "old", &[1.0], steady);

@@ -3,6 +3,7 @@
 mod acceptance;
 mod auto;
 mod baseline;
+mod causes;
 mod compare;
 mod decision;
 mod expect;

@@ -130,12 +130,16 @@ fn sizes(sizes: &[u64]) -> String {
 /// They are collected over all groups of a variant, so they can be compared only where both runs
 /// have the same groups.
 fn changed_transports(subject: &Subject, runs: &[RunChoices; 2]) -> Option<[String; 2]> {
-    let (_, ids) = subject.own().next()?;
-    let [old, new] = [0, 1].map(|side| {
-        let route = runs[side].routes.get(runs[side].variants.get(&ids[side])?)?;
-        (!route.transports.is_empty()).then_some(route)
+    let variants = subject.own().map(|(_, ids)| [0, 1].map(|side| runs[side].variants[&ids[side]]));
+    let mut changes = BTreeSet::from_iter(variants).into_iter().map(|variants| {
+        let [old, new] = [0, 1].map(|side| {
+            runs[side].routes.get(variants[side]).filter(|route| !route.transports.is_empty())
+        });
+        let (old, new) = (old?, new?);
+        let has_changed = old.groups == new.groups && old.transports != new.transports;
+        has_changed.then(|| [old, new].map(|route| text::join(&route.transports, " and ")))
     });
-    let (old, new) = (old?, new?);
-    let has_changed = old.groups == new.groups && old.transports != new.transports;
-    has_changed.then(|| [old, new].map(|route| text::join(&route.transports, " and ")))
+    // A finding of the whole run may span several variants.
+    let first = changes.next()?;
+    changes.all(|change| change == first).then_some(first).flatten()
 }

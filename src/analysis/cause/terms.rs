@@ -126,11 +126,12 @@ fn explaining_terms(points: &[Point]) -> Option<[AlphaBeta; 2]> {
     });
     let (old, new) = (old?, new?);
     let missed = |point: &Point| point.change() - (point.us_on(new) / point.us_on(old)).ln();
-    let own = || points.iter().filter(|point| point.is_in_finding);
-    let change = stats::mean(&Vec::from_iter(own().map(|point| point.change())))?;
-    let in_finding = stats::mean(&Vec::from_iter(own().map(missed)))?;
-    let everywhere = stats::mean(&Vec::from_iter(points.iter().map(|it| missed(it).powi(2))))?;
-    let is_explained = in_finding.abs().max(everywhere.sqrt()) < MOST_UNEXPLAINED * change.abs();
+    let mean_of = |is_in_finding: bool, value: &dyn Fn(&Point) -> f64| {
+        let part = points.iter().filter(|point| point.is_in_finding == is_in_finding);
+        stats::mean(&Vec::from_iter(part.map(value))).unwrap_or_default()
+    };
+    let most = MOST_UNEXPLAINED * mean_of(true, &|point| point.change()).abs();
+    let is_explained = [true, false].iter().all(|&it| mean_of(it, &|at| missed(at).abs()) < most);
     is_explained.then_some([old, new])
 }
 

@@ -18,8 +18,8 @@ use crate::model::{
 /// The chance of naming one in a run, or in a finding, where all are alike.
 const CHANCE_IN_RUN: f64 = 0.01;
 const CHANCE_IN_FINDING: f64 = 0.05;
-/// What matters in a single run: about 10%, and more than the ranks' starts are apart anyway.
-const LEAST_LEAD: f64 = 0.095;
+/// What matters in a single run: 15%, and more than the ranks' starts are apart anyway.
+const LEAST_LEAD: f64 = 0.14;
 const LEAST_GAP_US: f64 = 1.0;
 /// Among fewer, the one that leaves the alignment first leads in every short call.
 const FEWEST_FOR_SMALL_SIZES: usize = 4;

@@ -112,7 +112,7 @@ fn what_is_small_or_built_into_the_op_is_not_named() {
     let leaves_of_a_tree = |rank, _| 1.0 + 0.5 * f64::from(rank % 2);
     let early_start = |rank, size| 1.0 + f64::from(rank) / f64::from(1 << size);
     for found in [
-        named(exact, 0, slow(5, 1.08)),
+        named(exact, 0, slow(5, 1.12)),
         named(Setup { launches: 1, ..exact }, 0, slow(5, 2.0)),
         named(Setup { op: Op::Reduce, ..exact }, 0, slow(0, 3.0)),
         named(exact, 0, along_a_ring),
