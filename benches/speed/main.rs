@@ -4,7 +4,6 @@
 mod answer;
 mod buffers;
 mod collectives;
-mod fidelity;
 mod figures;
 mod nodes;
 mod programs;
@@ -23,7 +22,7 @@ mod workload;
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use programs::{Collplan, Mpi};
+use programs::Collplan;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench speed --")]
@@ -31,7 +30,10 @@ struct Arguments {
     /// The binary to measure
     #[arg(long, global = true, default_value = env!("CARGO_BIN_EXE_collplan"))]
     collplan: PathBuf,
-    /// Rounds where a round is short; long ones get a third or a seventh of them
+    /// Another release, which `answer` and `quickstart` compare it with
+    #[arg(long, global = true)]
+    earlier: Option<PathBuf>,
+    /// Rounds where a round is short; long ones get a third to a seventh of them
     #[arg(long, global = true, default_value_t = 21)]
     rounds: u32,
     /// Cargo passes this
@@ -43,11 +45,17 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Benchmark {
-    /// The time and memory of whole sweeps, against one default pass of osu_allreduce
+    /// A sweep on the mpi back end, against one default pass of osu_allreduce
     Answer {
-        /// LAUNCHER,FOLDER: an MPI's launcher, and the OSU collectives built against it
+        /// The MPI's launcher
         #[arg(long)]
-        mpi: Mpi,
+        launcher: String,
+        /// Its library
+        #[arg(long)]
+        library: String,
+        /// The osu_allreduce that was built against it
+        #[arg(long)]
+        osu: PathBuf,
     },
     /// Filling and checking a buffer, against a memcpy of it
     Buffers,
@@ -66,17 +74,10 @@ enum Benchmark {
         #[arg(long)]
         library: String,
     },
-    /// The mpi back end, against OSU on the same library
-    Mpi {
-        /// LAUNCHER,FOLDER
-        #[arg(long)]
-        mpi: Mpi,
-        /// The library that OSU was built against
-        #[arg(long)]
-        library: String,
-    },
     /// The coordinator of 48 nodes on loopback, against that of 5
     Nodes,
+    /// The time of the quickstart, and the memory of a sweep on the host back end
+    Quickstart,
     /// Planning, running, reporting and importing, at two sizes ten times apart
     Scale,
     /// `init --from-trace` on traces of 1 GiB, and of a tenth of that
@@ -90,11 +91,14 @@ enum Benchmark {
 }
 
 fn main() {
-    let Arguments { collplan, rounds, benchmark, .. } = Arguments::parse();
-    let collplan = Collplan::new(collplan);
+    let Arguments { collplan, earlier, rounds, benchmark, .. } = Arguments::parse();
+    let (collplan, earlier) = (Collplan::new(collplan), earlier.map(Collplan::new));
     match benchmark {
         None => println!("name a benchmark: cargo bench --bench speed -- --help"),
-        Some(Benchmark::Answer { mpi }) => answer::print(&collplan, &mpi, rounds),
+        Some(Benchmark::Answer { launcher, library, osu }) => {
+            let mpi = answer::Mpi { launcher, library, osu };
+            answer::print(&collplan, earlier.as_ref(), &mpi, rounds.div_ceil(5))
+        }
         Some(Benchmark::Buffers) => buffers::print(rounds),
         Some(Benchmark::Collectives { library, first }) => {
             collectives::print(&collplan, &library, first, rounds)
@@ -102,8 +106,10 @@ fn main() {
         Some(Benchmark::Crowded { library }) => {
             collectives::print_crowded(&collplan, library, rounds)
         }
-        Some(Benchmark::Mpi { mpi, library }) => fidelity::print(&collplan, &mpi, &library, rounds),
         Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
+        Some(Benchmark::Quickstart) => {
+            answer::print_quickstart(&collplan, earlier.as_ref(), rounds.div_ceil(5))
+        }
         Some(Benchmark::Scale) => scale::print(&collplan, rounds),
         Some(Benchmark::Traces) => traces::print(&collplan, rounds),
         Some(Benchmark::Torch { python }) => torch::print(&collplan, &python, rounds),
