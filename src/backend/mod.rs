@@ -6,6 +6,7 @@ mod host;
 mod memory_file;
 mod mpi;
 mod nccl;
+mod sensors;
 pub mod telemetry;
 mod torch;
 mod vendor;

@@ -152,7 +152,7 @@ impl EventSink for Recorder<'_> {
             self.writer.append(&unsaved)?;
             self.writer.save_soak(std::mem::take(&mut self.unsaved_soak))?;
             let Some((startups, devices)) = self.unsaved_launch.take() else { return Ok(()) };
-            self.writer.append_launch(&startups, devices)
+            self.writer.run().append_launch(&startups, devices, self.writer.redactor())
         })
     }
 

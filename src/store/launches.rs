@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::tables::{self, columns};
-use super::{DEVICES, Run, STARTUP, Writer};
+use super::{DEVICES, Redactor, Run, STARTUP};
 use crate::error::{Error, Result};
 use crate::model::{DevicePlace, DeviceRow, DeviceState, StartupRow};
 
@@ -46,21 +46,20 @@ pub(super) fn flush(directory: &Path) -> Result<Vec<&'static str>> {
     present.map(flush).collect()
 }
 
-impl Writer {
+impl Run {
     pub fn append_launch(
-        &mut self,
+        &self,
         startups: &[StartupRow],
         mut devices: Vec<DeviceRow>,
+        redactor: &Redactor,
     ) -> Result<()> {
         for (place, _) in &mut devices {
-            place.host = self.redactor().host(&place.host);
+            place.host = redactor.host(&place.host);
         }
-        append(&self.run().directory, STARTUP, startups)?;
-        append(&self.run().directory, DEVICES, &devices)
+        append(&self.directory, STARTUP, startups)?;
+        append(&self.directory, DEVICES, &devices)
     }
-}
 
-impl Run {
     pub fn startups(&self) -> Result<Vec<StartupRow>> {
         self.launch_rows(STARTUP, |row: &StartupRow| row.launch, |it, names| it.deserialize(names))
     }

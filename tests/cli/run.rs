@@ -20,8 +20,8 @@ fn a_run_writes_the_whole_directory_and_repeats_its_id() {
         .map(|()| sandbox.collplan(&["run", &plan, "--quick", "--set", "samples=2"]).exits(0));
     let run = first.says(&["replicate 2/2", "all_to_all", "complete; 20 cases: 20 ok"]).run_dir();
     let expected = ".gitattributes .gitignore .lock cases.csv manifest.toml plan.toml ranks.csv raw_measurements.csv \
-                    replicates.csv report.html report.md resolved.toml series.csv summary.csv terms.csv \
-                    time_spent.csv";
+                    replicates.csv report.html report.md resolved.toml series.csv startup.csv summary.csv \
+                    terms.csv time_spent.csv";
     assert_eq!(Vec::from_iter(run.files().into_keys()).join(" "), expected);
     assert!(run.0.join("logs").is_dir());
     assert_eq!(run.text("plan.toml"), std::fs::read_to_string(plan).unwrap());
@@ -32,7 +32,7 @@ fn a_run_writes_the_whole_directory_and_repeats_its_id() {
     assert_eq!(id, format!("quickstart-{plan_hash}-{stack_hash}"));
     assert_eq!(second.run_dir().manifest()["run_id"], manifest["run_id"]);
     assert_eq!(sandbox.runs().len(), 2);
-    assert_eq!(manifest["checksums"].as_table().unwrap().len(), 7);
+    assert_eq!(manifest["checksums"].as_table().unwrap().len(), 8);
     for (file, checksum) in manifest["checksums"].as_table().unwrap() {
         assert_eq!(checksum.as_str().unwrap(), hex::encode(Sha256::digest(run.text(file))));
     }

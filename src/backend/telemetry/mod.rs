@@ -1,6 +1,6 @@
 //! Reads the state of a rank's accelerator and of its node's network ports.
 
-mod ports;
+pub(super) mod ports;
 mod processes;
 mod record;
 
@@ -72,22 +72,5 @@ impl Gauges {
         };
         let is_idle = mask.is_some_and(|mask| mask & idle != 0);
         Self { throttle: mask.map(reasons), is_idle, ..Self::default() }
-    }
-}
-
-impl Watched {
-    /// Reads the counters for the first time. `device` is the number of the rank's accelerator,
-    /// which holds at most `own_processes` ranks.
-    pub fn open(&self, device: u32, own_processes: u32) -> Vec<SensorRecord> {
-        let accelerator = self.accelerator.as_ref().map(|accelerator| match accelerator {
-            Accelerator::Gpu { pci_bus_id } => super::nccl::sensor(pci_bus_id),
-            Accelerator::Npu => super::hccl::sensor(device),
-        });
-        let accelerator = accelerator.and_then(|opened| {
-            let log = |fault: &_| eprintln!("the state of device {device} is not read: {fault}");
-            Some((device.to_string(), opened.inspect_err(log).ok()?))
-        });
-        let all = accelerator.into_iter().chain(self.ports.then(ports::all).into_iter().flatten());
-        all.map(|(name, sensor)| SensorRecord::new(name, sensor, own_processes)).collect()
     }
 }

@@ -21,7 +21,11 @@ fn keep<T: Copy>(known: &mut Option<T>, read: Option<T>, worse: fn(T, T) -> T) {
 }
 
 impl SensorRecord {
-    pub(super) fn new(device: String, sensor: Box<dyn Sensor>, own_processes: u32) -> Self {
+    pub(in crate::backend) fn new(
+        device: String,
+        sensor: Box<dyn Sensor>,
+        own_processes: u32,
+    ) -> Self {
         Self {
             last_counters: sensor.counters(),
             sensor,

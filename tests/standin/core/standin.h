@@ -25,8 +25,11 @@
  *     bake          a graph keeps the values that the operands had when it was captured
  *   Elsewhere
  *     init_hang, init_error, init_crash   while joining; the message is "injected start-up error"
+ *     init_slow, init_memory              joining takes `factor` seconds, or `factor` MiB
  *     exit_hang, exit_crash               while leaving the communicator
  *     oom                                 an allocation of device memory fails
+ *
+ *   In the devices' sensors: see sensors.h
  *
  *   rank=N, ranks=N          only that rank; only in groups of that size
  *   op=NAME                  only that op, such as all_reduce
