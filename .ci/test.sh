@@ -22,6 +22,9 @@ while read -r name; do
     skips+=(--skip "$name")
 done < <(sed -n 's/^test \(.*\) \.\.\. ignored, needs \(root\|PyTorch\).*/\1/p' "$log")
 
+# Its header comes only with the driver. Run it with COLLPLAN_VENDOR_INCLUDE set to that folder.
+skips+=(--skip backend::hccl::dcmi::sys::the_table_matches_the_drivers_header)
+
 source .ci/programs.sh
 source .ci/vendor.sh
 cargo test --locked --no-fail-fast -- --ignored --exact "${skips[@]}"
