@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::words;
 use crate::analysis::soak::{Drift, StallPeriod};
 use crate::model::text::count;
-use crate::model::units::{percent_change, rough_time};
+use crate::model::units::rough_time;
 use crate::model::{CaseId, CaseKey, DEFAULT_VARIANT, SoakRecord, Stack, StallBlame};
 use crate::store::Run;
 
@@ -149,7 +149,7 @@ impl<'a> SoakFindings<'a> {
         let mut all = Vec::from_iter(clear.clone().take(MOST_SENTENCES).map(|drift| {
             format!(
                 "Drift of {} in {}: from {} in the first quarter to {} in the last.",
-                percent_change(drift.change_percent),
+                words::change(drift),
                 self.name(drift.case_id),
                 rough_time(drift.first_us),
                 rough_time(drift.last_us),

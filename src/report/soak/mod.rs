@@ -11,7 +11,7 @@ use self::words::clock;
 use super::document::{Document, Plots};
 use super::naming::{self, Naming};
 use super::table::{TextTable, cell};
-use crate::model::units::{factor, percent_change, rough_time};
+use crate::model::units::{factor, rough_time};
 use crate::model::{CaseId, Column, SoakTimes};
 use crate::store::{self, Manifest};
 
@@ -104,7 +104,7 @@ fn cases(soak: &SoakFindings, label: impl Fn(CaseId) -> String) -> TextTable {
             time(|it| it.p99_us),
             time(|it| it.p999_us),
             time(|it| it.max_us),
-            cell(drift, |drift| percent_change(drift.change_percent)),
+            cell(drift, words::change),
         ]
     });
     let headings = ["Case", ">Calls", ">Wrong", ">Median", ">p99", ">p99.9", ">Slowest", ">Drift"];

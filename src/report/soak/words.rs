@@ -1,5 +1,7 @@
 //! A soak's times, ranks and causes in words.
 
+use crate::analysis::soak::Drift;
+use crate::model::units::{factor, percent_change};
 use crate::model::{Stack, StallBlame, StallCause, text};
 
 /// "3.25 s", "2 min 3 s" or "1 h 2 min 3 s".
@@ -9,6 +11,14 @@ pub fn clock(seconds: f64) -> String {
         ..60 => format!("{seconds:.2} s"),
         60..3600 => format!("{} min {} s", whole / 60, whole % 60),
         _ => format!("{} h {} min {} s", whole / 3600, whole / 60 % 60, whole % 60),
+    }
+}
+
+/// "+12%", or "3.50x" where the time has more than doubled.
+pub fn change(drift: &Drift) -> String {
+    match drift.change_percent {
+        ..100.0 => percent_change(drift.change_percent),
+        _ => factor(drift.last_us / drift.first_us),
     }
 }
 

@@ -6,7 +6,9 @@ use super::Rank;
 use crate::backend::{Fault, Mark, Result, Slot};
 use crate::model::{BenchMode, SoakCycle, Task};
 use crate::protocol::wire::{SoakBlock, SoakRequest};
-use crate::system::pauses::{LapTimer, PauseWatch};
+use crate::system::cpu;
+use crate::system::load::LoadMeter;
+use crate::system::pauses::{Lap, LapTimer, PauseWatch};
 use crate::worker::verify::Arena;
 use crate::workload::Patterns;
 
@@ -14,13 +16,23 @@ use crate::workload::Patterns;
 pub struct Watches {
     pauses: PauseWatch,
     timer: LapTimer,
+    load: LoadMeter,
 }
 
 impl Watches {
     fn start() -> Result<Self> {
         let pauses = PauseWatch::start()
             .map_err(|error| Fault::Call(format!("cannot start a thread: {error}")))?;
-        Ok(Self { pauses, timer: LapTimer::start() })
+        Ok(Self { pauses, timer: LapTimer::start(), load: LoadMeter::start() })
+    }
+
+    /// The pause in each lap. The first is the wait for the request, in which the rank's own thread
+    /// slept. There a hypervisor may have held up the watching thread alone, so steal does not count.
+    fn paused_us(&mut self, laps: &[Lap]) -> Vec<f32> {
+        let mut paused = Vec::from_iter(self.pauses.paused_in(laps).into_iter().map(us));
+        let steal_ms = self.load.read().steal_ms.unwrap_or(0.0) * cpu::allowed().len() as f64;
+        paused[0] = (paused[0] - 1e3 * steal_ms as f32).max(0.0);
+        paused
     }
 }
 
@@ -69,8 +81,8 @@ impl Rank<'_> {
             }
             began = checked;
         }
-        for (owner, paused) in owners.into_iter().zip(watches.pauses.paused_in(&laps)) {
-            block.cycles[owner].paused_us += us(paused);
+        for (owner, paused_us) in owners.into_iter().zip(watches.paused_us(&laps)) {
+            block.cycles[owner].paused_us += paused_us;
         }
         self.watches = Some(watches);
         Ok(block)
