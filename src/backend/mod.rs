@@ -5,7 +5,7 @@ mod hccl;
 mod host;
 mod memory_file;
 mod mpi;
-mod nccl;
+pub mod nccl;
 mod sensors;
 pub mod telemetry;
 mod torch;
@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::hccl::{Chip, RawProfile};
 use crate::model::{
-    BackendKind, Buffers, Capabilities, CaseKey, KernelLaunch, Stack, TorchBackend, Traceable,
-    Used, WorkItem,
+    BackendKind, Buffers, Capabilities, CaseKey, Choice, Collective, KernelLaunch, Stack,
+    TorchBackend, Traceable, Used, WorkItem,
 };
 use crate::workload::{Matmul, Pass, Region};
 
@@ -121,6 +121,11 @@ pub trait Backend {
     /// `None` if a trace would show nothing of the case.
     fn traceable(&self, _key: &CaseKey) -> Option<Traceable> {
         None
+    }
+
+    /// The variables of the node that were to force something else than the library ran.
+    fn unused_settings(&self, _node: &Stack, _choice: Choice) -> Vec<&'static str> {
+        Vec::new()
     }
 
     /// Sentences that must lead the report, such as that the library fell back to a slow network.
@@ -284,7 +289,19 @@ pub trait Device {
     /// exists and is the same throughout a launch.
     fn profiler(&mut self, folder: &Path) -> Result<&mut dyn Profiler>;
 
-    /// In a traced launch, what the group's first rank has logged since its last `align`.
+    /// Makes the library log its work items from here on, which may slow its calls. False if it
+    /// cannot be made to.
+    fn log_work_items(&mut self) -> bool {
+        false
+    }
+
+    /// What the profiles that were collected show of such a call.
+    fn profiled_item(&self, _collective: &Collective) -> Option<WorkItem> {
+        None
+    }
+
+    /// In a traced launch or after [`Device::log_work_items`], what the group's first rank has
+    /// logged since its last `align`.
     fn work_items(&mut self) -> Result<Vec<WorkItem>> {
         Ok(Vec::new())
     }

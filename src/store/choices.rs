@@ -38,7 +38,7 @@ impl Run {
                 let choice = [&figures.algorithm, &figures.protocol].into_iter().flatten();
                 let channels = figures.channels.iter().map(|count| text::count(count, "channel"));
                 let choice = match variable {
-                    _ if variable.contains("CHANNELS") => text::join(channels, ""),
+                    _ if backend::nccl::limits_channels(variable) => text::join(channels, ""),
                     _ => text::join(choice, "/"),
                 };
                 let how =
@@ -108,7 +108,7 @@ fn unused_settings(
         let node = nodes.get(case.key.variant.as_str()).filter(|_| was_run)?;
         let most_channels = most_channels.get(&communicator(&case.key)).copied().unwrap_or(0);
         let choice = Choice { op: case.key.op.collective()?, items: items(case), most_channels };
-        backend::named(BackendKind::read(&node.backend)?).map(|_| (choice, Vec::new()).1)
+        Some(backend::named(BackendKind::read(&node.backend)?)?.unused_settings(node, choice))
     };
     summary.iter().map(|case| unused(case).unwrap_or_default()).collect()
 }

@@ -141,8 +141,10 @@ impl Rank<'_> {
             }
             Action::Soak(request) => self.soak(request).map(Reply::Soaked),
             Action::Burst(parts) => self.burst(&parts).map(done),
-            Action::LogWorkItems => Ok(Reply::Logging(false)),
-            Action::ProfiledItems(_) => Ok(Reply::WorkItems(Vec::new())),
+            Action::LogWorkItems => Ok(Reply::Logging(self.device.log_work_items())),
+            Action::ProfiledItems(collective) => {
+                Ok(Reply::WorkItems(Vec::from_iter(self.device.profiled_item(&collective))))
+            }
             Action::WorkItems => self.device.work_items().map(Reply::WorkItems),
             Action::StartProfile | Action::StopProfile | Action::Collect | Action::Kernels
                 if self.rank_info.rank > 0 =>

@@ -13,7 +13,20 @@ fn every_kernel_is_listed_and_each_collective_is_counted_once() {
     for count in ["expected", "seen", "launches"] {
         assert_eq!(column(&kernels, count), ["3"; 2]);
     }
-    assert_eq!(run.rows("trace.csv"), []);
+    assert_eq!(column(&run.rows("trace.csv"), "algorithm"), ["MESH-HD"]);
+}
+
+#[test]
+fn kernel_mode_records_the_algorithm_and_the_engine_of_each_size_from_its_own_profiles() {
+    let plan = "bench_mode = 'kernel'\nbytes_grid = ['1K', '64K', '1M']\n\
+                env = { HCCL_OP_EXPANSION_MODE = 'AIV', HCCL_ALGO = 'level0:NA;level1:ring' }";
+    let node = Node::new();
+    let ended = node.run(plan).exits(0).says(&["MODE=AIV was not used where all_gather ran with"]);
+    let summary = ended.run_dir().summary();
+    assert_known_times(&summary, 3);
+    assert_eq!(column(&summary, "algorithm"), ["MESH-HD", "MESH-RING", "MESH-RING"]);
+    assert_eq!(column(&summary, "protocol"), ["AIV", "AIV", "AI_CPU"]);
+    assert_eq!(column(&summary, "unused_setting"), ["HCCL_ALGO", "", "HCCL_OP_EXPANSION_MODE"]);
 }
 
 #[test]

@@ -80,11 +80,11 @@ fn a_plugin_is_recorded_and_a_variant_that_ran_without_its_own_is_named() {
 
 #[test]
 fn an_algorithm_that_may_not_have_run_and_a_mig_instance_are_cautions() {
-    let old = format!("{ONE_CASE}library = {:?}", nvidia::nccl(22105));
+    let old = format!("{ONE_CASE}library = {:?}", nvidia::nccl(21801));
     for (name, value, keys, caution) in [
         ("NCCL_ALGO", "NVLS", &old[..], "may be Ring's times"),
         ("NCCL_ALGO", "Tree", &old, ""),
-        ("NCCL_ALGO", "NVLS", ONE_CASE, ""),
+        ("NCCL_ALGO", "Tree", ONE_CASE, ""),
         ("STANDIN_MODEL", "Stand-in GPU MIG 1g.10gb", ONE_CASE, "MIG instance"),
     ] {
         let found = cautions(&run(&gpus().with(name, value), keys, &[], 0));

@@ -15,7 +15,7 @@ use crate::backend::vendor::{self, ready};
 use crate::backend::{
     self, Device, Fault, Mark, Peers, Profiler, RankInfo, Result, SecondStream, Setup, Slot,
 };
-use crate::model::{Op, Used};
+use crate::model::{Collective, Op, Used, WorkItem};
 use crate::workload::{Pass, Region};
 
 const ONE_FLOAT: Region = Region { offset: 0, bytes: 4 };
@@ -163,7 +163,7 @@ impl Device for Npu {
         let Self { prepared, operators, profiler, communicator, stream, .. } = self;
         let pass = &prepared[slot];
         if let Some(profiler) = profiler {
-            pass.collectives.iter().for_each(|call| profiler.count(call.work.collective.op));
+            pass.collectives.iter().for_each(|call| profiler.count(call.work.collective));
         }
         let mut queue = || pass.call_by_call(communicator, operators, stream);
         match &pass.graph {
@@ -222,6 +222,10 @@ impl Device for Npu {
             None => CannProfiler::new(&self.context, folder)?,
         };
         Ok(self.profiler.insert(profiler))
+    }
+
+    fn profiled_item(&self, collective: &Collective) -> Option<WorkItem> {
+        self.profiler.as_ref()?.choices.of(collective)
     }
 
     /// In AIV mode HCCL uses the AI CPU for large sizes, and only a profile shows that.

@@ -8,6 +8,7 @@ mod comm;
 mod dcmi;
 mod device;
 mod expansion;
+mod forced;
 mod install;
 mod probe;
 mod product_stream;
@@ -21,7 +22,7 @@ pub(super) use dcmi::open as sensor;
 pub use profiler::RawProfile;
 
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
-use crate::model::{Capabilities, CaseKey, Operation, Stack, Submit, Traceable};
+use crate::model::{Capabilities, CaseKey, Choice, Operation, Stack, Submit, Traceable};
 
 pub struct Hccl;
 
@@ -41,6 +42,10 @@ impl Backend for Hccl {
     fn default_variables(&self, init_timeout: Duration) -> Vec<(String, String)> {
         let seconds = init_timeout.as_secs().clamp(120, 7200);
         vec![("HCCL_CONNECT_TIMEOUT".into(), seconds.to_string())]
+    }
+
+    fn unused_settings(&self, node: &Stack, choice: Choice) -> Vec<&'static str> {
+        forced::unused(node, choice)
     }
 
     fn cautions(&self, nodes: &[Stack]) -> Vec<String> {

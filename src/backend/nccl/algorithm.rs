@@ -1,8 +1,10 @@
 //! `NCCL_ALGO` before NCCL 2.24, which runs Ring without a word where the algorithm is not
 //! available. Later releases refuse the call.
 
+use super::forced;
 use crate::model::{Op, Stack, Unsupported};
 
+const LOGS_FROM: (u32, u32) = (2, 20);
 const REFUSES_FROM: (u32, u32) = (2, 24);
 
 /// Whether these are available depends on the hardware and the ranks.
@@ -21,15 +23,24 @@ const OF_OP: [(Op, &[&str]); 5] = [
 pub struct ForcedAlgorithm<'a> {
     value: &'a str,
     version: &'a str,
+    release: (u32, u32),
+}
+
+/// Whether `NCCL_ALGO` can have a list for each op. That came with the refusal.
+pub fn has_lists_by_op(stack: &Stack) -> bool {
+    release(stack).is_some_and(|release| release >= REFUSES_FROM)
+}
+
+fn release(stack: &Stack) -> Option<(u32, u32)> {
+    let mut numbers = stack.versions.get("nccl")?.split('.').map(|number| number.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
 }
 
 impl<'a> ForcedAlgorithm<'a> {
     pub fn of(stack: &'a Stack) -> Option<Self> {
-        let forced =
-            Self { value: stack.tuning.get("NCCL_ALGO")?, version: stack.versions.get("nccl")? };
-        let mut numbers = forced.version.split('.').map(|number| number.parse().ok());
-        let release: (u32, u32) = (numbers.next()??, numbers.next()??);
-        (release < REFUSES_FROM && !forced.allows("ring")).then_some(forced)
+        let (value, version) = (stack.tuning.get("NCCL_ALGO")?, stack.versions.get("nccl")?);
+        let forced = Self { value, version, release: release(stack)? };
+        (forced.release < REFUSES_FROM && !forced.allows("ring")).then_some(forced)
     }
 
     /// The ops that would certainly run Ring. Their cases fail, as they do on later releases.
@@ -49,20 +60,18 @@ impl<'a> ForcedAlgorithm<'a> {
         })
     }
 
-    /// Where only a trace can tell whether the algorithm ran.
+    /// Where nothing can tell whether the algorithm ran.
     pub fn caution(&self) -> Option<String> {
-        SPECIAL.iter().any(|name| self.allows(name)).then(|| {
+        (self.release < LOGS_FROM && SPECIAL.iter().any(|name| self.allows(name))).then(|| {
             format!(
                 "NCCL {} runs Ring where NCCL_ALGO={} is not available, so these may be Ring's \
-                 times. Set `trace = true` to see what ran, or use NCCL 2.24 or later.",
+                 times. From 2.20 on it logs what ran.",
                 self.version, self.value
             )
         })
     }
 
-    /// A list that starts with `^` names those to leave out.
     fn allows(&self, algorithm: &str) -> bool {
-        let mut names = self.value.trim_start_matches('^').split(',');
-        names.any(|name| name.eq_ignore_ascii_case(algorithm)) != self.value.starts_with('^')
+        forced::allows(self.value, "", algorithm)
     }
 }

@@ -17,7 +17,7 @@ fn sockets(node: &Stack) -> Option<String> {
         return None;
     }
     let asks = |name, is_sockets: fn(&str) -> bool| {
-        let value = variable(node, name).filter(|value| is_sockets(value))?;
+        let value = node.variable(name).filter(|value| is_sockets(value))?;
         Some(format!("{name}={value} asks for that."))
     };
     let cause = asks("NCCL_NET", |value| value.eq_ignore_ascii_case("socket"))
@@ -34,7 +34,7 @@ fn sockets(node: &Stack) -> Option<String> {
 
 fn missing_plugins(node: &Stack) -> impl Iterator<Item = String> {
     plugins::KINDS.iter().filter_map(|&(kind, name)| {
-        let value = variable(node, name)?;
+        let value = node.variable(name)?;
         plugins::is_missing(kind, value, node.used.get(PLUGINS)?).then(|| {
             format!(
                 "NCCL did not load the {kind} plugin that {name}={value} asks for, and ran \
@@ -51,8 +51,4 @@ fn mig(node: &Stack) -> Option<String> {
          not support NCCL."
             .into()
     })
-}
-
-fn variable<'a>(node: &'a Stack, name: &str) -> Option<&'a str> {
-    node.tuning.get(name).or(node.environment.get(name)).map(String::as_str)
 }

@@ -40,7 +40,7 @@ pub struct Gpu {
     /// Loaded only for kernel mode, as CUPTI slows every launch.
     profiler: Option<KernelTimer>,
     log: &'static NcclLog,
-    /// True for the first rank of a traced launch.
+    /// True for the first rank, while NCCL logs them.
     reads_work_items: bool,
     plugins: BTreeSet<String>,
     nccl_path: String,
@@ -296,6 +296,13 @@ impl Device for Gpu {
             }
         };
         Ok(self.profiler.insert(profiler))
+    }
+
+    fn log_work_items(&mut self) -> bool {
+        if self.rank_info.rank == 0 {
+            self.reads_work_items = self.queue.communicator.nccl.log_work_items(self.log);
+        }
+        self.reads_work_items
     }
 
     fn work_items(&mut self) -> Result<Vec<WorkItem>> {

@@ -8,6 +8,7 @@ mod cublas;
 mod cuda;
 mod cupti;
 mod device;
+mod forced;
 mod log;
 mod network;
 mod nvml;
@@ -18,8 +19,11 @@ mod toolkit;
 mod unsupported;
 
 pub(super) use self::nvml::sensor;
+pub use algorithm::has_lists_by_op;
+pub use forced::{TUNED_OPS, allows, limits_channels};
+
 use super::{Backend, Device, Peers, RankInfo, Result, Setup, Unavailable};
-use crate::model::{Capabilities, CaseKey, Op, Operation, Stack, Traceable};
+use crate::model::{Capabilities, CaseKey, Choice, Op, Operation, Stack, Traceable};
 
 /// Calls a function of a library's table and turns its status into a fault that names it.
 /// A `?` after the name is for a function that older releases lack.
@@ -63,6 +67,10 @@ impl Backend for Nccl {
                 kernels: Some(key.workload().launches()),
             }),
         }
+    }
+
+    fn unused_settings(&self, node: &Stack, choice: Choice) -> Vec<&'static str> {
+        forced::unused(node, choice)
     }
 
     fn cautions(&self, nodes: &[Stack]) -> Vec<String> {

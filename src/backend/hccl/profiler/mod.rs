@@ -1,6 +1,7 @@
 //! Kernel mode on Ascend: CANN records each session into a `PROF_*` folder of its own. These lie in
 //! a few parent folders, and one `msprof` for each parent later exports them.
 
+mod choices;
 mod kernels;
 mod msprof;
 mod raw;
@@ -18,13 +19,14 @@ use std::rc::Rc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use self::choices::ProfiledChoices;
 use self::msprof::{Exported, Msprof};
 pub use self::raw::RawProfile;
 use self::recording::{ProfilerLibrary, Recording};
 use self::session::RecordedSession;
 use super::acl::AclContext;
 use crate::backend::{Fault, Profile, Profiler, Result};
-use crate::model::{KernelLaunch, Op, Stack};
+use crate::model::{Collective, KernelLaunch, Stack};
 
 const REFUSED_IN_PATHS: &str = "\"'\\%<>|&$;`";
 
@@ -56,6 +58,7 @@ pub struct CannProfiler {
     exported: Vec<Exported>,
     /// The engines that the profiles have shown so far.
     pub engines: BTreeSet<&'static str>,
+    pub choices: ProfiledChoices,
 }
 
 impl CannProfiler {
@@ -73,13 +76,15 @@ impl CannProfiler {
             stopped: Vec::new(),
             exported: Vec::new(),
             engines: BTreeSet::new(),
+            choices: ProfiledChoices::default(),
         })
     }
 
     /// Notes a call, so that the session's records can be checked.
-    pub fn count(&mut self, op: Op) {
+    pub fn count(&mut self, collective: Collective) {
         if let Some((session, ..)) = &mut self.running {
-            session.count(op);
+            session.count(collective.op);
+            self.choices.count(collective);
         }
     }
 
@@ -122,6 +127,7 @@ impl Profiler for CannProfiler {
     fn start(&mut self) -> Result<()> {
         let folder = self.next_parent_folder()?;
         let recording = Recording::start(&self.library, &self.context, &folder)?;
+        self.choices.begin_session();
         self.running = Some((RecordedSession::new(), recording, folder));
         Ok(())
     }
@@ -160,7 +166,8 @@ impl Profiler for CannProfiler {
 
     fn collect(&mut self) -> Profile {
         let sessions = take(&mut self.stopped).into_iter().zip(take(&mut self.exported));
-        let durations = |(raw, exported): (RawProfile, _)| {
+        let durations = |(raw, exported): (RawProfile, Exported)| {
+            self.choices.read_session(exported.as_deref().unwrap_or_default());
             let (durations, engines) = raw.read(exported)?;
             self.engines.extend(engines);
             Ok(durations)
@@ -172,6 +179,7 @@ impl Profiler for CannProfiler {
         self.stopped.clear();
         let mut launches = Vec::new();
         for files in take(&mut self.exported) {
+            self.choices.read_session(files.as_deref().unwrap_or_default());
             for file in files.map_err(Fault::Call)? {
                 let unreadable =
                     |why| Fault::Call(format!("cannot read {}: {why}", file.display()));

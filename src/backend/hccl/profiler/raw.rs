@@ -84,7 +84,7 @@ impl RawProfile {
     pub(super) fn read(&self, exported: Exported) -> Result<(Vec<f64>, Vec<&'static str>), String> {
         let (mut all_records, mut all_engines) = (Vec::new(), Vec::new());
         for file in exported? {
-            let OpSummary { records, engines } = summary::read(&file)
+            let OpSummary { records, engines, .. } = summary::read(&file)
                 .map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
             all_records.extend(records);
             all_engines.extend(engines);

@@ -20,6 +20,8 @@ pub struct OpSummary {
     pub records: Vec<Record>,
     /// Named as in `HCCL_OP_EXPANSION_MODE`.
     pub engines: BTreeSet<&'static str>,
+    /// When each kernel of an engine started.
+    pub engine_starts: Vec<(f64, &'static str)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,8 @@ pub fn read(file: &Path) -> Result<OpSummary, Box<dyn std::error::Error>> {
         let row = row?;
         let name = row.get(name).unwrap_or_default();
         summary.engines.extend(engine(name));
+        let started = row.get(start).and_then(|cell| cell.parse::<f64>().ok());
+        summary.engine_starts.extend(started.zip(engine(name)));
         if !is_collective(name) {
             continue;
         }

@@ -12,6 +12,8 @@ const OLDEST_VERSION: i32 = 21800;
 
 pub struct NcclLibrary {
     pub(super) table: sys::Table,
+    /// From 2.24 on. It is deprecated, so `nccl.h` does not always declare it.
+    reset_debug: Option<unsafe extern "C" fn()>,
     pub path: String,
     /// Such as 22809.
     pub code: i32,
@@ -22,7 +24,10 @@ impl NcclLibrary {
     pub fn load(library: Option<&str>) -> Result<Self> {
         let library =
             Library::open("NCCL", &library.map_or_else(search_paths, |given| vec![given.into()]))?;
-        let mut nccl = Self { table: sys::Table::load(&library)?, path: library.path(), code: 0 };
+        let table = sys::Table::load(&library)?;
+        // SAFETY: it takes and returns nothing.
+        let reset_debug = unsafe { library.function(&["ncclResetDebugInit"]) }.ok();
+        let mut nccl = Self { table, reset_debug, path: library.path(), code: 0 };
         let mut code = 0;
         // SAFETY: the pointer is to a local.
         unsafe { call!(nccl, ncclGetVersion(&mut code)) }?;
@@ -35,6 +40,15 @@ impl NcclLibrary {
             )));
         }
         Ok(nccl)
+    }
+
+    /// Makes NCCL log each call's algorithm from here on. False if this release cannot.
+    pub fn log_work_items(&self, log: &NcclLog) -> bool {
+        let Some(reset_debug) = self.reset_debug else { return false };
+        log.start_work_items();
+        // SAFETY: it opens the log again, and no call of NCCL is in progress to write to it.
+        unsafe { reset_debug() };
+        true
     }
 
     /// Such as "2.28.9".

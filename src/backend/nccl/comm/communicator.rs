@@ -13,7 +13,7 @@ use crate::model::{Dtype, Op, Redop};
 use crate::workload::{PeerTransfer, Work};
 
 pub struct NcclCommunicator {
-    pub(super) nccl: NcclLibrary,
+    pub nccl: NcclLibrary,
     pub(super) raw: sys::Comm,
     pub(super) context: Rc<CudaContext>,
 }

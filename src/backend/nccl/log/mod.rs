@@ -29,7 +29,7 @@ struct Reader {
     /// The start of a line whose end has not arrived.
     unfinished: Vec<u8>,
     used: Used,
-    /// In a traced launch, the lines since the last [`NcclLog::skip_work_items`].
+    /// While work items are wanted, the lines since the last [`NcclLog::skip_work_items`].
     recent: Option<String>,
     user_log: UserLog,
 }
@@ -81,6 +81,12 @@ impl NcclLog {
 
     pub fn used(&self) -> Used {
         self.caught_up().used.clone()
+    }
+
+    /// NCCL must then be told to read its variables again.
+    pub fn start_work_items(&self) {
+        settings::add_tuning();
+        self.caught_up().recent.get_or_insert_default();
     }
 
     pub fn skip_work_items(&self) {

@@ -30,7 +30,7 @@ pub fn redirect(path: &str, traced: bool) -> UserLog {
     let level = conf::setting("NCCL_DEBUG").map(|level| level.to_uppercase());
     let verbose = level.as_deref().filter(|level| matches!(*level, "INFO" | "TRACE") && !traced);
     let (new_level, subsystems) = match verbose {
-        Some(level) => (level, with_init(conf::setting("NCCL_DEBUG_SUBSYS"))),
+        Some(level) => (level, with("INIT", conf::setting("NCCL_DEBUG_SUBSYS"))),
         // Outside a TRACE build, that level is the same as INFO.
         None if traced => ("TRACE", "TUNING,COLL".into()),
         None => ("INFO", "INIT,ENV".into()),
@@ -50,11 +50,19 @@ pub fn redirect(path: &str, traced: bool) -> UserLog {
     UserLog { output, is_verbose: verbose.is_some() }
 }
 
-/// The user's subsystems and `INIT`. A list that starts with `^` names those to leave out.
-fn with_init(subsystems: Option<String>) -> String {
+/// Adds the line that NCCL writes for each call, once it reads its variables again.
+pub fn add_tuning() {
+    let subsystems = with("TUNING", conf::setting("NCCL_DEBUG_SUBSYS"));
+    // SAFETY: `redirect` has set the variable, so glibc only replaces one pointer and frees
+    // nothing. A thread of NCCL that reads the environment finds the old value or the new one.
+    unsafe { std::env::set_var("NCCL_DEBUG_SUBSYS", subsystems) };
+}
+
+/// The subsystems and one more. A list that starts with `^` names those to leave out.
+fn with(wanted: &str, subsystems: Option<String>) -> String {
     let Some(given) = subsystems else { return "INIT,BOOTSTRAP,ENV".into() };
-    let Some(left_out) = given.strip_prefix('^') else { return format!("{given},INIT") };
-    let others = left_out.split(',').filter(|name| !name.eq_ignore_ascii_case("INIT"));
+    let Some(left_out) = given.strip_prefix('^') else { return format!("{given},{wanted}") };
+    let others = left_out.split(',').filter(|name| !name.eq_ignore_ascii_case(wanted));
     match Vec::from_iter(others).join(",") {
         none if none.is_empty() => "ALL".into(),
         others => format!("^{others}"),
