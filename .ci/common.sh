@@ -24,6 +24,24 @@ apt_install() {
         install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# apt_program PROGRAM PACKAGE...: puts the program on PATH, from the first of these Debian packages
+# that exists. The package is unpacked and not installed, so it starts no service.
+apt_program() {
+    local folder=$CACHE/programs/$1 package scratch
+    if [[ ! -x $folder/$1 ]]; then
+        mkdir -p "$folder"
+        scratch=$(mktemp -d "$folder.XXXXXX")
+        as_root apt-get -qq update
+        for package in "${@:2}"; do
+            (cd "$scratch" && apt-get -qq download "$package" 2>/dev/null) && break
+        done
+        dpkg-deb --extract "$scratch"/*.deb "$scratch/files"
+        mv "$scratch/files/usr/bin/$1" "$folder"
+        rm -r "$scratch"
+    fi
+    PATH=$folder:$PATH
+}
+
 # wheel NAME VERSION PATTERN...: prints a folder that holds the wheel's files that match.
 wheel() {
     local folder=$CACHE/wheels/$1-$2 scratch

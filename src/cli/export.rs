@@ -1,4 +1,6 @@
-//! `collplan export`: runs as hcom tables, JSON Lines or an overhead file.
+//! `collplan export`: runs in the formats that other programs read.
+
+mod deploy;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -14,15 +16,18 @@ use crate::export::hcom::{self, Clash, Tables};
 use crate::export::interpolation::{self, Prediction};
 use crate::export::provenance::{Provenance, RowSource};
 use crate::export::run_tables::RunTables;
-use crate::export::{Chosen, jsonl, overhead};
+use crate::export::tuning::nccl_tuner::{self, RuleCoverage};
+use crate::export::tuning::{Deployment, env};
+use crate::export::{Chosen, jsonl, overhead, prometheus};
 use crate::model::{Condition, Selector, text};
 use crate::plan::{self, Overheads};
 use crate::store::{Run, files};
 
-/// Write runs as hcom tables for Ascend's simulator, as JSON Lines, or as an overhead file
+/// Write runs as hcom tables, tuned settings, Prometheus metrics or JSON Lines
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  collplan export one-node many-nodes --format hcom --out tables\n  \
+                        collplan export tuning --format nccl-tuner --out nccl_tuner.conf > check.toml\n  \
                         collplan export latest --format jsonl --out cases.jsonl --where op=all_reduce"
 )]
 pub struct ExportArgs {
@@ -44,6 +49,9 @@ pub struct ExportArgs {
     /// Write hcom tables even of times that are not those of HCCL kernels
     #[arg(long)]
     force: bool,
+    /// For nccl-tuner: no rules for other calls, which needs a change of one line in the plugin
+    #[arg(long)]
+    winners_only: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,6 +59,9 @@ enum Format {
     Hcom,
     Jsonl,
     Overhead,
+    NcclTuner,
+    Env,
+    Prometheus,
 }
 
 /// The output of `--json` for hcom tables.
@@ -64,6 +75,7 @@ struct HcomJson<'a> {
 
 impl ExportArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
+        self.check_flags()?;
         let overheads = self.overhead.as_deref().map(read_overheads).transpose()?;
         let runs = self.open(global)?;
         let selector = Selector::from_iter(self.conditions.iter().cloned());
@@ -87,8 +99,39 @@ impl ExportArgs {
                 file.warnings.iter().for_each(|warning| output::warn(warning));
                 self.write_file(file.text, (file.entries, "overhead"), global)?
             }
+            Format::NcclTuner => {
+                let coverage = match self.winners_only {
+                    true => RuleCoverage::WinnersOnly,
+                    false => RuleCoverage::EveryCall,
+                };
+                let path = deploy::final_path(&self.out)?;
+                self.deploy(nccl_tuner::deployment(&chosen, &path, coverage)?, global)?
+            }
+            Format::Env => self.deploy(env::deployment(&chosen, &selector)?, global)?,
+            Format::Prometheus => {
+                let lines = prometheus::lines(&chosen).map_err(Error::Input)?;
+                self.write_file(lines, (chosen.len(), "case"), global)?
+            }
         }
         Ok(Exit::Done)
+    }
+
+    fn check_flags(&self) -> Result<()> {
+        let misuse = match self.format {
+            Format::NcclTuner | Format::Env | Format::Prometheus if self.overhead.is_some() => {
+                "--overhead has no effect on this format"
+            }
+            Format::NcclTuner => return Ok(()),
+            _ if self.winners_only => "--winners-only is for --format nccl-tuner",
+            _ => return Ok(()),
+        };
+        Err(Error::Input(misuse.into()))
+    }
+
+    fn deploy(&self, deployment: Deployment, global: &Global) -> Result<()> {
+        deployment.warnings.iter().for_each(|warning| output::warn(warning));
+        self.save(&deployment.file)?;
+        deploy::report(&deployment, &self.out, global)
     }
 
     fn open(&self, global: &Global) -> Result<Vec<(Run, Vec<CaseSummary>)>> {
@@ -110,24 +153,32 @@ impl ExportArgs {
         Ok(runs)
     }
 
+    fn save(&self, lines: &str) -> Result<()> {
+        if self.out == Path::new("-") {
+            return output::print(lines);
+        }
+        if self.out.is_symlink() || (self.out.exists() && !self.out.is_file()) {
+            return Err(Error::Input(format!(
+                "{} is not a regular file; --out takes one, or `-`",
+                self.out.display()
+            )));
+        }
+        let folder = self.out.parent().unwrap_or(&self.out);
+        std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
+        files::replace_with(&self.out, |file| writeln!(file, "{lines}"))
+    }
+
     fn write_file(
         &self,
         lines: String,
         (count, noun): (usize, &str),
         global: &Global,
     ) -> Result<()> {
-        if self.out == Path::new("-") {
-            return output::print(&lines);
-        }
+        self.save(&lines)?;
         let path = self.out.display().to_string();
-        if self.out.is_symlink() || (self.out.exists() && !self.out.is_file()) {
-            return Err(Error::Input(format!(
-                "{path} is not a regular file; --out takes one, or `-`"
-            )));
+        if path == "-" {
+            return Ok(());
         }
-        let folder = self.out.parent().unwrap_or(&self.out);
-        std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
-        files::replace(&self.out, lines + "\n")?;
         if global.json {
             return output::json(&serde_json::json!({ "path": path, format!("{noun}s"): count }));
         }

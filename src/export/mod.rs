@@ -1,14 +1,17 @@
-//! Runs in the formats that other programs read: hcom tables, overhead files and JSON Lines.
+//! Runs in the formats that other programs read: hcom tables, overhead files, JSON Lines,
+//! Prometheus metrics, and the settings that a tuning run found.
 
 pub mod folder;
 pub mod hcom;
 pub mod interpolation;
 pub mod jsonl;
 pub mod overhead;
+pub mod prometheus;
 pub mod provenance;
 pub mod run_tables;
 mod source;
 mod table_file;
+pub mod tuning;
 
 use crate::analysis::CaseSummary;
 use crate::store::Run;

@@ -2,6 +2,7 @@
 //! a known function of op, size and rank, so a figure on the wrong row fails.
 
 mod against_nccl_tests;
+mod choices;
 mod collectives;
 mod counts;
 mod devices;
@@ -9,12 +10,14 @@ mod experiments;
 mod faults;
 mod kernel;
 mod log;
+mod prometheus;
 mod real;
 mod script;
 mod stack;
 mod startup;
 mod timing;
 mod trace;
+mod tuning;
 mod used;
 
 use std::fs;
