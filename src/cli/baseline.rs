@@ -127,7 +127,7 @@ impl Baseline {
                     options,
                 )?
                 .save_in(run)?;
-                if failing.is_some() && is_complete {
+                if failing.is_some() && is_complete && !run.manifest.is_cut_short() {
                     let name = run.directory_name();
                     output::say(&format!("if this is the new normal: collplan accept {name}"));
                 }

@@ -2,6 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::process::Signal;
+
+use crate::support::processes::{send, wait_for};
 use crate::support::*;
 
 /// The Nth launch sleeps for line N of `sleeps` and prints line N of `times`, or their last lines.
@@ -32,15 +35,33 @@ fn paced(sleeps: &str, times: &str) -> Sandbox {
     sandbox
 }
 
-/// After a round of this many seconds, no other fits into a budget of `BUDGET`.
-const LONG: &str = "1.9";
-const BUDGET: &str = "--budget=5s";
+/// Interrupts a run after so many rounds, and makes its record say that each took an hour. So
+/// under `BUDGET` no further round fits, however busy this machine is.
+fn slow_run(sandbox: &Sandbox, plan: &str, rounds: usize, times: &str) {
+    pace(sandbox, &format!("{}50 0", "0 ".repeat(rounds)), times);
+    sandbox.write("plan.toml", plan);
+    let running = sandbox.start(sandbox.command(&["run", "plan.toml"]));
+    let launches = || std::fs::read_to_string(sandbox.path("count")).unwrap().len();
+    wait_for("the next round", || (launches() > rounds).then_some(()));
+    send(running.id(), Signal::TERM);
+    let run = running.finish().exits(130).run_dir();
+    let mut manifest = run.manifest();
+    manifest["checksums"].as_table_mut().unwrap().remove("time_spent.csv");
+    run.edit("manifest.toml", |_| manifest.to_string());
+    let rows = (1..=rounds).map(|round| format!("{round},{round},3600000\n"));
+    run.edit("time_spent.csv", |_| {
+        format!("launch,replicate,timed_ms\n{}", String::from_iter(rows))
+    });
+}
+
+const BUDGET: [&str; 2] = ["--resume", "--budget=1h"];
 
 #[test]
 fn rounds_that_do_not_fit_are_left_out_said_so_and_resumed() {
-    let (sandbox, plan) = (paced(&format!("0 0 {LONG} 0"), "100 101 102"), plan("replicates = 5"));
+    let (sandbox, plan) = (Sandbox::new(), plan("replicates = 5"));
+    slow_run(&sandbox, &plan, 3, "100 101 102");
     let said = ["round 4 does not start", "ended by its budget after 3 of 5 planned replicates"];
-    let ended = sandbox.run(&plan, &[BUDGET]).exits(0).says(&said);
+    let ended = sandbox.run(&plan, &BUDGET).exits(0).says(&said);
     let run = ended.says(&["3 whole rounds", "typical median is within", "--resume"]).run_dir();
     assert_has(&run.text("report.md"), &[said[1], "3 of 5 |", "typical median is within"]);
     sandbox.collplan(&["list"]).exits(0).says(&["(cut short by --budget)"]);
@@ -51,7 +72,6 @@ fn rounds_that_do_not_fit_are_left_out_said_so_and_resumed() {
     let reach = 100.0 * (case["ci_high_us"].as_f64().unwrap() / 101.0 - 1.0);
     assert_close(budget["precision"]["worst_percent"].as_f64().unwrap(), reach);
 
-    sandbox.run(&plan, &["--resume", "--budget=2s"]).exits(0).says(&said);
     let resumed = sandbox.run(&plan, &["--resume"]).exits(0);
     assert!(!resumed.stdout.contains("budget") && !resumed.stderr.contains("--resume"));
     assert_eq!((sandbox.runs().len(), column(&run.summary(), "replicates")), (1, vec!["5"]));
@@ -79,45 +99,59 @@ fn a_first_round_that_does_not_fit_is_stopped_and_can_be_resumed() {
     sandbox.run(&plan(""), &["--resume"]).exits(0).says(&["resuming", "complete; 1 case: 1 ok"]);
 }
 
-/// Runs a steady baseline, and then the gate under the budget.
-fn gated(sleeps: &str, times: &str) -> (Sandbox, Ended) {
-    let (sandbox, plan) = (paced("0", "100 100.1 99.9 100"), plan("replicates = 5"));
-    sandbox.run(&plan, &[]).exits(0);
-    pace(&sandbox, sleeps, times);
-    let ended = sandbox.run(&plan, &[BUDGET, "--baseline=previous"]);
-    (sandbox, ended)
+#[test]
+fn the_rounds_so_far_decide_whether_the_next_one_starts() {
+    let ended = paced("3.2", "100").run(&plan(""), &["--budget=8s"]);
+    ended.exits(0).says(&["round 2 does not start", "1 whole round within"]);
+}
+
+const STEADY: &str = "100 100.1 99.9 100";
+
+fn with_baseline() -> Sandbox {
+    let sandbox = paced("0", STEADY);
+    sandbox.run(&plan("replicates = 5"), &["--label=old"]).exits(0);
+    sandbox
+}
+
+/// The gate, where the budget holds so many rounds.
+fn gated(sandbox: &Sandbox, rounds: usize, times: &str) -> Ended {
+    slow_run(sandbox, &plan("replicates = 5"), rounds, times);
+    sandbox.run(&plan("replicates = 5"), &[&BUDGET[..], &["--baseline=previous"]].concat())
 }
 
 #[test]
-fn too_few_rounds_do_not_pass_the_gate_nor_a_later_diff() {
-    let (sandbox, ended) = gated(&format!("0 {LONG}"), "95 120");
+fn fewer_rounds_pass_the_gate_and_a_later_diff_only_if_they_decide() {
+    let sandbox = with_baseline();
     let said = ["NO GO", "after 2 of 5 planned replicates", "is not ruled out"];
-    ended.exits(1).says(&said);
-    sandbox.collplan(&["diff", "previous", "latest"]).exits(1).says(&said);
-    sandbox.collplan(&["diff", "latest", "previous"]).exits(1).says(&["ended the old run"]);
+    gated(&sandbox, 2, "95 120").exits(1).says(&said);
+    sandbox.collplan(&["diff", "old", "latest"]).exits(1).says(&said);
+    sandbox.collplan(&["diff", "latest", "old"]).exits(1).says(&["ended the old run"]);
+    let said = ["The precision is unknown", "how launches differ"];
+    gated(&with_baseline(), 1, "100").exits(1).says(&said);
+    gated(&with_baseline(), 4, STEADY).exits(0).says(&["after 4 of 5"]);
 }
 
 #[test]
-fn one_round_does_not_pass_the_gate() {
-    gated(LONG, "100").1.exits(1).says(&["The precision is unknown", "how launches differ"]);
-}
-
-#[test]
-fn fewer_rounds_that_decide_pass_the_gate() {
-    gated(&format!("0 0 0 {LONG}"), "100 100.1 99.9 100").1.exits(0).says(&["after 4 of 5"]);
+fn a_resumed_run_is_not_its_own_baseline() {
+    let (sandbox, said) = (Sandbox::new(), ["has no baseline yet"]);
+    gated(&sandbox, 2, STEADY).exits(0).says(&said);
+    sandbox.run(&plan("replicates = 5"), &["--resume", "--baseline=previous"]).exits(0).says(&said);
 }
 
 #[test]
 fn a_round_that_overruns_is_stopped_and_does_not_pass_the_gate() {
-    let (sandbox, ended) = gated("0 0 0 0 50", "100 100.1 99.9 100");
+    let sandbox = with_baseline();
+    pace(&sandbox, "0 0 0 0 50", STEADY);
+    let ended = sandbox.run(&plan("replicates = 5"), &["--budget=5s", "--baseline=old"]);
     ended.exits(1).says(&["in the middle of round 5", "may have hung", "4 whole rounds"]);
     sandbox.assert_nothing_is_left();
 }
 
 #[test]
 fn auto_uses_the_budget_and_names_what_is_undecided() {
-    let sandbox = paced(&format!("0 0 0 0 0 {LONG}"), "100 150 70 130 60 100");
-    let ended = sandbox.run(&plan("replicates = 'auto'"), &[BUDGET]).exits(0);
+    let (sandbox, plan) = (Sandbox::new(), plan("replicates = 'auto'"));
+    slow_run(&sandbox, &plan, 6, "100 150 70 130 60 100");
+    let ended = sandbox.run(&plan, &BUDGET).exits(0);
     let ended = ended.says(&["ended the run with 1 series undecided", "6 whole rounds"]);
     assert!(!ended.stderr.contains("--resume"));
 }

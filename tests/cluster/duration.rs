@@ -43,8 +43,12 @@ fn a_command_is_timed_only_after_the_mpi_ranks_before_it_have_ended() {
 
 #[test]
 fn a_budget_that_runs_out_in_a_call_ends_the_workers_of_every_node() {
-    let flags =
-        ["--budget=2s", "--set=samples=100000", "--set=bytes_grid=8M", "--set=num_devices=4"];
+    let flags = [
+        "--budget=2s",
+        "--set=samples=100000",
+        "--set=bytes_grid=8M",
+        "--set=placement=concurrent",
+    ];
     let ended = Nodes::new(2, SMALL).run(&flags, 4);
     ended.into_iter().for_each(|node| drop(node.says(&["the budget of 2.00 s ran out before"])));
 }
