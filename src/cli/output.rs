@@ -1,6 +1,7 @@
 //! Standard output and standard error. Control characters are removed from all text, and a
 //! closed pipe is not an error.
 
+use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
 
 use comfy_table::{CellAlignment, presets};
@@ -101,18 +102,29 @@ pub fn aligned(table: &TextTable) -> String {
     text::join([headings].into_iter().chain(rows), "\n")
 }
 
-/// Where the table would be too wide, a row takes more lines: a long text in the last column goes
-/// below it, and then a long text in the first column above it. No cell is split.
+/// Where the table would be too wide, a row takes more lines: long texts go below it, and a long
+/// text in the first column above it. No cell is split.
 pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
     let headings = Vec::from_iter(table.columns.iter().map(|column| column.text.clone()));
     let one_line = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| text::one_line(cell)));
     let mut cells = Vec::from_iter([headings].into_iter().chain(table.rows.iter().map(one_line)));
     let is_text = |at: usize| table.columns.len() > 1 && !table.columns[at].is_number;
-    let last = table.columns.len().saturating_sub(1);
-    let heading = cells[0].last().cloned().unwrap_or_default();
-    let below = if is_text(last) { take_overflow(&mut cells, last) } else { Vec::new() };
-    if below.iter().any(Option::is_some) && cells[1..].iter().all(|row| row[last].is_empty()) {
-        cells[0][last].clear();
+    let mut texts = Vec::from_iter((1..table.columns.len()).filter(|&at| is_text(at)));
+    // The last one goes first if that is enough, and otherwise the widest.
+    texts.sort_by_cached_key(|&at| {
+        let is_enough = at + 1 == table.columns.len() && width_beside(&cells, at) <= WIDTH;
+        (!is_enough, Reverse(widest(&cells, at)))
+    });
+    let mut below = vec![Vec::new(); table.rows.len()];
+    for at in texts {
+        let heading = &table.columns[at].text;
+        let taken = take_overflow(&mut cells, at);
+        if taken.iter().any(Option::is_some) && cells[1..].iter().all(|row| row[at].is_empty()) {
+            cells[0][at].clear();
+        }
+        for (lines, cell) in below.iter_mut().zip(taken) {
+            lines.extend(cell.map(|cell| format!("      {heading}: {cell}")));
+        }
     }
     let above = if is_text(0) { take_overflow(&mut cells, 0) } else { Vec::new() };
 
@@ -126,24 +138,29 @@ pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
     }
     let mut lines = layout.lines().map(|line| line.trim_end().to_owned());
     let headings = lines.next().unwrap_or_default();
-    let rows = lines.enumerate().map(|(row, line)| {
-        let taken = |all: &[Option<String>]| all.get(row).cloned().flatten();
-        let above = taken(&above).map(|cell| format!("  {cell}"));
-        let below = taken(&below).map(|cell| format!("      {heading}: {cell}"));
+    let rows = lines.zip(below).enumerate().map(|(row, (line, below))| {
+        let above = above.get(row).and_then(Option::as_ref).map(|cell| format!("  {cell}"));
         text::join(above.into_iter().chain([line]).chain(below), "\n")
     });
     (headings, rows.collect())
 }
 
+fn widest(cells: &[Vec<String>], column: usize) -> usize {
+    cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+}
+
+/// What all other columns take.
+fn width_beside(cells: &[Vec<String>], column: usize) -> usize {
+    let others = (0..cells[0].len()).filter(|&at| at != column).map(|at| widest(cells, at));
+    others.filter(|&width| width > 0).map(|width| width + PADDING).sum()
+}
+
 /// Takes out each cell of a column that makes its row too wide. The first row is the headings.
 fn take_overflow(cells: &mut [Vec<String>], column: usize) -> Vec<Option<String>> {
-    let width = |cell: &String| cell.chars().count();
-    let widest = |at: usize| cells.iter().map(|row| width(&row[at])).max().unwrap_or(0);
-    let others = (0..cells[0].len()).filter(|&at| at != column).map(widest);
-    let used: usize = others.filter(|&width| width > 0).map(|width| width + PADDING).sum();
-    let room = WIDTH.saturating_sub(used + PADDING).max(width(&cells[0][column]));
+    let room = WIDTH.saturating_sub(width_beside(cells, column) + PADDING);
+    let room = room.max(widest(&cells[..1], column));
     let taken = cells[1..].iter_mut().map(|row| &mut row[column]);
-    taken.map(|cell| (width(cell) > room).then(|| std::mem::take(cell))).collect()
+    taken.map(|cell| (cell.chars().count() > room).then(|| std::mem::take(cell))).collect()
 }
 
 #[test]
@@ -154,4 +171,7 @@ fn a_wide_table_moves_long_texts_to_lines_of_their_own() {
         table(["name", ">us", "note"], rows),
         format!("  name  us\n  a      1\n  {name}\n        22\n      note: {note}")
     );
+    let rows = [["a", &name, "kept"].map(String::from)];
+    let text = table(["name", "middle", "end"], rows);
+    assert!(text.ends_with(&format!("kept\n      middle: {name}")), "{text}");
 }
