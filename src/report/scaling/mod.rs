@@ -127,7 +127,7 @@ fn finding(slow: &SlowShape, view: &View, sites: &RunSites) -> ScalingFinding {
     sentences.push(format!("It is slow{} {when}.", sizes.unwrap_or_default()));
     sentences.extend((kind == ScalingKind::Group).then(|| advice(slow, sites)).flatten());
     let note = view.run.manifest.note.as_ref();
-    sentences.extend(note.map(|_| "Shared CPUs or devices may be the cause.".into()));
+    sentences.extend(note.map(|_| "Its ranks may also have shared CPUs or devices.".into()));
     ScalingFinding {
         kind,
         series: shape.key.clone(),
@@ -155,5 +155,5 @@ fn advice(slow: &SlowShape, sites: &RunSites) -> Option<String> {
     if part.placement == Placement::Pairs && slow.against.groups >= units * (units - 1) / 2 {
         return None;
     }
-    Some("One slow member or link may be the cause, which `placement = \"pairs\"` finds.".into())
+    Some("The smaller group leaves out some devices, so one of those may be slow.".into())
 }
