@@ -5,6 +5,7 @@ apt_install shellcheck
 git ls-files -z .ci/run tests/manual/bin '*.sh' | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
 cargo fmt --check
 cargo clippy --locked --all-targets -- -D warnings
+cargo clippy --locked --bench nodes -- -D warnings
 
 python_tools=$CACHE/python-tools
 if [[ ! -x $python_tools/bin/mypy ]]; then

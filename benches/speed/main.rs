@@ -5,7 +5,6 @@ mod answer;
 mod buffers;
 mod collectives;
 mod figures;
-mod nodes;
 mod programs;
 mod scale;
 mod torch;
@@ -74,8 +73,6 @@ enum Benchmark {
         #[arg(long)]
         library: String,
     },
-    /// The coordinator of 48 nodes on loopback, against that of 5
-    Nodes,
     /// The time of the quickstart, and the memory of a sweep on the host back end
     Quickstart,
     /// Planning, running, reporting and importing, at two sizes ten times apart
@@ -106,7 +103,6 @@ fn main() {
         Some(Benchmark::Crowded { library }) => {
             collectives::print_crowded(&collplan, library, rounds)
         }
-        Some(Benchmark::Nodes) => nodes::print(&collplan, rounds),
         Some(Benchmark::Quickstart) => {
             answer::print_quickstart(&collplan, earlier.as_ref(), rounds.div_ceil(5))
         }
