@@ -49,8 +49,8 @@ pub fn explain(subject: &Subject, explanation: &mut Explanation) {
 }
 
 impl<'a> Lines<'a> {
-    /// The lines are fitted to the whole series. Libraries change their protocol with the size, so
-    /// a finding at either end of it may also have lines of its own. A bump in the middle has none.
+    /// Libraries change their protocol with the size, so a finding at either end of the series gets
+    /// lines of its own. Otherwise they are those of the whole series, which a bump does not fit.
     fn of(cases: &[SubjectCase<'a>], sign: f64) -> Option<Self> {
         let points = Vec::from_iter(cases.iter().filter_map(Point::of));
         let first = points.iter().position(|point| point.is_in_finding)?;
@@ -65,7 +65,8 @@ impl<'a> Lines<'a> {
             moved.retain(|&kind| is_allowed(kind) && has_moved(kind, terms, points, sign));
             Some(Self { key: &cases[0].diff.key, terms, moved })
         };
-        fitted(&points, &|_| true).or_else(|| fitted(&points[first..=last], &is_at_its_end))
+        let own = fitted(&points[first..=last], &is_at_its_end);
+        own.filter(|lines| !lines.moved.is_empty()).or_else(|| fitted(&points, &|_| true))
     }
 
     fn title(&self) -> String {
@@ -132,7 +133,10 @@ fn explaining_terms(points: &[Point]) -> Option<[AlphaBeta; 2]> {
     };
     let most = MOST_UNEXPLAINED * mean_of(true, &|point| point.change()).abs();
     let is_explained = [true, false].iter().all(|&it| mean_of(it, &|at| missed(at).abs()) < most);
-    is_explained.then_some([old, new])
+    // A term shows most at an end of the curve, so it has not moved if that end has not.
+    let ends = [points.first()?, points.last()?];
+    let are_ends_explained = ends.iter().all(|end| end.is_in_finding || missed(end).abs() < most);
+    (is_explained && are_ends_explained).then_some([old, new])
 }
 
 /// `sign` is 1 for a slowdown.
