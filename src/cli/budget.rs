@@ -17,7 +17,7 @@ const REPORT_MARGIN: u32 = 3;
 /// What is allowed for the report until it has been rehearsed.
 const REPORT_TIME_PER_CASE: Duration = Duration::from_millis(1);
 
-/// `mpirun` pauses for a second after ranks have ended without `MPI_Finalize`.
+/// A launcher may pause after ranks have ended without `MPI_Finalize`.
 const MPI_ABORT_TIME: Duration = Duration::from_millis(1200);
 
 pub struct TimeBudget {

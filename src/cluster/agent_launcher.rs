@@ -36,6 +36,10 @@ const JOB_LAYOUT: [&str; 6] = [
     "SLURM_DISTRIBUTION",
 ];
 
+/// After ranks have ended without `MPI_Finalize`, Open MPI's launcher would wait two seconds for
+/// agents that have exited already.
+const NO_PAUSE_IN_ABORT: (&str, &str) = ("OMPI_MCA_odls_base_sigkill_timeout", "0");
+
 #[derive(Clone)]
 pub struct AgentLauncher {
     style: LauncherStyle,
@@ -107,7 +111,7 @@ impl AgentLauncher {
         let title = |node: u32, found: Option<&str>| {
             super::node_title(node, self.hosts.get(node as usize).map(String::as_str).or(found))
         };
-        self.start(&layout, self.nodes, None, &title)
+        self.start(&layout, self.nodes, (None, &[]), &title)
     }
 
     /// Numbered in the order of `world`, in which the ranks of a node are adjacent.
@@ -126,7 +130,7 @@ impl AgentLauncher {
         };
         let interface = if library == LauncherStyle::OpenMpi { "pmix" } else { "pmi2" };
         let flag = (self.style == LauncherStyle::Srun).then(|| ("--mpi", interface.into()));
-        self.start(&layout, world.len() as u32, flag, &title)
+        self.start(&layout, world.len() as u32, (flag, &[NO_PAUSE_IN_ABORT]), &title)
     }
 
     /// Whether the agents are the launcher's own children, on this node.
@@ -143,13 +147,13 @@ impl AgentLauncher {
         &self,
         layout: &TaskLayout,
         count: u32,
-        flag: Option<Flag>,
+        (flag, variables): (Option<Flag>, &[(&str, &str)]),
         title: AgentTitle,
     ) -> Result<Agents> {
         let ((listener, addresses), token) =
             (self.listen()?, Token::fresh().map_err(connection_error)?);
         let mut command = self.command(layout, flag, &addresses).map_err(connection_error)?;
-        command.env(TOKEN, token.reveal());
+        command.env(TOKEN, token.reveal()).envs(variables.iter().copied());
         let rules = AdmissionRules { token, count, terms: None, silence: self.silence };
         let listener = Listener::open(listener, rules).map_err(connection_error)?;
         let process = LauncherProcess::start(command)
