@@ -13,6 +13,13 @@ impl View<'_> {
             && manifest.replicates > 1
             && self.series.iter().any(|series| series.cases.len() > 1);
         let ranges = is_tuning.then(|| Rankings::best(self))??;
-        Some(comparison::best(&ranges, self)).filter(|table| !table.rows.is_empty())
+        let (mut table, baseline) =
+            (comparison::best(&ranges, self), &ranges.first()?.figures.baseline);
+        // The last column names the baseline, which the answers below the table do too.
+        if ranges.iter().all(|range| range.figures.baseline == *baseline) {
+            table.columns.pop();
+            table.rows.iter_mut().for_each(|row| drop(row.pop()));
+        }
+        Some(table)
     }
 }

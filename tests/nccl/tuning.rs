@@ -12,9 +12,15 @@ const VARIANTS: &str = "[[variant]]\nname = 'own'\n\
     [[variant]]\nname = 'tree'\nenv = { NCCL_ALGO = 'Tree', NCCL_PROTO = 'LL' }\n\
     [[variant]]\nname = 'll128'\nenv.NCCL_PROTO = 'LL128'\n";
 
+/// Two replicates show only large differences.
 fn tuned(keys: &str, code: i32) -> (Sandbox, Ended) {
-    let sandbox = gpus().with("STANDIN_TUNABLE", "1");
-    let ended = sandbox.run(&format!("{BRIEF}{keys}"), &["--set", "replicates=2"]).exits(code);
+    tuned_in(2, keys, code)
+}
+
+fn tuned_in(replicates: u32, keys: &str, code: i32) -> (Sandbox, Ended) {
+    let (sandbox, replicates) =
+        (gpus().with("STANDIN_TUNABLE", "1"), format!("replicates={replicates}"));
+    let ended = sandbox.run(&format!("{BRIEF}{keys}"), &["--set", &replicates]).exits(code);
     (sandbox, ended)
 }
 
@@ -30,14 +36,15 @@ fn written(sandbox: &Sandbox) -> Vec<String> {
 
 /// The rows of the variant `tuned` in a run of the plan that an export printed.
 fn checked(sandbox: &Sandbox, exported: &Ended) -> Vec<Row> {
-    let summary = sandbox.run(&exported.stdout, &[]).exits(0).run_dir().summary();
+    let summary =
+        sandbox.run(&exported.stdout, &["--set", "replicates=1"]).exits(0).run_dir().summary();
     summary.into_iter().filter(|row| row["variant"] == "tuned").collect()
 }
 
 #[test]
 fn the_tuner_file_has_the_winners_first_and_leaves_no_call_on_one_channel() {
-    let (sandbox, ended) = tuned(&format!("{SIZES}{VARIANTS}"), 0);
-    let is_row = |line: &&str| line.contains("1 KiB to 2 KiB") && line.contains("tree");
+    let (sandbox, ended) = tuned_in(5, &format!("{SIZES}{VARIANTS}"), 0);
+    let is_row = |line: &&str| line.contains("1 KiB to 2 KiB") && line.contains("  tree  ");
     assert!(ended.stdout.lines().any(|line| is_row(&line)), "{}", ended.stdout);
     let winners =
         ["allreduce,1024,2048,tree,ll,0,1,2,-1,0", "allreduce,65536,65536,ring,ll128,0,1,2,-1,0"];
@@ -64,16 +71,13 @@ fn the_tuner_file_has_the_winners_first_and_leaves_no_call_on_one_channel() {
 
 #[test]
 fn a_rule_has_the_size_and_the_shape_that_nccl_gives_its_tuner() {
-    // The last variant is fast only by a fault of the stand-in, and ran as the first did.
+    // Two variants tie because they run the same way.
     let keys = "ops = 'all_gather'\nnum_devices = 2\nbytes_grid = ['1K', '64K']\ndtype = ['f32', 'i8']\n\
         [[variant]]\nname = 'own'\n\
         [[variant]]\nname = 'll128'\nenv.NCCL_PROTO = 'LL128'\n\
-        [[variant]]\nname = 'ring'\nenv = { NCCL_PROTO = 'LL128', NCCL_ALGO = 'Ring' }\n\
-        [[variant]]\nname = 'same'\nenv = { STANDIN_TUNABLE = 0, STANDIN_FAULT = 'slow,from=2048,factor=100' }";
+        [[variant]]\nname = 'ring'\nenv = { NCCL_PROTO = 'LL128', NCCL_ALGO = 'Ring' }";
     let (sandbox, _) = tuned(keys, 0);
-    export(&sandbox, "nccl-tuner", &["--winners-only"])
-        .exits(0)
-        .says(&["ran as NCCL's own choice did"]);
+    export(&sandbox, "nccl-tuner", &["--winners-only"]).exits(0);
     assert_eq!(written(&sandbox), ["allgather,131072,131072,ring,ll128,0,1,2,-1,0"]);
 
     // NCCL registers the buffers of a graph.
@@ -92,6 +96,7 @@ fn a_winner_that_is_untraced_unused_once_wrong_or_more_than_a_choice_gets_no_rul
     for (top, setting, code, cause) in [
         (&silent[..], "env.NCCL_PROTO = 'LL128'", 0, "does not show one algorithm"),
         ("", "env.NCCL_ALGO = 'NVLS'", 0, "NCCL_ALGO=NVLS was not used"),
+        ("", "", 0, "ran as NCCL's own choice did"),
         ("", "env.NCCL_BUFFSIZE = 1024", 0, "a variable that no rule can"),
         ("", "env.NCCL_MIN_NCHANNELS = 4\nenv.NCCL_ALGO = 'Tree'", 0, "more channels than"),
         (

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use super::check_plan;
 use super::deployment::Deployment;
-use super::rule::{CallShape, RuleChoice, TunerRule};
+use super::rule::{RuleChoice, RuleShape, TunerRule};
 use super::rules::TunerRules;
 use super::study::{Study, comment};
 use super::winner::{FORCING_VARIABLES, is_unforced};
@@ -45,7 +45,7 @@ pub fn deployment(chosen: &[Chosen], path: &Path, coverage: RuleCoverage) -> Res
         let causes = text::join(warnings.iter().map(|warning| format!("\n  {warning}")), "");
         return Err(Error::Input(format!(
             "no choice is both significantly faster than {baseline} and traced, so nothing was \
-             written. Run without the plugin.{causes}"
+             written. Run without the plugin, or measure with more replicates.{causes}"
         )));
     }
     if !study.node(baseline).is_some_and(is_unforced) {
@@ -129,7 +129,7 @@ fn describe(TunerRule { shape, sizes, choice }: &TunerRule, speedups: Option<[f6
 fn last_rules() -> impl Iterator<Item = TunerRule> {
     nccl::TUNED_OPS.into_iter().flat_map(|(_, op)| {
         [("ll", LARGEST_FOR_LL), ("simple", u64::MAX)].map(|(protocol, to)| TunerRule {
-            shape: CallShape { op, nodes: None, ranks: None, is_registered: None },
+            shape: RuleShape { op, nodes: None, ranks: None, is_registered: None },
             sizes: [0, to],
             choice: RuleChoice { algorithm: "ring", protocol, channels: 0 },
         })

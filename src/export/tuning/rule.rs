@@ -11,7 +11,7 @@ const PROTOCOLS: [&str; 3] = ["ll", "ll128", "simple"];
 
 /// All that the plugin can tell of a call besides its size. `None` matches any.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CallShape {
+pub struct RuleShape {
     pub op: &'static str,
     pub nodes: Option<u32>,
     pub ranks: Option<u32>,
@@ -27,7 +27,7 @@ pub struct RuleChoice {
 }
 
 pub struct TunerRule {
-    pub shape: CallShape,
+    pub shape: RuleShape,
     /// In `total_bytes`, both included.
     pub sizes: [u64; 2],
     pub choice: RuleChoice,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::rule::{CallShape, RuleChoice, TunerRule, traced};
+use super::rule::{RuleChoice, RuleShape, TunerRule, traced};
 use super::study::{Study, series_title};
 use super::winner::WinnerFinder;
 use crate::backend::nccl;
@@ -34,7 +34,7 @@ impl TunerRules {
         let (finder, baseline) = (WinnerFinder::new(study), &study.baseline.name);
         let nodes = node_counts(study)?;
         let mut left_out = BTreeMap::<_, BTreeSet<_>>::new();
-        let mut shapes = BTreeMap::<CallShape, BTreeMap<u64, AtSize>>::new();
+        let mut shapes = BTreeMap::<RuleShape, BTreeMap<u64, AtSize>>::new();
         let own_cases = study.cases.iter().filter(|case| case.key.variant == *baseline);
         for case in own_cases.filter(|case| case.figures.status != Status::Skipped) {
             let mut leave_out = |why: &str| {
@@ -83,7 +83,7 @@ impl TunerRules {
 
 /// A rule ends at sizes that were measured.
 fn winner_rules(
-    shape: CallShape,
+    shape: RuleShape,
     sizes: &BTreeMap<u64, AtSize>,
 ) -> Vec<(TunerRule, Option<[f64; 2]>)> {
     let agreed =
@@ -100,8 +100,8 @@ fn winner_rules(
 
 /// Two choices meet half way between their sizes. LL also takes all that is below the measured
 /// sizes, and Simple all above.
-fn own_rules(shape: CallShape, sizes: &BTreeMap<u64, AtSize>) -> Vec<TunerRule> {
-    let shape = CallShape { is_registered: shape.is_registered.filter(|&is| is), ..shape };
+fn own_rules(shape: RuleShape, sizes: &BTreeMap<u64, AtSize>) -> Vec<TunerRule> {
+    let shape = RuleShape { is_registered: shape.is_registered.filter(|&is| is), ..shape };
     let known = Vec::from_iter(sizes.iter().filter_map(|(&bytes, at)| Some((bytes, at.own?))));
     let mut rules: Vec<TunerRule> = Vec::new();
     for range in known.chunk_by(|a, b| a.1 == b.1) {
@@ -122,7 +122,7 @@ fn own_rules(shape: CallShape, sizes: &BTreeMap<u64, AtSize>) -> Vec<TunerRule> 
     rules
 }
 
-fn shape_of(key: &CaseKey, nodes: Option<u32>) -> Result<CallShape, &'static str> {
+fn shape_of(key: &CaseKey, nodes: Option<u32>) -> Result<RuleShape, &'static str> {
     let tuned = nccl::TUNED_OPS.iter().find(|(op, _)| key.op == *op && key.num_devices > 1);
     let (_, op) = tuned.ok_or("NCCL does not ask its tuner about these calls")?;
     if key.width > 1 && key.submit.is_grouped() {
@@ -134,7 +134,7 @@ fn shape_of(key: &CaseKey, nodes: Option<u32>) -> Result<CallShape, &'static str
     // NCCL registers the buffers of a graph itself.
     let is_registered =
         matches!(key.buffers, Buffers::Registered | Buffers::Symmetric) || key.submit.is_graph();
-    Ok(CallShape { op, nodes, ranks: Some(key.num_devices), is_registered: Some(is_registered) })
+    Ok(RuleShape { op, nodes, ranks: Some(key.num_devices), is_registered: Some(is_registered) })
 }
 
 /// Empty where NCCL may count otherwise: it takes the hosts of one NVLink domain as one node, and
