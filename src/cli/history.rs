@@ -99,5 +99,5 @@ fn table(view: HistoryView) -> String {
         table.columns.remove(at);
         table.rows.iter_mut().for_each(|row| drop(row.remove(at)));
     }
-    output::aligned(&table)
+    output::line_for_each_row(&table)
 }

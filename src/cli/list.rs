@@ -5,20 +5,14 @@ use clap::Args;
 use super::show::RunJson;
 use super::{Global, output};
 use crate::error::{Exit, Result};
-use crate::model::{RunStatus, text};
+use crate::model::text;
+use crate::report::TextTable;
 use crate::store::{Run, Runs};
-
-/// With their heading they fit a screen.
-const MOST_RUNS: usize = 45;
 
 /// List the runs, oldest first
 #[derive(Args)]
 #[command(after_help = "Example:\n  collplan list --runs-dir results")]
-pub struct ListArgs {
-    /// Also list the older runs, which do not fit a screen
-    #[arg(long)]
-    all: bool,
-}
+pub struct ListArgs {}
 
 impl ListArgs {
     pub fn run(self, global: &Global) -> Result<Exit> {
@@ -41,18 +35,7 @@ impl ListArgs {
         } else if readable.is_empty() {
             output::say(&format!("no runs in {}", global.runs_dir.display()));
         } else {
-            let older = if self.all { 0 } else { readable.len().saturating_sub(MOST_RUNS) };
-            let (older, newest) = readable.split_at(older);
-            if !older.is_empty() {
-                let is_complete = |status| status == RunStatus::Complete;
-                let incomplete = older.iter().filter(|run| !is_complete(run.manifest.status));
-                output::print(&format!(
-                    "`collplan list --all` also lists {}, {} of them not complete",
-                    text::count(older.len(), "older run"),
-                    incomplete.count()
-                ))?;
-            }
-            let rows = newest.iter().map(|run| {
+            let rows = readable.iter().map(|run| {
                 let manifest = &run.manifest;
                 let note = manifest.note.as_ref().map(|note| format!("({note})"));
                 let note =
@@ -67,7 +50,8 @@ impl ListArgs {
                     label,
                 ]
             });
-            output::print(&output::table(["run", "back end", "status", ">ok", "label"], rows))?;
+            let table = TextTable::whole(["run", "back end", "status", ">ok", "label"], rows);
+            output::print(&output::line_for_each_row(&table))?;
         }
         Ok(Exit::Done)
     }

@@ -89,14 +89,7 @@ pub fn error(error: &Error) {
     }
 }
 
-/// Aligned columns. A column whose heading starts with `>` is right-aligned.
-pub fn table<const N: usize>(
-    headings: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    aligned(&TextTable::whole(headings, rows))
-}
-
+/// Aligned columns that fit a screen.
 pub fn aligned(table: &TextTable) -> String {
     let (headings, rows) = headings_and_rows(table);
     text::join([headings].into_iter().chain(rows), "\n")
@@ -105,9 +98,7 @@ pub fn aligned(table: &TextTable) -> String {
 /// Where the table would be too wide, a row takes more lines: long texts go below it, and a long
 /// text in the first column above it. No cell is split.
 pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
-    let headings = Vec::from_iter(table.columns.iter().map(|column| column.text.clone()));
-    let one_line = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| text::one_line(cell)));
-    let mut cells = Vec::from_iter([headings].into_iter().chain(table.rows.iter().map(one_line)));
+    let mut cells = cells(table);
     let is_text = |at: usize| table.columns.len() > 1 && !table.columns[at].is_number;
     let mut texts = Vec::from_iter((1..table.columns.len()).filter(|&at| is_text(at)));
     // The last one goes first if that is enough, and otherwise the widest.
@@ -128,6 +119,28 @@ pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
     }
     let above = if is_text(0) { take_overflow(&mut cells, 0) } else { Vec::new() };
 
+    let mut lines = lay_out(table, cells).into_iter();
+    let headings = lines.next().unwrap_or_default();
+    let rows = lines.zip(below).enumerate().map(|(row, (line, below))| {
+        let above = above.get(row).and_then(Option::as_ref).map(|cell| format!("  {cell}"));
+        text::join(above.into_iter().chain([line]).chain(below), "\n")
+    });
+    (headings, rows.collect())
+}
+
+/// However wide the lines are, so that `grep` finds whole rows.
+pub fn line_for_each_row(table: &TextTable) -> String {
+    lay_out(table, cells(table)).join("\n")
+}
+
+/// The first row is the headings.
+fn cells(table: &TextTable) -> Vec<Vec<String>> {
+    let headings = Vec::from_iter(table.columns.iter().map(|column| column.text.clone()));
+    let one_line = |row: &Vec<String>| Vec::from_iter(row.iter().map(|cell| text::one_line(cell)));
+    [headings].into_iter().chain(table.rows.iter().map(one_line)).collect()
+}
+
+fn lay_out(table: &TextTable, cells: Vec<Vec<String>>) -> Vec<String> {
     let mut layout = comfy_table::Table::new();
     layout.load_style(presets::NOTHING).add_rows(cells);
     for (column, heading) in layout.column_iter_mut().zip(&table.columns) {
@@ -136,13 +149,7 @@ pub fn headings_and_rows(table: &TextTable) -> (String, Vec<String>) {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    let mut lines = layout.lines().map(|line| line.trim_end().to_owned());
-    let headings = lines.next().unwrap_or_default();
-    let rows = lines.zip(below).enumerate().map(|(row, (line, below))| {
-        let above = above.get(row).and_then(Option::as_ref).map(|cell| format!("  {cell}"));
-        text::join(above.into_iter().chain([line]).chain(below), "\n")
-    });
-    (headings, rows.collect())
+    layout.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
 fn widest(cells: &[Vec<String>], column: usize) -> usize {
@@ -168,10 +175,10 @@ fn a_wide_table_moves_long_texts_to_lines_of_their_own() {
     let (name, note) = ("n".repeat(95), "t".repeat(60));
     let rows = [["a", "1", ""], [&name, "22", &note]].map(|row| row.map(String::from));
     assert_eq!(
-        table(["name", ">us", "note"], rows),
+        aligned(&TextTable::whole(["name", ">us", "note"], rows)),
         format!("  name  us\n  a      1\n  {name}\n        22\n      note: {note}")
     );
     let rows = [["a", &name, "kept"].map(String::from)];
-    let text = table(["name", "middle", "end"], rows);
+    let text = aligned(&TextTable::whole(["name", "middle", "end"], rows));
     assert!(text.ends_with(&format!("kept\n      middle: {name}")), "{text}");
 }

@@ -103,13 +103,12 @@ fn a_diff_of_many_series_fits_and_keeps_each_finding_with_its_evidence() {
 }
 
 #[test]
-fn list_shows_the_newest_runs_and_counts_the_others() {
+fn list_has_one_line_for_each_run_however_many_and_wide() {
     let sandbox = Sandbox::new();
     sandbox.write("log", generated::launch(&["node"], 1.0));
-    let run = line(&sandbox, "import log").exits(0).run_dir();
+    let run = line(&sandbox, &format!("import log --label {}", "l".repeat(60))).exits(0).run_dir();
     for copy in 0..59 {
         sandbox.write(&format!("runs/copy{copy}/manifest.toml"), run.text("manifest.toml"));
     }
-    fits(line(&sandbox, "list").exits(0)).says(&["15 older runs, 0 of them not complete"]);
-    assert_eq!(line(&sandbox, "list --all").exits(0).stdout.lines().count(), 61);
+    assert_eq!(line(&sandbox, "list").exits(0).stdout.lines().count(), 61);
 }
