@@ -110,7 +110,8 @@ fn measure(
             return Ok(fail(results, error, kernel, measurer));
         }
     }
-    for session in results.sessions() {
+    let (sessions, mut has_last_reading) = (results.sessions(), false);
+    for (place, session) in sessions.iter().enumerate() {
         let measured = match session.profiled {
             Some(profiled) => {
                 kernel.add(session, profiled, &mut measurer, results).and_then(|()| {
@@ -119,12 +120,25 @@ fn measure(
                     if is_closed { record_load(&mut measurer, results) } else { Ok(()) }
                 })
             }
-            None => results.open_in(session).into_iter().try_for_each(|case| {
-                let sampled =
-                    results.unless_wrong(case, |case| retakes.measure(&mut measurer, case))?;
-                sampled.inspect(|sampled| results.close_sampled(case, session.number, sampled));
-                Ok(())
-            }),
+            None => {
+                let cases = results.open_in(session);
+                cases.iter().try_for_each(|&case| {
+                    let ends_session = cases.last() == Some(&case);
+                    let sampled = results.unless_wrong(case, |case| {
+                        let sampled = retakes.measure(&mut measurer, case)?;
+                        // A reading repeats the case, so a crash or a hang in it is the case's.
+                        if ends_session && place + 1 == sessions.len() {
+                            monitor.read(&mut measurer.client)?;
+                            has_last_reading = true;
+                        } else if ends_session {
+                            monitor.after_session(&mut measurer.client)?;
+                        }
+                        Ok(sampled)
+                    })?;
+                    sampled.inspect(|it| results.close_sampled(case, session.number, it));
+                    Ok(())
+                })
+            }
         };
         if let Some(by_rank) = measurer.newly_used() {
             used::report(target, results, by_rank);
@@ -133,12 +147,6 @@ fn measure(
             return Ok(fail(results, error, kernel, measurer));
         }
         results.save()?;
-        // Profiled sessions may wait for their export, and would be lost with the launch.
-        if session.profiled.is_none()
-            && let Err(error) = monitor.after_session(&mut measurer.client)
-        {
-            return Ok(fail_between_cases(results, error, kernel, measurer, number));
-        }
     }
     let is_closed = results.open().is_empty();
     let finished = kernel.finish(&mut measurer, results);
@@ -151,9 +159,8 @@ fn measure(
         return Ok(fail(results, error, kernel, measurer));
     }
     results.save()?;
-    let untimed = monitor
-        .read(&mut measurer.client)
-        .and_then(|()| choices::after_timing(target, &timed, &mut measurer, results));
+    let read = if has_last_reading { Ok(()) } else { monitor.read(&mut measurer.client) };
+    let untimed = read.and_then(|()| choices::after_timing(target, &timed, &mut measurer, results));
     if let Err(error) = untimed {
         return Ok(fail_between_cases(results, error, kernel, measurer, number));
     }

@@ -1,6 +1,6 @@
 //! The devices' state under load, and the cause that it gives.
 
-use super::{assert_measured, gpus, logs, run};
+use super::{BRIEF, assert_measured, gpus, logs, run};
 use crate::support::*;
 
 const KEYS: &str = "ops = 'all_gather'\nnum_devices = 2\nbytes_grid = ['1K', '2K', '4K', '8K']\n";
@@ -103,4 +103,13 @@ fn ranks_that_share_a_gpu_are_no_other_processes() {
     let run = run(&sandbox, &format!("{KEYS}devices = [0]\nshare_device = true"), &[], 0);
     assert_eq!(column(&run.rows("devices.csv"), "other_processes"), ["0"]);
     assert_eq!(column(&run.rows("startup.csv"), "device_memory_bytes"), [""]);
+}
+
+#[test]
+fn a_crash_while_the_devices_are_read_fails_the_case_that_was_repeated() {
+    // Two verifying calls, two of warm-up and two samples come first.
+    let sandbox = gpus().with("STANDIN_FAULT", "crash,op=all_gather,rank=1,skip=6");
+    let plan = format!("{BRIEF}ops = 'all_gather'\nnum_devices = 2\nbytes_grid = '1K'");
+    let rows = sandbox.run(&plan, &[]).exits(3).run_dir().summary();
+    assert!(rows[0]["reason"].contains("rank 1"), "{rows:?}");
 }
