@@ -47,7 +47,7 @@ fn the_tuner_file_has_the_winners_first_and_leaves_no_call_on_one_channel() {
     let is_row = |line: &&str| line.contains("1 KiB to 2 KiB") && line.contains("  tree  ");
     assert!(ended.stdout.lines().any(|line| is_row(&line)), "{}", ended.stdout);
     let winners =
-        ["allreduce,1024,2048,tree,ll,0,1,2,-1,0", "allreduce,65536,65536,ring,ll128,0,1,2,-1,0"];
+        ["allreduce,1024,11585,tree,ll,0,1,2,-1,0", "allreduce,11586,65536,ring,ll128,0,1,2,-1,0"];
     export(&sandbox, "nccl-tuner", &["--winners-only"]).exits(0).says(&["*nChannels = 0;"]);
     assert_eq!(written(&sandbox), winners);
 
@@ -166,4 +166,23 @@ fn where_nothing_beats_the_default_the_exports_say_so() {
     assert!(exported["check_plan"].is_null() && written(&sandbox).is_empty());
     export(&sandbox, "env", &["--where", "variant=default"]).exits(2).says(&["compares settings"]);
     export(&sandbox, "env", &["--winners-only"]).exits(2).says(&["is for --format nccl-tuner"]);
+}
+
+#[test]
+fn a_baseline_that_was_wrong_is_not_recommended() {
+    let variants =
+        VARIANTS.replacen("'own'\n", "'own'\nenv.STANDIN_FAULT = 'wrong,bytes=2048'\n", 1);
+    let (sandbox, _) = tuned(&format!("{SIZES}{variants}"), 3);
+    for format in ["env", "nccl-tuner"] {
+        export(&sandbox, format, &[]).exits(2).says(&["the baseline own gave a wrong result"]);
+    }
+}
+
+#[test]
+fn an_algorithm_of_the_plan_is_limited_to_the_measured_ops_too() {
+    let variants = "env.NCCL_ALGO = 'Tree'\nenv_sweep.NCCL_PROTO = ['LL', 'Simple']";
+    let (sandbox, _) = tuned(&format!("{SIZES}{variants}"), 0);
+    export(&sandbox, "env", &[]).exits(0);
+    let lines = written(&sandbox);
+    assert!(lines.contains(&"export NCCL_ALGO=allreduce:Tree".into()), "{lines:?}");
 }

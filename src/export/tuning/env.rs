@@ -11,7 +11,7 @@ use crate::backend::nccl;
 use crate::error::{Error, Result};
 use crate::export::Chosen;
 use crate::model::units::{factor, rough_time};
-use crate::model::{Op, Selector, pattern, text};
+use crate::model::{Op, Selector, Status, pattern, text};
 use crate::secrets;
 
 pub fn deployment(chosen: &[Chosen], selector: &Selector) -> Result<Deployment> {
@@ -54,11 +54,20 @@ pub fn deployment(chosen: &[Chosen], selector: &Selector) -> Result<Deployment> 
         verdict +=
             &format!(" That goes from {} to {}.", rough_time(time(&own)), rough_time(time(score)));
     }
-    let mut summary = vec![verdict];
+    let failed = study.cases.iter().filter(|case| {
+        [name, base].contains(&&case.key.variant)
+            && !matches!(case.figures.status, Status::Ok | Status::Skipped)
+    });
+    let failed = Vec::from_iter(failed.map(|it| format!("{} ({})", it.key, it.figures.status)));
+    let failed = (!failed.is_empty())
+        .then(|| format!("These cases have no time, and do not count: {}.", text::some_of(failed)));
+    warnings.extend(failed.clone());
+    let mut summary = Vec::from_iter([verdict].into_iter().chain(failed));
     let mut env = best.env.clone();
-    if !faster.is_empty() {
-        summary.extend(limit_to_measured_ops(&objective, &mut env, name));
+    if let Some(algorithms) = study.plan.env.get("NCCL_ALGO") {
+        env.entry("NCCL_ALGO".into()).or_insert_with(|| algorithms.clone());
     }
+    summary.extend(limit_to_measured_ops(&objective, &mut env, name));
     let mut lines = vec![comment(&format!("From collplan run {}.", study.run.manifest.run_id))];
     lines.extend(
         study.run.manifest.note.iter().map(|note| comment(&format!("The run is a {note}."))),

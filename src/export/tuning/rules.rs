@@ -81,7 +81,7 @@ impl TunerRules {
     }
 }
 
-/// A rule ends at sizes that were measured.
+/// A rule ends at a measured size, or half way to the next one if that has another winner.
 fn winner_rules(
     shape: RuleShape,
     sizes: &BTreeMap<u64, AtSize>,
@@ -89,8 +89,18 @@ fn winner_rules(
     let agreed =
         |at: &AtSize| at.winners.first().copied().flatten().filter(|_| at.winners.len() == 1);
     let sizes = Vec::from_iter(sizes);
+    let mut start = 0;
     let rules = sizes.chunk_by(|a, b| agreed(a.1) == agreed(b.1)).filter_map(|range| {
-        let sizes = [*range[0].0, *range[range.len() - 1].0];
+        let (before, after) = (sizes[..start].last(), sizes.get(start + range.len()));
+        start += range.len();
+        let winning = |next: Option<&(&u64, &AtSize)>| {
+            next.and_then(|(bytes, at)| agreed(at).and(Some(**bytes)))
+        };
+        let [first, last] = [*range[0].0, *range[range.len() - 1].0];
+        let sizes = [
+            winning(before).map_or(first, |before| half_way(before, first) + 1),
+            winning(after).map_or(last, |after| half_way(last, after)),
+        ];
         let speedups = range.iter().flat_map(|(_, at)| at.speedups.iter().copied());
         let ends = speedups.clone().reduce(f64::min).zip(speedups.reduce(f64::max));
         Some((TunerRule { shape, sizes, choice: agreed(range[0].1)? }, ends.map(Into::into)))
@@ -108,7 +118,7 @@ fn own_rules(shape: RuleShape, sizes: &BTreeMap<u64, AtSize>) -> Vec<TunerRule> 
         let (mut from, choice) = range[0];
         match rules.last_mut().map(|rule| &mut rule.sizes[1]) {
             Some(end) => {
-                *end = (u128::from(*end) * u128::from(from)).isqrt() as u64;
+                *end = half_way(*end, from);
                 from = *end + 1;
             }
             None if choice.protocol == "ll" => from = 0,
@@ -120,6 +130,11 @@ fn own_rules(shape: RuleShape, sizes: &BTreeMap<u64, AtSize>) -> Vec<TunerRule> 
         last.sizes[1] = u64::MAX;
     }
     rules
+}
+
+/// On a logarithmic scale.
+fn half_way(smaller: u64, larger: u64) -> u64 {
+    (u128::from(smaller) * u128::from(larger)).isqrt() as u64
 }
 
 fn shape_of(key: &CaseKey, nodes: Option<u32>) -> Result<RuleShape, &'static str> {

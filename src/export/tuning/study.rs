@@ -50,10 +50,24 @@ impl<'a> Study<'a> {
         let manifest = &run.manifest;
         let mut warnings = manifest.cautions.clone();
         warnings.extend(manifest.note.iter().map(|note| format!("the run is a {note}")));
+        if manifest.redacted {
+            warnings.push(
+                "the run is redacted: put back the paths, hosts and launcher arguments in the \
+                 file and in the check plan"
+                    .into(),
+            );
+        }
         let wrong = run.replicates.iter().filter(|row| row.status == Status::Wrong);
         let wrong = BTreeSet::from_iter(wrong.map(|row| row.case_id));
         let wrong = run.cases.iter().filter(|case| wrong.contains(&case.id));
         let wrong = BTreeSet::from_iter(wrong.map(|case| &case.key.variant));
+        if wrong.contains(&baseline.name) {
+            return Err(format!(
+                "the baseline {} gave a wrong result, so nothing was written; choose other \
+                 variants with --where",
+                baseline.name
+            ));
+        }
         let mut leave_out = |why: &str, is_out: &dyn Fn(&Variant) -> bool| {
             let out = text::some_of(
                 variants.extract_if(.., |it| is_out(it)).map(|it| it.name).collect::<Vec<_>>(),
