@@ -96,7 +96,8 @@ impl EarlierCosts {
         let (&known, cost) = nearest.expect("no table is empty");
         let [bytes, known] = [bytes, known].map(|it| it.max(BANDWIDTH_BOUND_BYTES) as f64);
         let (growth, allowed) = (bytes / known, case.effort.samples);
-        let timed = match is_same_plan || cost.timed == 0.0 {
+        let is_known = is_same_plan && self.measured.contains(&case.id);
+        let timed = match is_known || cost.timed == 0.0 {
             true => cost.timed,
             false => {
                 let samples = cost.samples.clamp(allowed.least.into(), allowed.most.into());

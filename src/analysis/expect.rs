@@ -106,6 +106,12 @@ pub fn of_nodes(ranking: &NodeRanking) -> Option<Checked> {
         .then(|| Checked::missed("suspect = false", "every node", format!("suspect: {suspects}")))
 }
 
+/// The cause may be a case that hung, whose timeout would have failed the run.
+pub fn of_stopped_round(round: u32) -> Checked {
+    let outcome = format!("the budget stopped round {round}, and a case may have hung");
+    Checked::missed("whole rounds", "the run", outcome)
+}
+
 /// A missed expectation if the files that the figures come from are damaged.
 pub fn of_damage(damage: &[String]) -> Option<Checked> {
     (!damage.is_empty()).then(|| Checked::missed("intact files", "the run", damage.join("; ")))

@@ -83,8 +83,10 @@ fn add_run(gauges: &mut Gauges, run: &Run, labels: &Labels) {
     gauges.add("run_info", "The run that these figures are from.", &[labels, &about], 1.0);
     let started = manifest.started.timestamp() as f64;
     gauges.add("run_start_timestamp_seconds", "When the run started.", &[labels], started);
-    let is_complete = manifest.status == RunStatus::Complete && run.damage().is_empty();
-    let help = "1 if the run finished, no case failed and its files are intact.";
+    let is_complete = manifest.status == RunStatus::Complete
+        && !manifest.is_cut_short()
+        && run.damage().is_empty();
+    let help = "1 if the run has all its rounds, no case failed and its files are intact.";
     gauges.add("run_complete", help, &[labels], is_complete.into());
     let checked = run.summary().and_then(|summary| run.checked(&summary));
     let are_met = checked.is_ok_and(|all| all.iter().all(|one| one.met));

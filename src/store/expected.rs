@@ -32,8 +32,8 @@ impl Run {
         Ok(checked)
     }
 
-    /// These expectations, and one more that is missed if a node is suspect. An empty `job` stands
-    /// for the run's own.
+    /// These expectations, and a missed one for a suspect node or a stopped round. An empty `job`
+    /// stands for the run's own.
     pub fn checked_against(
         &self,
         expectations: &[Expectation],
@@ -47,6 +47,8 @@ impl Run {
             checked.extend(check_steps(expectations, job, summary, &self.replicates, grid_shape));
         }
         checked.extend(self.node_ranking(summary).as_ref().and_then(expect::of_nodes));
+        let stopped_round = self.manifest.budget.as_ref().and_then(|budget| budget.stopped_round);
+        checked.extend(stopped_round.map(expect::of_stopped_round));
         Ok(checked)
     }
 

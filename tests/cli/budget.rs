@@ -128,7 +128,15 @@ fn fewer_rounds_pass_the_gate_and_a_later_diff_only_if_they_decide() {
     sandbox.collplan(&["diff", "latest", "old"]).exits(1).says(&["ended the old run"]);
     let said = ["The precision is unknown", "how launches differ"];
     gated(&with_baseline(), 1, "100").exits(1).says(&said);
-    gated(&with_baseline(), 4, STEADY).exits(0).says(&["after 4 of 5"]);
+    let ended = gated(&with_baseline(), 4, STEADY).exits(0);
+    ended.says(&["after 4 of 5", "The p95 of 1 case is not compared"]);
+}
+
+#[test]
+fn an_old_run_of_one_round_decides_nothing_for_a_new_one_that_was_cut_short_too() {
+    let sandbox = Sandbox::new();
+    gated(&sandbox, 1, STEADY).exits(0);
+    gated(&sandbox, 4, STEADY).exits(1).says(&["ended the old run"]);
 }
 
 #[test]
@@ -145,6 +153,7 @@ fn a_round_that_overruns_is_stopped_and_does_not_pass_the_gate() {
     let ended = sandbox.run(&plan("replicates = 5"), &["--budget=5s", "--baseline=old"]);
     ended.exits(1).says(&["in the middle of round 5", "may have hung", "4 whole rounds"]);
     sandbox.assert_nothing_is_left();
+    sandbox.collplan(&["check", "latest"]).exits(1).says(&["the budget stopped round 5"]);
 }
 
 #[test]

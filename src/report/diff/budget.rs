@@ -8,7 +8,7 @@ use crate::report::budget::shortfall;
 /// Set unless the rounds that were measured decide every series.
 pub fn reason([old, new]: [Side; 2], comparison: &Comparison, options: &Options) -> Option<Reason> {
     let [old, new] = [old, new].map(|side| &side.run.manifest);
-    let (name, manifest) = match new.is_cut_short() {
+    let (name, manifest) = match new.is_cut_short() && old.rounds_within_budget() != Some(1) {
         true => ("new", new),
         false => old.rounds_within_budget().map(|_| ("old", old))?,
     };

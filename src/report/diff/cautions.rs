@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Side;
-use crate::analysis::diff::Options;
+use crate::analysis::diff::{Comparison, Options};
 use crate::model::{Stack, text};
 use crate::store::{Manifest, Run};
 
@@ -102,4 +102,16 @@ pub fn of_setups(sides: [Side; 2], options: &Options) -> Vec<String> {
         notes.push(format!("Cases match whatever their {}.", text::join(&options.ignore, " or ")));
     }
     notes
+}
+
+/// Says how many cases had too few samples for their tails. An import has those of its logs.
+pub fn of_tails(sides: [Side; 2], comparison: &Comparison) -> Option<String> {
+    let figures = comparison.cases.iter().map(|case| &case.figures);
+    let timed = figures.filter(|it| it.old_us.and(it.new_us).is_some());
+    let without = timed.filter(|it| it.tail_us(95).contains(&None)).count();
+    let is_measured = sides.iter().all(|side| side.run.manifest.import.is_none());
+    (is_measured && without > 0).then(|| {
+        let cases = text::count(without, "case");
+        format!("The p95 of {cases} is not compared: it needs 10 samples a launch, and 50 in all.")
+    })
 }

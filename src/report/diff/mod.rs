@@ -151,6 +151,8 @@ impl Diff {
         let pairing = if is_one_run { Pairing::ByReplicate } else { Pairing::SeparateRuns };
         let step =
             super::job::step_change(sides.map(|it| (it.run, it.variant)), job, options, pairing)?;
+        let mut notes = cautions::of_setups(sides, options);
+        notes.extend(cautions::of_tails(sides, &comparison));
         Ok(Self {
             step,
             go: reasons.is_empty(),
@@ -160,7 +162,7 @@ impl Diff {
             stack_changes: stack_changes(sides, options),
             other_changes: stacks::other_changes(sides, options),
             cautions,
-            notes: cautions::of_setups(sides, options),
+            notes,
             old: old.compared(),
             new: new.compared(),
         })
