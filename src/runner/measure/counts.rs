@@ -11,6 +11,8 @@ use crate::runner::noise::{self, KnownNoise};
 
 /// Work of this length is past the effects of a cold start, and of what the caches held before it.
 const LONG_US: f64 = 25_000.0;
+/// A shorter call may work in the caches, which take two calls to settle after a check.
+const IN_CACHE_US: f64 = 5_000.0;
 /// The fewest samples from which the diff takes a 95th percentile. They are taken if they fit in
 /// the case's share, or in [`FULL_SET_US`].
 const FULL_SET: u32 = 10;
@@ -56,7 +58,8 @@ impl CountRules {
     pub fn more_warmup(&self, done: u32, spent_us: f64, call_us: f64) -> u32 {
         let fit = done.saturating_add(fitting(self.share_us - spent_us, call_us));
         let is_skipped = Self::is_long(call_us) && self.effort.max_time.is_none();
-        let wanted = if is_skipped { 0 } else { fit.max(1) };
+        let least = if call_us <= IN_CACHE_US { 2 } else { 1 };
+        let wanted = if is_skipped { 0 } else { fit.max(least) };
         self.effort.warmup.clamp(wanted).saturating_sub(done)
     }
 

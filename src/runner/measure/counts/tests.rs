@@ -107,5 +107,6 @@ fn stated_counts_are_obeyed_unless_a_stated_time_cuts_them() {
     let short = Some(Duration::from_millis(10));
     assert_eq!(counts([Some(7), Some(4), Some(33)], short, 900.0 * MS), [2, 4, 1]);
     assert_eq!(counts([None; 3], None, 1.0), [20, 10, 20]);
+    assert_eq!(counts([None; 3], None, 4.0 * MS), [2, 2, 12]);
     assert_eq!(counts([None; 3], None, 900.0 * MS), [0, 2, 1]);
 }
