@@ -61,7 +61,7 @@ impl<'a> RareFaults<'a> {
     pub fn sentences(&self) -> Vec<String> {
         let counts = self.verified_calls.zip(self.total_calls).filter(|_| self.soaks.is_empty());
         let verified = counts.filter(|&(_, all)| all > 0).map(|(verified, all)| {
-            format!("{verified} of {} were verified; `soak` checks every call.", count(all, "call"))
+            format!("{verified} of {} were verified; a soak checks every call.", count(all, "call"))
         });
         let stalled = self.stalls.first().map(|worst| {
             let samples: u32 = self.stalls.iter().map(|stall| stall.stalled_samples).sum();

@@ -5,6 +5,9 @@ use crate::model::units::rough_duration;
 use crate::model::{RunPhase, TimeSpent};
 use crate::store::Run;
 
+/// A phase with nothing to do still takes some microseconds.
+const LEAST_MS: f64 = 0.1;
+
 /// Empty if the run did not record its time.
 pub fn table(run: &Run) -> TextTable {
     // `report` and `verify` name a file that is damaged.
@@ -17,7 +20,7 @@ pub fn table(run: &Run) -> TextTable {
         let each = (in_launches > 0.0).then(|| in_launches / launches.max(1) as f64);
         let share = format!("{:.1}%", 100.0 * ms / total_ms);
         let time = |ms: f64| rough_duration(ms / 1e3);
-        (ms > 0.0).then(|| [title.into(), time(ms), share, cell(each, time)])
+        (ms >= LEAST_MS).then(|| [title.into(), time(ms), share, cell(each, time)])
     };
     let phases = RunPhase::ALL.iter().map(|&phase| line(phase.title(), &|row| row.ms(phase)));
     let lines = phases.chain([line("All", &TimeSpent::total_ms)]).flatten();

@@ -73,6 +73,9 @@ impl Arena<'_> {
                 let index = (offset - work.output.offset) / work.collective.dtype.bytes();
                 let buffer = if works.len() > 1 { format!("buffer {place}, ") } else { "".into() };
                 let remark = if untouched { " (never written)" } else { "" };
+                // A flipped bit of an exponent would otherwise print dozens of digits.
+                let is_plain = seen == 0.0 || (1e-4..1e20).contains(&seen.abs());
+                let seen = if is_plain { seen.to_string() } else { format!("{seen:.3e}") };
                 return Ok(Some(format!(
                     "{buffer}index {index}: expected {expected}, seen {seen}{remark}"
                 )));

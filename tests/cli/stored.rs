@@ -42,7 +42,7 @@ fn a_run_of_format_1_opens_whole_reports_and_diffs() {
 fn verify_names_each_damaged_file_and_no_figure_comes_from_one_silently() {
     let origin = Sandbox::new();
     let whole = origin.run(SMALL, &[]).exits(0).run_dir();
-    origin.collplan(&["verify", "latest"]).exits(0).says(&["intact", "7 files"]);
+    origin.collplan(&["verify", "latest"]).exits(0).says(&["intact", "8 files"]);
     for file in whole.manifest()["checksums"]
         .as_table()
         .unwrap()

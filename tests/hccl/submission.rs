@@ -60,8 +60,10 @@ fn only_grouped_submission_opens_groups() {
     node.run("width = 2").exits(0);
     assert_eq!(node.cann.logged("group"), 0);
     node.run("width = 2\nsubmit = 'grouped'\nbytes_grid = '1K'").exits(0);
-    // On each of two ranks: two verifications, two warm-up calls and two samples.
-    assert_eq!(node.cann.logged("group"), 12);
+    // On each of two ranks: two verifications, two warm-up calls and two samples. Then the
+    // case is repeated for as long as reading the devices takes.
+    let groups = node.cann.logged("group");
+    assert!(groups >= 12 && groups.is_multiple_of(2), "{groups}");
 }
 
 #[test]

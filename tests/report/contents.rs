@@ -147,7 +147,11 @@ fn a_large_run_is_cut_to_what_a_git_host_shows_and_says_so() {
     let report = run.text("report.md");
     assert_has(&report, &["100 more rows are left out", "1 more plot is left out"]);
     assert_has(&report, &["12 more rows are left out", "588 more cases are left out"]);
-    assert_eq!((plots(&run, "report.md").len(), run.summary().len()), (24, 2100));
+    assert_eq!(
+        (plots(&run, "report.md").len(), run.summary().len()),
+        (24 + 1, 2100),
+        "and scaling"
+    );
     assert!(report.len() < 250_000);
 }
 
