@@ -16,7 +16,7 @@ pub fn print(rounds: u32) {
             vec![format!("{dtype}, {}", units::exact_size(bytes)), fill, check]
         })
     });
-    figures::table("Times a memcpy (target: at most 1.3) | Fill | Check", rows);
+    figures::table("Times a memcpy | Fill | Check", rows);
 }
 
 fn ratios(dtype: Dtype, message_bytes: u64, rounds: u32) -> [String; 2] {
