@@ -10,7 +10,7 @@ mod figures;
 // The agents speak the real protocol, so its modules are compiled in, with all that they name.
 macro_rules! product {
     ($($name:ident $path:literal;)+) => {$(
-        #[allow(dead_code, unused_imports, unused_macros)]
+        #[allow(dead_code, unused_imports, unused_macros, clippy::len_without_is_empty)]
         #[path = $path]
         pub mod $name;
     )+};
